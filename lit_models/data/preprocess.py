@@ -1,0 +1,236 @@
+"""From a table to a network's input: `Columns` lays the numbers out, `Scaler` scales them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+SCALINGS = ("standard", "minmax", "quantile", "bins")
+MAX_CATEGORIES = 64  # per text column; rarer values look like unseen ones
+KNOTS = 65
+# "bins" adds one ramp per feature between each pair of these quantile scores.
+BIN_EDGES = np.array([-2.5, -1.0, -0.3, 0.3, 1.0, 2.5])
+# Scaled values are cut off here, so that one wild reading cannot overflow a network.
+LIMIT = 100.0
+_SAMPLE_ROWS = 100_000
+_BLOCK_CELLS = 1 << 20
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """`X` as a frame with text names; columns without names become x1, x2, ..."""
+    if not isinstance(X, pd.DataFrame):
+        if np.ndim(X) != 2:
+            raise ValueError(f"Expected rows by columns, got an array of shape {np.shape(X)}.")
+        X = pd.DataFrame(X if isinstance(X, list) else np.asarray(X), copy=False)
+    if all(isinstance(name, str) for name in X.columns):
+        if X.columns.has_duplicates:
+            raise ValueError(f"Two columns are named {X.columns[X.columns.duplicated()][0]!r}.")
+        return X
+    return X.set_axis([f"x{i + 1}" for i in range(X.shape[1])], axis=1)
+
+
+def _is_text(column: pd.Series) -> bool:
+    if column.dtype.kind in "Mmc":
+        raise ValueError(f"Column {column.name!r} holds {column.dtype} values, not measurements.")
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return True
+    if column.dtype.kind in "biuf":
+        return False
+    try:
+        pd.to_numeric(column)
+    except (ValueError, TypeError):
+        return True
+    return False
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    # One missing cell turns a column of whole numbers into floats; 3.0 must still be "3".
+    def spell(value: Any) -> str:
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+    return column.astype(object).map(spell, na_action="ignore")
+
+
+def _numbers(frame: pd.DataFrame) -> np.ndarray:
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind not in "biuf":
+            try:
+                frame = frame.assign(**{str(name): pd.to_numeric(frame[name].astype(object))})
+            except (ValueError, TypeError) as error:
+                raise ValueError(f"Column {name!r} must hold numbers: {error}") from None
+    values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
+    infinite = np.isinf(values).any(axis=0)
+    if infinite.any():
+        raise ValueError(f"Column {frame.columns[infinite.argmax()]!r} holds infinite values.")
+    return values
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The layout: measurements (NaN where missing), then 0/1 flags for gaps and categories."""
+
+    features: list[str]
+    categories: dict[str, list[str]]
+    gaps: list[int]  # the measurements that had missing cells in training
+
+    @classmethod
+    def fit(cls, X: Any) -> Columns:
+        frame = as_frame(X)
+        categories = {
+            name: sorted(
+                _texts(column).value_counts().sort_index().nlargest(MAX_CATEGORIES).index.tolist()
+            )
+            for name, column in frame.items()
+            if _is_text(column)
+        }
+        missing = frame.isna().any().drop(list(categories))
+        return cls(list(frame.columns), categories, np.flatnonzero(missing).tolist())
+
+    @property
+    def measurements(self) -> list[str]:
+        return [name for name in self.features if name not in self.categories]
+
+    def select(self, X: Any) -> pd.DataFrame:
+        """The training columns of `X`: by name where both sides have names, else by position."""
+        frame = as_frame(X)
+        missing = [name for name in self.features if name not in frame.columns]
+        named = frame is X
+        if named and not missing:
+            return frame[self.features]
+        if named and self.features != [f"x{i + 1}" for i in range(len(self.features))]:
+            raise ValueError(f"These columns are missing: {', '.join(map(repr, missing))}.")
+        if frame.shape[1] != len(self.features):
+            raise ValueError(f"Expected {len(self.features)} columns, got {frame.shape[1]}.")
+        return frame.set_axis(self.features, axis=1)
+
+    def encode(self, X: Any) -> np.ndarray:
+        frame = self.select(X)
+        values = _numbers(frame[self.measurements])
+        flags = [np.isnan(values[:, self.gaps])] if self.gaps else []
+        for name, known in self.categories.items():
+            codes = pd.Index(known, dtype=object).get_indexer(_texts(frame[name]))
+            flags.append(codes[:, None] == np.arange(len(known)))
+        return np.hstack([values, *flags]) if flags else values
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Fills gaps and scales an encoded matrix, with statistics of the rows given to `fit`.
+
+    A column that is constant in those rows comes out as zero, so a category seen only outside a
+    fold has no effect inside it.
+    """
+
+    fill: np.ndarray  # (columns,)
+    center: np.ndarray  # (columns,)
+    gain: np.ndarray  # (columns,)
+    knots: np.ndarray | None = None  # (measurements, KNOTS): quantiles, ties included
+    scores: np.ndarray | None = None  # (measurements, KNOTS): what each knot maps to
+    edges: np.ndarray | None = None
+    mean: np.ndarray | None = None  # PCA
+    components: np.ndarray | None = None  # (inputs, kept)
+
+    @classmethod
+    def fit(
+        cls, matrix: np.ndarray, measurements: int, scaling: str, pca: int | None = None
+    ) -> Scaler:
+        if scaling not in SCALINGS:
+            raise ValueError(f"scaling must be one of {SCALINGS}, got {scaling!r}.")
+        ranked = scaling in ("quantile", "bins")
+        fill, center, gain = np.zeros((3, matrix.shape[1]))
+        knots, scores = np.zeros((2, measurements, KNOTS))
+        for j, column in enumerate(matrix.T):
+            gaps = np.isnan(column)
+            column = column[~gaps] if gaps.any() else np.ascontiguousarray(column)
+            if not len(column) or (low := column.min()) == (high := column.max()):
+                continue
+            fill[j] = np.median(_sample(column))
+            if j >= measurements:
+                center[j], gain[j] = column.mean(), 2.0
+            elif ranked:
+                knots[j], scores[j] = _normal_scores(_sample(column), low, high)
+                gain[j] = 1.0
+            elif scaling == "minmax":
+                center[j], gain[j] = (low + high) / 2, 2 / (high - low)
+            else:
+                center[j] = column.mean()
+                # Dividing by the range first keeps the squares of huge or tiny units finite.
+                gain[j] = 1 / (((column - center[j]) / (high - low)).std() * (high - low))
+        parts: dict[str, Any] = {"fill": fill, "center": center, "gain": gain}
+        if ranked and measurements:
+            parts |= {"knots": knots, "scores": scores}
+            parts["edges"] = BIN_EDGES if scaling == "bins" else None
+        if pca is not None:
+            inputs = cls(**parts).transform(_sample(matrix), np.float64)
+            parts["mean"] = inputs.mean(axis=0)
+            inputs -= parts["mean"]
+            variances, axes = np.linalg.eigh(inputs.T @ inputs / len(inputs))
+            # One common factor: whitening would blow up the components that are only noise.
+            spread = np.sqrt(variances[::-1][:pca].mean()) or 1.0
+            parts["components"] = axes[:, ::-1][:, :pca] / spread
+        return cls(**parts)
+
+    def transform(self, matrix: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        out: np.ndarray = np.empty((len(matrix), self._scale(matrix[:0]).shape[1]), dtype)
+        step = max(256, _BLOCK_CELLS // out.shape[1])
+        for start in range(0, len(matrix), step):
+            out[start : start + step] = self._scale(matrix[start : start + step])
+        return out
+
+    def _scale(self, block: np.ndarray) -> np.ndarray:
+        z = np.where(np.isnan(block), self.fill, block)
+        if self.knots is not None and self.scores is not None:
+            for j, (knots, scores) in enumerate(zip(self.knots, self.scores, strict=True)):
+                z[:, j] = np.interp(z[:, j], knots, scores)
+        z -= self.center
+        z *= self.gain
+        np.clip(z, -LIMIT, LIMIT, out=z)
+        if self.knots is not None and self.edges is not None:
+            n = len(self.knots)
+            ramps = [
+                np.clip((2 * z[:, :n] - low - high) / (high - low), -1, 1) * self.gain[:n]
+                for low, high in zip(self.edges[:-1], self.edges[1:], strict=True)
+            ]
+            z = np.hstack([z, *ramps])
+        if self.components is not None:
+            z = (z - self.mean) @ self.components
+        return z
+
+
+def _sample(rows: np.ndarray) -> np.ndarray:
+    if len(rows) <= _SAMPLE_ROWS:
+        return rows
+    return rows[np.random.default_rng(0).integers(len(rows), size=_SAMPLE_ROWS)]
+
+
+_SCORES = np.linspace(-2.5, 2.5, KNOTS)
+_LEVELS = np.array([NormalDist().cdf(score) for score in _SCORES])
+
+
+def _normal_scores(column: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    knots = np.quantile(column, _LEVELS, method="nearest")
+    knots[[0, -1]] = low, high
+    # Tied knots share one score, which keeps the map continuous.
+    _, tie, counts = np.unique(knots, return_inverse=True, return_counts=True)
+    scores = (np.bincount(tie, _SCORES) / counts)[tie]
+    return knots, scores - np.interp(column, knots, scores).mean()
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """`Columns` and a `Scaler`, fitted on the same rows."""
+
+    columns: Columns
+    scaler: Scaler
+
+    @classmethod
+    def fit(cls, X: Any, scaling: str = "standard") -> Preprocessor:
+        columns = Columns.fit(X)
+        return cls(columns, Scaler.fit(columns.encode(X), len(columns.measurements), scaling))
+
+    def transform(self, X: Any) -> np.ndarray:
+        return self.scaler.transform(self.columns.encode(X))

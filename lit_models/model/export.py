@@ -1,0 +1,124 @@
+"""A model as one ONNX graph, preprocessing included."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+
+try:
+    import onnx
+    from onnx import TensorProto, helper, numpy_helper
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "Export needs the onnx package: pip install onnx", name="onnx"
+    ) from error
+
+from lit_models.data.preprocess import LIMIT, Columns, Scaler
+from lit_models.files import atomic
+from lit_models.model.model import Model
+from lit_models.model.network import Network
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def op(self, kind: str, *inputs: Any, out: str | None = None, **attributes: Any) -> str:
+        """Add a node. Inputs are the names of earlier outputs, or constants."""
+        names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
+        out = out or f"{kind}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, names, [out], **attributes))
+        return out
+
+    def _constant(self, value: Any) -> str:
+        name = f"constant_{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+
+def export(model: Model, path: str | os.PathLike[str]) -> None:
+    g = _Graph()
+    columns = model.columns
+    encoded = _encode(g, columns)
+    scalers = {id(network.scaler): network.scaler for network in model.networks}
+    inputs = {key: _scale(g, encoded, scaler) for key, scaler in scalers.items()}
+    total = sum(network.share for network in model.networks)
+    votes = [
+        g.op("Mul", _probabilities(g, inputs[id(n.scaler)], n), np.float32(n.share / total))
+        for n in model.networks
+    ]
+    g.op("Sum", *votes, out="probabilities")
+    whole = model.classes_.dtype.kind in "iu"
+    classes = model.classes_.astype(np.int64) if whole else model.classes_.astype(str)
+    g.op("Gather", classes, g.op("ArgMax", "probabilities", axis=1, keepdims=0), out="prediction")
+
+    value = helper.make_tensor_value_info
+    names = {"features": columns.measurements, "text": model.text_features}
+    kinds = {"features": TensorProto.FLOAT, "text": TensorProto.STRING}
+    graph = helper.make_graph(
+        g.nodes,
+        "classifier",
+        [value(key, kinds[key], ["rows", len(used)]) for key, used in names.items() if used],
+        [
+            value("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
+            value("prediction", TensorProto.INT64 if whole else TensorProto.STRING, ["rows"]),
+        ],
+        g.constants,
+    )
+    # Opset 19 is the first that compares strings.
+    proto = helper.make_model(
+        graph, producer_name="psosampler", opset_imports=[helper.make_opsetid("", 19)], ir_version=9
+    )
+    about = {**names, "classes": classes.tolist()}
+    helper.set_model_props(proto, {k: json.dumps(v, ensure_ascii=False) for k, v in about.items()})
+    onnx.checker.check_model(proto)
+    with atomic(path) as temporary:
+        temporary.write_bytes(proto.SerializeToString())
+
+
+def _encode(g: _Graph, columns: Columns) -> str:
+    parts = ["features"] if columns.measurements else []
+    if columns.gaps:
+        parts.append(g.op("IsNaN", g.op("Gather", "features", columns.gaps, axis=1)))
+    for i, known in enumerate(columns.categories.values()):
+        if known:
+            parts.append(g.op("Equal", g.op("Gather", "text", [i], axis=1), known))
+    return g.op("Concat", *(g.op("Cast", part, to=TensorProto.DOUBLE) for part in parts), axis=1)
+
+
+def _scale(g: _Graph, x: str, scaler: Scaler) -> str:
+    x = g.op("Where", g.op("IsNaN", x), scaler.fill, x)
+    n = 0 if scaler.knots is None else len(scaler.knots)
+    if scaler.knots is not None and scaler.scores is not None:
+        # ONNX has no interpolation, so each stretch between two knots is a ramp.
+        widths = np.diff(scaler.knots)
+        slopes = np.divide(np.diff(scaler.scores), widths, np.zeros_like(widths), where=widths > 0)
+        ramps = g.op("Unsqueeze", g.op("Slice", x, [0], [n], [1]), [2])
+        ramps = g.op("Min", g.op("Relu", g.op("Sub", ramps, scaler.knots[:, :-1])), widths)
+        scores = g.op("ReduceSum", g.op("Mul", ramps, slopes), [2], keepdims=0)
+        flags = g.op("Slice", x, [n], [len(scaler.fill)], [1])
+        x = g.op("Concat", g.op("Add", scores, scaler.scores[:, 0]), flags, axis=1)
+    x = g.op("Clip", g.op("Mul", g.op("Sub", x, scaler.center), scaler.gain), -LIMIT, LIMIT)
+    if scaler.edges is not None:
+        scores, parts = g.op("Slice", x, [0], [n], [1]), [x]
+        for low, high in zip(scaler.edges[:-1], scaler.edges[1:], strict=True):
+            ramp = g.op("Mul", g.op("Sub", scores, (low + high) / 2), 2 / (high - low))
+            parts.append(g.op("Mul", g.op("Clip", ramp, -1.0, 1.0), scaler.gain[:n]))
+        x = g.op("Concat", *parts, axis=1)
+    if scaler.components is not None:
+        x = g.op("MatMul", g.op("Sub", x, scaler.mean), scaler.components)
+    return x
+
+
+def _probabilities(g: _Graph, x: str, network: Network) -> str:
+    dtype = np.result_type(*(layer.weight for layer in network.layers))
+    x = g.op("Cast", x, to=helper.np_dtype_to_tensor_dtype(dtype))
+    for layer in network.layers:
+        x = g.op("Add", g.op("MatMul", x, layer.weight.astype(dtype)), layer.bias.astype(dtype))
+        if layer.activation == "silu":
+            x = g.op("Mul", x, g.op("Sigmoid", x))
+        elif layer.activation != "linear":
+            x = g.op(layer.activation.capitalize(), x)
+    return g.op("Cast", g.op("Softmax", x, axis=1), to=TensorProto.FLOAT)

@@ -1,0 +1,79 @@
+"""A fitted classifier: preprocessing, and one network or a weighted ensemble."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lit_models.data.preprocess import Columns
+from lit_models.model.network import Network, forward, softmax
+
+
+@dataclass(eq=False, repr=False)
+class Model:
+    """`X` is a data frame, whose columns are matched by name, or an array in training order."""
+
+    columns: Columns
+    networks: list[Network]
+    classes_: np.ndarray
+    label: str | None = None
+
+    @property
+    def features(self) -> list[str]:
+        return self.columns.features
+
+    @property
+    def text_features(self) -> list[str]:
+        return list(self.columns.categories)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """One column for each of `classes_`."""
+        return np.concatenate([self._probabilities(block) for block in self._blocks(X)])
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The learned features: the last hidden layer of the first network."""
+        first = self.networks[0]
+        inputs = (first.scaler.transform(block, np.float64) for block in self._blocks(X))
+        return np.concatenate([forward(first.layers[:-1], x) for x in inputs])
+
+    def score(self, X: Any, y: Any) -> float:
+        return float(np.mean(self.predict(X) == np.asarray(y).ravel()))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        from lit_models.model.store import save
+
+        save(self, folder)
+
+    def export_onnx(self, path: str | os.PathLike[str]) -> None:
+        from lit_models.model.export import export
+
+        export(self, path)
+
+    def __repr__(self) -> str:
+        return (
+            f"Model({len(self.features)} features, {len(self.classes_)} classes, "
+            f"{len(self.networks)} networks)"
+        )
+
+    def _blocks(self, X: Any) -> Iterator[np.ndarray]:
+        # The outer blocks bound the memory; the inner ones keep a layer's output in cache.
+        frame = self.columns.select(X)
+        widest = max(max(layer.weight.shape) for n in self.networks for layer in n.layers)
+        step = max(1024, (1 << 18) // widest)
+        for start in range(0, max(len(frame), 1), 16 * step):
+            matrix = self.columns.encode(frame.iloc[start : start + 16 * step])
+            yield from np.split(matrix, range(step, len(matrix), step))
+
+    def _probabilities(self, block: np.ndarray) -> np.ndarray:
+        # Double precision makes a row's answer independent of the rows beside it.
+        scalers = {id(network.scaler): network.scaler for network in self.networks}
+        inputs = {key: scaler.transform(block, np.float64) for key, scaler in scalers.items()}
+        total = np.zeros((len(block), len(self.classes_)))
+        for network in self.networks:
+            total += network.share * softmax(forward(network.layers, inputs[id(network.scaler)]))
+        return total / sum(network.share for network in self.networks)

@@ -1,0 +1,49 @@
+"""A trained network as plain arrays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lit_models.data.preprocess import Scaler
+
+
+def _sigmoid(z: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.maximum(z, -700)))
+
+
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "linear": lambda z: z,
+    "sigmoid": _sigmoid,
+    "relu": lambda z: np.maximum(z, 0),
+    "silu": lambda z: z * _sigmoid(z),
+}
+
+
+@dataclass(frozen=True)
+class Dense:
+    weight: np.ndarray  # (inputs, units)
+    bias: np.ndarray  # (units,)
+    activation: str
+
+
+@dataclass(frozen=True)
+class Network:
+    """Layers whose last output is the classes' logits, and the scaling that they were trained on."""
+
+    scaler: Scaler
+    layers: Sequence[Dense]
+    share: float = 1.0  # its weight in an ensemble
+
+
+def forward(layers: Sequence[Dense], x: np.ndarray) -> np.ndarray:
+    for layer in layers:
+        x = x @ layer.weight
+        x += layer.bias
+        x = ACTIVATIONS[layer.activation](x)
+    return x
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
