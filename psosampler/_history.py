@@ -1,0 +1,179 @@
+"""Reads a study into arrays, each finished trial only once.
+
+This is a cache and nothing more: a new History of the same trials gives the same arrays.
+"""
+
+from __future__ import annotations
+
+import bisect
+import copy
+import math
+from typing import Any
+
+import numpy as np
+from optuna import Study
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState
+
+from psosampler import _storage
+from psosampler._space import Space
+from psosampler._trials import COMPLETE, FAILED, PRUNED, RUNNING, Trials
+
+# A parameter whose range changes is searched over the ranges of this many of its latest trials.
+_RECENT = 12
+
+
+class _Table:
+    """A matrix that grows in both directions, with its columns sorted by key."""
+
+    def __init__(self) -> None:
+        self.keys: list[Any] = []
+        self.cells = np.empty((0, 0))
+
+    def put(self, row: int, values: dict[Any, float]) -> None:
+        if row >= len(self.cells):
+            self.cells = np.pad(self.cells, ((0, row + 64), (0, 0)), constant_values=np.nan)
+        for key in values.keys() - self.keys:
+            column = bisect.bisect(self.keys, key)
+            self.keys.insert(column, key)
+            self.cells = np.insert(self.cells, column, np.nan, axis=1)
+        self.cells[row] = [values.get(key, np.nan) for key in self.keys]
+
+    def columns(self, keys: list[Any], n_rows: int) -> np.ndarray:
+        """A copy of the columns `keys`, all NaN for an unknown key."""
+        if keys == self.keys:
+            return self.cells[:n_rows].copy()
+        result = np.full((n_rows, len(keys)), np.nan)
+        index = {key: column for column, key in enumerate(self.keys)}
+        for column, key in enumerate(keys):
+            if key in index:
+                result[:, column] = self.cells[:n_rows, index[key]]
+        return result
+
+
+class History:
+    def __init__(self) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
+        self._trials: list[FrozenTrial] = []
+        self._unfinished: list[int] = []
+        self._anchor: FrozenTrial | None = None
+        self._signs: list[int] = []
+        self._states: list[dict[str, Any]] = []
+        self._points, self._outcomes, self._constraints = _Table(), _Table(), _Table()
+        self._recent: dict[str, dict[int, BaseDistribution]] = {}
+        self.distributions: dict[str, BaseDistribution] = {}
+
+    def update(self, study: Study) -> None:
+        trials = _storage.all_trials(study)
+        signs = [-1 if d == StudyDirection.MAXIMIZE else 1 for d in study.directions]
+        anchor = self._anchor
+        if (
+            anchor is None
+            or signs != self._signs
+            or len(trials) < len(self._trials)
+            or not (trials[anchor.number] is anchor or trials[anchor.number] == anchor)
+        ):
+            self._clear()  # The sampler may have been handed another study.
+        known, self._trials, self._signs = self._trials, trials, signs
+        self._states += [{}] * (len(trials) - len(known))
+        numbers = [*self._unfinished, *range(len(known), len(trials))]
+        for number in numbers:
+            if number >= len(known) or trials[number] is not known[number]:
+                self._read(number, trials[number])
+        self._unfinished = [n for n in numbers if not trials[n].state.is_finished()]
+
+    def _read(self, number: int, trial: FrozenTrial) -> None:
+        self._states[number] = state = _storage.read_state(trial)
+        point = {}
+        if trial.state.is_finished():
+            self._anchor = trial
+        else:  # It may not have asked for all its parameters yet.
+            point = dict(state.get("point", {}))
+        for name, distribution in trial.distributions.items():
+            point[name] = distribution.to_internal_repr(trial.params[name])
+            self._note(name, number, distribution)
+        self._points.put(number, point)
+        self._constraints.put(number, trial.constraints)
+
+        status, values, step = FAILED, trial.values, math.nan
+        if not trial.state.is_finished():
+            status = RUNNING
+        elif trial.state == TrialState.COMPLETE:
+            status = COMPLETE
+        elif trial.state == TrialState.PRUNED and trial.last_step is not None:
+            status, step = PRUNED, trial.last_step
+            values = [trial.intermediate_values[trial.last_step]]
+        outcome = {-2: status, -1: step}
+        if status in (COMPLETE, PRUNED):
+            if values and len(values) == len(self._signs) and all(map(math.isfinite, values)):
+                outcome |= {i: sign * values[i] for i, sign in enumerate(self._signs)}
+            else:
+                outcome[-2] = FAILED
+        self._outcomes.put(number, outcome)
+
+    def _note(self, name: str, number: int, distribution: BaseDistribution) -> None:
+        recent = self._recent.setdefault(name, {})
+        if number in recent:
+            return
+        recent[number] = distribution
+        dropped = recent.pop(min(recent)) if len(recent) > _RECENT else distribution
+        if not distribution == dropped == self.distributions.get(name) or self._varies(name):
+            hull: Any = copy.copy(recent[max(recent)])
+            if not isinstance(hull, CategoricalDistribution):
+                alike: list[Any] = [
+                    d
+                    for d in recent.values()
+                    if type(d) is type(hull) and (d.log, d.step) == (hull.log, hull.step)  # type: ignore
+                ]
+                low, high = min(d.low for d in alike), max(d.high for d in alike)
+                if hull.step:  # Stay on the latest trial's grid.
+                    low = hull.low - (hull.low - low) // hull.step * hull.step
+                    high = hull.high + (high - hull.high) // hull.step * hull.step
+                hull.low, hull.high = low, high
+            self.distributions[name] = hull
+
+    def _varies(self, name: str) -> bool:
+        hull = self.distributions[name]
+        return any(d is not hull and d != hull for d in self._recent[name].values())
+
+    def trials(self, space: Space) -> Trials:
+        n = len(self._trials)
+        outcomes = self._outcomes.columns(list(range(-2, len(self._signs))), n)
+        trials = Trials(
+            points=self._points.columns(space.names, n),
+            values=outcomes[:, 2:],
+            constraints=self._constraints.cells[:n],
+            status=outcomes[:, 0],
+            states=self._states,
+        )
+        self._estimate_pruned(trials, steps=outcomes[:, 1])
+        return trials
+
+    def _estimate_pruned(self, trials: Trials, steps: np.ndarray) -> None:
+        """A pruned trial would have ended as far behind the best one as it was when it stopped."""
+        pruned = np.flatnonzero(trials.status == PRUNED)
+        if not pruned.size:
+            return
+        values = trials.values[:, 0]
+        complete = np.flatnonzero(trials.status == COMPLETE)
+        if not complete.size:
+            return
+        best = complete[values[complete].argmin()]
+        curve = self._trials[best].intermediate_values
+        known = sorted(item for item in curve.items() if math.isfinite(item[1]))
+        usual = np.median(values[complete]) - values[best]
+        if known:
+            reference = self._signs[0] * np.interp(steps[pruned], *zip(*known, strict=True))
+            gap = values[pruned] - reference
+            values[pruned] = values[best] + np.where(gap > 0, gap, usual)
+        else:
+            values[pruned] = values[complete].max()
+
+    def state(self, number: int) -> dict[str, Any]:
+        return self._states[number]
+
+    def trial(self, number: int) -> FrozenTrial:
+        return self._trials[number]

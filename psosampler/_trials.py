@@ -1,0 +1,25 @@
+"""A study's trials as arrays: all that a flight rule may look at."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+RUNNING, COMPLETE, PRUNED, FAILED = range(4)
+
+
+@dataclass
+class Trials:
+    """Row i is trial number i. Every objective is minimised."""
+
+    points: np.ndarray  # (trials, dimensions), raw
+    values: np.ndarray  # (trials, objectives); estimates for pruned trials, NaN without a value
+    constraints: np.ndarray  # (trials, constraints); feasible up to zero, NaN where not reported
+    status: np.ndarray  # (trials,); a trial with an infinite value counts as FAILED
+    states: Sequence[dict[str, Any]]  # What the rule stored with each trial
+
+    def violation(self, rows: np.ndarray) -> np.ndarray:
+        return np.fmax(self.constraints[rows], 0).sum(axis=1)
