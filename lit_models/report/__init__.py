@@ -1,0 +1,21 @@
+"""Held-out scores, baselines, figures and the report of a run, without torch or a display."""
+
+from lit_models.report.baselines import score_baselines
+from lit_models.report.comparison import comparison_json, comparison_table, verdict
+from lit_models.report.curves import History
+from lit_models.report.document import write_report
+from lit_models.report.figures import save_figures
+from lit_models.report.scores import Estimate, Scores, score
+
+__all__ = [
+    "Estimate",
+    "History",
+    "Scores",
+    "comparison_json",
+    "comparison_table",
+    "save_figures",
+    "score",
+    "score_baselines",
+    "verdict",
+    "write_report",
+]

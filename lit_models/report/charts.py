@@ -1,0 +1,127 @@
+"""Each figure's numbers and words. The drawing and the workbook both read a `Chart`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from lit_models.report import curves, probes
+from lit_models.report.scores import Scores
+from lit_models.report.text import count, percent, printable
+
+SHOWN_FEATURES = 20
+NAMED_CLASSES = 10  # as many as colours and a legend can tell apart
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # of its files, and of the function that draws it
+    title: str
+    caption: str
+    tables: dict[str, pd.DataFrame]  # by sheet name, in the order that the drawing takes them
+    options: dict[str, object] = field(default_factory=dict)  # wording for the drawing
+
+
+def convergence(history: curves.History) -> Chart:
+    table = curves.convergence(history)
+    rising = history.direction == "maximize"
+    fitness = printable(history.fitness).replace("_", " ")
+    caption = (
+        f"Each dot is one trial: a set of settings, scored by {fitness} on training rows that it "
+        f"was not fitted on ({'higher' if rising else 'lower'} is better). "
+    )
+    if table["Fitness"].notna().any():
+        best = table.loc[(table["Fitness"] == table["Best so far"].iloc[-1]).idxmax()]
+        caption += (
+            f"The best, {best['Fitness']:.4g}, came in trial {best['Trial']:.0f}. The best of many "
+            "tries flatters, so judge the model by its test scores. If the line still moves at "
+            "the right edge, more trials may help."
+        )
+    if failed := int(table["Fitness"].isna().sum()):
+        caption += f" {count(failed, 'trial')} gave no score."
+    options = {"fitness": fitness, "rising": rising}
+    return Chart("convergence", "Progress of the search", caption, {"Convergence": table}, options)
+
+
+def confusion(scores: Scores) -> Chart:
+    counts, shares = curves.confusion(scores)
+    caption = (
+        "Each row is a true class, and shows what the model called its test rows. The diagonal "
+        "(blue) is right; anything off it (orange) is a mistake. Darker means a larger share of "
+        "that class."
+    )
+    tables = {"Confusion": counts, "Confusion shares": shares}
+    return Chart("confusion", "Confusion matrix", caption, tables)
+
+
+def roc(scores: Scores) -> Chart:
+    points, areas = curves.roc(scores)
+    caption = (
+        "How many rows of a class are caught, against the false alarms raised, as the alarm "
+        "threshold is lowered. The nearer the top left corner, the better. The area under a "
+        "curve (AUC) is 1 for a perfect model and 0.5 for guessing."
+    )
+    if len(areas) > NAMED_CLASSES:
+        caption += " The hardest classes are in colour."
+    if len(areas) < len(scores.classes):
+        caption += " A class needs training rows, and some but not all test rows, to have a curve."
+    return Chart("roc", "ROC curves", caption, {"ROC": points, "AUC": areas})
+
+
+def learned_features(model: probes.Classifier, X: pd.DataFrame, scores: Scores, seed: int) -> Chart:
+    table, method = probes.learned_features(model, X, scores, seed)
+    caption = (
+        "The test rows as the network's last hidden layer sees them, flattened to a map by "
+        f"{method}. Rows that it finds alike lie together, so classes that form their own islands "
+        f"are easy to tell apart. The axes have no units.{_sampled(len(table), X)}"
+    )
+    tables = {"Learned features": table}
+    return Chart("learned_features", "Learned features", caption, tables, {"method": method})
+
+
+def importance(model: probes.Classifier, X: pd.DataFrame, scores: Scores, seed: int) -> Chart:
+    table, rows = probes.importance(model, X, scores, seed)
+    measure = "balanced accuracy" if scores.imbalanced else "accuracy"
+    caption = (
+        f"How far {measure} falls when one column's values are shuffled among the test rows, with "
+        "95% intervals. A long bar means that the model relies on that column, not that it is a "
+        "cause. Columns that repeat each other can stand in for one another, and then look small."
+    )
+    if len(table) < X.shape[1]:
+        caption += (
+            f" Shuffling in blocks first narrowed the {X.shape[1]:,} columns to {len(table)}."
+        )
+    if len(table) > SHOWN_FEATURES:
+        caption += f" The top {SHOWN_FEATURES} are drawn; the workbook has all {len(table)}."
+    caption += _sampled(rows, X)
+    tables = {"Feature importance": table}
+    return Chart("feature_importance", "Feature importance", caption, tables, {"measure": measure})
+
+
+def noise(
+    model: probes.Classifier,
+    X_train: pd.DataFrame,
+    X: pd.DataFrame,
+    scores: Sequence[Scores],
+    seed: int,
+) -> Chart:
+    table, rows = probes.noise(model, X_train, X, scores, seed)
+    measure = "Balanced accuracy" if scores[0].imbalanced else "Accuracy"
+    if len(model.text_features) < X.shape[1]:
+        axis = "Noise, as a share of each column's standard deviation"
+        caption = "Random (Gaussian) noise is added to every numeric column of the test rows"
+    else:
+        axis = "Share of cells replaced"
+        caption = "Cells of the test rows are replaced by values from random training rows"
+    ours = table[table["Model"] == scores[0].name].set_index("Noise")[measure]
+    caption += (
+        f", as from a worse sensor. The flatter the line, the more robust the model. At 20% noise, "
+        f"the {measure.lower()} of {printable(scores[0].name)} goes from {percent(ours[0.0])} to "
+        f"{percent(ours[0.2])}.{_sampled(rows, X)}"
+    )
+    options: dict[str, object] = {"measure": measure, "axis": axis}
+    return Chart("noise", "Accuracy under noise", caption, {"Noise": table}, options)
+
+
+def _sampled(rows: int, X: pd.DataFrame) -> str:
+    return f" From a sample of {rows:,} of the {len(X):,} test rows." if rows < len(X) else ""

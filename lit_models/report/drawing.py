@@ -1,0 +1,252 @@
+"""Draws each chart from its tables alone. Figures are narrow, so that they read on a phone."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import PowerNorm
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from lit_models.report.charts import NAMED_CLASSES, SHOWN_FEATURES
+from lit_models.report.lettering import Lettering
+from lit_models.report.text import shorten, width
+
+WIDTH = 5.2  # inches
+INK, GREY, PALE = "#1f2933", "#7b8794", "#c3cbd4"
+# The first seven are Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#333333"]
+COLOURS += ["#7b4fb5", "#8c6d31", "#a3b800"]
+BLUE, ORANGE = COLOURS[0], COLOURS[3]
+MARKERS = "os^DvP<>hp*"
+STYLE = {
+    "font.size": 9.5,
+    "text.parse_math": False,  # "$x$" is a name
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.7,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "xtick.labelsize": 9,
+    "ytick.labelsize": 9,
+    "grid.color": "#e6eaee",
+    "grid.linewidth": 0.7,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "legend.columnspacing": 1.2,
+    "legend.handlelength": 1.5,
+    "legend.handletextpad": 0.5,
+    "svg.hashsalt": "psosampler",  # the same figure gives the same file
+}
+
+
+def convergence(
+    ax: Axes, words: Lettering, table: pd.DataFrame, fitness: str, rising: bool
+) -> None:
+    ax.figure.set_figheight(3.9)
+    scored = table.dropna(subset="Fitness")
+    if scored.empty:
+        return _nothing(ax, "No trial gave a score")
+    trial, value, many = scored["Trial"], scored["Fitness"], len(scored) > 2000
+    (dots,) = ax.plot(trial, value, "o", ms=2 if many else 3.2, mew=0, c=GREY, alpha=0.55)
+    dots.set_rasterized(many)
+    (best,) = ax.step(table["Trial"], table["Best so far"], where="post", c=BLUE, lw=2, zorder=4)
+    entries = [(dots, "Trial"), (best, "Best so far")]
+    if 1 < scored["Generation"].nunique() < len(scored):
+        middle = scored.groupby("Generation")[["Trial", "Median of generation"]].median()
+        (line,) = ax.plot(*middle.to_numpy().T, c=COLOURS[1], lw=1.5)
+        entries.append((line, "Median of generation"))
+
+    # A few very bad trials would flatten the rest, so they are pinned to the edge.
+    top, bulk = (value.max(), value.quantile(0.1)) if rising else (value.min(), value.quantile(0.9))
+    edge = bulk + 0.75 * (bulk - top)
+    beyond = value < edge if rising else value > edge
+    if beyond.any() and bulk != top:
+        ax.set_ylim(sorted([edge, top + 0.05 * (top - edge)]))
+        marks, shape = np.full(beyond.sum(), edge), "v" if rising else "^"
+        (pins,) = ax.plot(trial[beyond], marks, shape, ms=4, mew=0, c=GREY, clip_on=False)
+        entries.append((pins, "Off scale"))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    ax.set(xlabel="Trial", ylabel=f"Validation {words.text(fitness, 'fitness')}")
+    ax.grid(axis="y")
+    _legend(ax, entries)
+
+
+def confusion(ax: Axes, words: Lettering, counts: pd.DataFrame, shares: pd.DataFrame) -> None:
+    k, share = len(counts), shares.fillna(0).to_numpy()
+    # The root scale keeps a small share of mistakes visible.
+    norm, right = PowerNorm(0.5, 0, 1), np.eye(k, dtype=bool)
+    blues, oranges = (colormaps[name](0.9 * norm(share)) for name in ("Blues", "Oranges"))
+    colours = np.where(right[..., None], blues, oranges)
+    colours[share == 0] = (0.97, 0.975, 0.98, 1)
+    edges = np.arange(k + 1) - 0.5
+    if k <= 40:
+        ax.pcolormesh(edges, edges, colours, edgecolors="white", linewidth=min(1.5, 12 / k))
+    else:
+        ax.imshow(colours, interpolation="none")
+    ax.set(xlim=edges[[0, -1]], ylim=edges[[-1, 0]], aspect="equal")
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+
+    side = float(np.clip(2.6 + 0.21 * k, WIDTH, 8))
+    if k <= 40:
+        longest, size = max(map(width, words.classes)), 9 if k <= 26 else 7.5
+        flat = longest * 0.085 * k <= side - 0.6 - 0.075 * longest
+        slant: dict[str, Any] = {"rotation": 45 if k <= 20 else 90, "rotation_mode": "anchor"}
+        slant |= {"ha": "right", "va": "center"}
+        ax.set_xticks(range(k), words.classes, size=size, **({} if flat else slant))
+        ax.set_yticks(range(k), words.classes, size=size)
+        ax.figure.set_size_inches(side, side - (0.06 * longest if flat else 0))
+        ax.set(xlabel="Predicted class", ylabel="True class")
+    else:
+        numbers = [int(n) for n in MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(1, k)]
+        numbers = [1, *(n for n in numbers if 1 < n <= k)]
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_ticks([n - 1 for n in numbers], list(map(str, numbers)))
+        ax.figure.set_size_inches(6, 5.6)
+        ax.set(xlabel="Predicted class (number)", ylabel="True class (number)")
+
+    if k <= 30:
+        cell = 72 * (side - 0.6 - 0.075 * longest) / k
+        for (i, j), rows in np.ndenumerate(counts.to_numpy()):
+            if rows or k <= 6:
+                text = f"{rows:,}"
+                colour = "white" if share[i, j] > 0.45 else INK if rows else GREY
+                fit = min(12, 0.55 * cell, 1.35 * cell / len(text))
+                ax.text(j, i, text, ha="center", va="center", size=fit, c=colour, in_layout=False)
+    else:
+        scale = ScalarMappable(PowerNorm(0.5, 0, 1 / 0.81), "Oranges")
+        bar = ax.figure.colorbar(scale, ax=ax, shrink=0.5, format=PercentFormatter(1, decimals=0))
+        bar.set_ticks([0, 0.05, 0.25, 0.5, 1])
+        bar.ax.set(ylim=(0, 1), ylabel="Mistakes, as a share of the true class")
+
+
+def roc(ax: Axes, words: Lettering, points: pd.DataFrame, areas: pd.DataFrame) -> None:
+    ax.figure.set_figheight(4.2)
+    if areas.empty:
+        return _nothing(ax, "No class has a curve")
+    many = len(areas) > NAMED_CLASSES
+    named = areas.nsmallest(5, "AUC") if many else areas
+    curves = {
+        number: curve[["False alarm rate", "Detection rate"]].to_numpy()
+        for number, curve in points.groupby("No.")
+    }
+    ax.plot([0, 1], [0, 1], ":", c=GREY, lw=1)
+    entries = []
+    for rank, (number, area) in enumerate(zip(named["No."], named["AUC"], strict=True)):
+        colour = COLOURS[rank if len(words.classes) > NAMED_CLASSES else number - 1]
+        (line,) = ax.plot(*curves.pop(number).T, c=colour, lw=1.6, zorder=3)
+        entries.append((line, f"{words.classes[number - 1]}  (AUC {area:.3f})"))
+    if many:
+        rest = np.vstack([part for curve in curves.values() for part in (curve, [[np.nan] * 2])])
+        entries.append((ax.plot(*rest.T, c=PALE, lw=0.7)[0], f"{len(curves)} other classes"))
+    ax.set(xlim=(-0.02, 1), ylim=(0, 1.02))
+    ax.set(xlabel="False alarm rate (false positives)", ylabel="Detection rate (true positives)")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    ax.grid()
+    _legend(ax, entries)
+
+
+def learned_features(ax: Axes, words: Lettering, table: pd.DataFrame, method: str) -> None:
+    ax.figure.set_figheight(4.2)
+    many, entries = table["No."].nunique() > NAMED_CLASSES, []
+    placed: list[np.ndarray] = []
+    span = np.ptp(table[["x", "y"]].to_numpy(), axis=0) + 1e-12
+    for rank, (number, rows) in enumerate(table.groupby("No.")):
+        xy, name = rows[["x", "y"]].to_numpy(), words.classes[number - 1]
+        i = rank if len(words.classes) > NAMED_CLASSES else number - 1
+        colour, marker = COLOURS[i % len(COLOURS)], MARKERS[i % len(MARKERS)]
+        (dots,) = ax.plot(*xy.T, marker, ms=4.6, mew=0.3, mec="white", c=colour, alpha=0.85)
+        if not many:
+            entries.append((dots, name))
+            continue
+        # Too many for a legend: label each class at its most central row, where there is room.
+        centre = xy[np.abs((xy - np.median(xy, axis=0)) / span).sum(axis=1).argmin()]
+        if all((np.abs(centre - other) > span * (0.06, 0.04)).any() for other in placed):
+            placed.append(centre)
+            label = name if max(map(width, words.classes)) <= 3 else str(number)
+            halo = [withStroke(linewidth=2.2, foreground="white")]
+            ax.text(*centre, label, size=8.5, ha="center", va="center", path_effects=halo, zorder=4)
+    wrong = table.loc[~table["Predicted right"], ["x", "y"]].to_numpy()
+    if 0 < len(wrong) <= 100:  # more would bury the map
+        (rings,) = ax.plot(*wrong.T, "o", ms=8, mfc="none", mec=INK, mew=0.6)
+        entries.append((rings, "Predicted wrongly"))
+    ax.set(xticks=[], yticks=[], xlabel=f"{method} 1", ylabel=f"{method} 2")
+    _legend(ax, entries)
+
+
+def feature_importance(ax: Axes, words: Lettering, table: pd.DataFrame, measure: str) -> None:
+    top = table.head(SHOWN_FEATURES)
+    ax.figure.set_figheight(max(1.9, 1.1 + 0.2 * len(top)))
+    places = np.arange(len(top))
+    ax.barh(places, top["Fall"], height=0.68, color=np.where(top["Low"] > 0, BLUE, PALE))
+    ax.hlines(places, top["Low"], top["High"], color=INK, lw=0.9)
+    ax.axvline(0, c=GREY, lw=0.7)
+    ax.set_yticks(places, [words.features[number - 1] for number in top["No."]])
+    ax.set(ylim=(len(top) - 0.4, -0.6))
+    ax.set_xlabel(f"Fall in {measure} when shuffled", loc="right")
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(lambda x, _: f"{100 * x:.3g}%")
+    ax.spines["left"].set_visible(False)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="x")
+
+
+def noise(ax: Axes, words: Lettering, table: pd.DataFrame, measure: str, axis: str) -> None:
+    ax.figure.set_figheight(3.9)
+    entries = []
+    for i, (name, rows) in enumerate(table.groupby("Model", sort=False)):
+        look = {"lw": 1.2, "ms": 3.5} if i else {"lw": 2.2, "ms": 5, "zorder": 3}
+        look |= {"c": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)]}
+        (line,) = ax.plot(rows["Noise"], rows[measure], clip_on=False, **look)
+        entries.append((line, shorten(words.text(name, f"Model #{i + 1}"), 28)))
+    ax.set(xlabel=axis, ylabel=measure, ylim=(0, 1))
+    for side in (ax.xaxis, ax.yaxis):
+        side.set_major_formatter(PercentFormatter(1))
+    ax.grid()
+    _legend(ax, entries)
+
+
+def _legend(ax: Axes, entries: list[tuple[Line2D, str]]) -> None:
+    """A legend below the plot, in as many columns as fit. The figure grows to hold it."""
+    if not entries:
+        return
+    lengths = np.array([width(label) + 6 for _, label in entries])
+    columns = max(
+        n
+        for n in range(1, len(entries) + 1)
+        if n == 1 or sum(part.max() for part in np.array_split(lengths, n)) <= 70
+    )
+    # The labels go in afterwards, because older releases drop any that starts with "_".
+    handles = [handle for handle, _ in entries]
+    legend = ax.figure.legend(
+        handles, [" "] * len(entries), loc="outside lower center", ncols=columns
+    )
+    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+        text.set_text(label)
+    ax.figure.set_figheight(ax.figure.get_figheight() + 0.2 * -(-len(entries) // columns))
+
+
+def _nothing(ax: Axes, reason: str) -> None:
+    ax.figure.set_figheight(1.5)
+    ax.text(0.5, 0.5, reason, ha="center", va="center", c=GREY)
+    ax.set_axis_off()
+
+
+DRAW: dict[str, Callable[..., None]] = {
+    function.__name__: function
+    for function in (convergence, confusion, roc, learned_features, feature_importance, noise)
+}

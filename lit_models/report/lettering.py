@@ -1,0 +1,90 @@
+"""What to write for each class and feature in a figure, given the fonts that this system has."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from matplotlib import font_manager
+from matplotlib.ft2font import FT2Font
+
+from lit_models.report.text import printable, shorten
+
+_BASE_FONT = "DejaVu Sans"  # ships with matplotlib
+# Parts of the file names of good Chinese sans-serif fonts on Windows, macOS and Linux.
+_PREFERRED = ("msyh", "pingfang", "hiragino sans gb", "notosanscjk", "sourcehansans", "wqy", "hei")
+
+
+class Lettering:
+    """Labels that can be drawn: a name where the fonts allow it, and a number otherwise.
+
+    Attributes:
+        families: The fonts to draw with, in order of fallback.
+        classes: A label for each class.
+        features: A label for each feature, by its position.
+        key: (label, name) wherever a label is not the name in full.
+    """
+
+    def __init__(self, classes: Sequence[str], features: dict[int, str], others: Iterable[str]):
+        names = [*classes, *features.values(), *others]
+        self.families, self._missing = _find_fonts({c for name in names for c in printable(name)})
+        self.key: list[tuple[str, str]] = []
+        self.classes = list(self._labels("Class", dict(enumerate(classes)), 22).values())
+        self.features = self._labels("Feature", features, 28)
+
+    def text(self, name: str, otherwise: str) -> str:
+        """`name` if it is visible and every character of it can be drawn."""
+        name = printable(name)
+        return name if name.strip() and self._missing.isdisjoint(name) else otherwise
+
+    def _labels(self, kind: str, names: dict[int, str], limit: int) -> dict[int, str]:
+        labels = {
+            i: shorten(self.text(name, f"{kind} #{i + 1}"), limit) for i, name in names.items()
+        }
+        uses = Counter(labels.values())
+        for i, label in labels.items():
+            if uses[label] > 1:
+                labels[i] = f"#{i + 1} {shorten(label, limit - 4)}"
+            if labels[i] != printable(names[i]):
+                self.key.append((labels[i], printable(names[i])))
+        return labels
+
+
+def _find_fonts(characters: set[str]) -> tuple[list[str], set[str]]:
+    """Font families that draw `characters`, and the characters that none of them has."""
+    families, missing = [_BASE_FONT], _lacking(_BASE_FONT, characters)
+    if not missing:
+        return families, missing
+    # Ask the system, since matplotlib's own list misses fonts installed after its first run.
+    for path in sorted(font_manager.findSystemFonts(), key=_preference):
+        try:
+            font = FT2Font(path)
+            if "lastresort" in font.family_name.lower().replace(" ", ""):
+                continue  # it has a box for every character
+            if "emoji" in font.family_name.lower() or not font.scalable:
+                continue  # colour glyphs come out blank
+            if not any(font.get_char_index(ord(c)) for c in missing):
+                continue
+            font_manager.fontManager.addfont(path)
+            left = _lacking(font.family_name, missing)
+        except (OSError, RuntimeError, ValueError):
+            continue  # a font that FreeType or matplotlib cannot use
+        if left != missing:
+            families.append(font.family_name)
+            missing = left
+        if not missing:
+            break
+    return families, missing
+
+
+def _lacking(family: str, characters: set[str]) -> set[str]:
+    """The characters missing from the file that matplotlib picks for `family`."""
+    wanted = font_manager.FontProperties(family=[family])
+    font = font_manager.get_font(font_manager.findfont(wanted, fallback_to_default=False))
+    has = font.get_charmap()
+    return {c for c in characters if ord(c) not in has}
+
+
+def _preference(path: str) -> tuple[int, bool, str]:
+    name = Path(path).name.lower()
+    rank = next((i for i, part in enumerate(_PREFERRED) if part in name), len(_PREFERRED))
+    return rank, "regular" not in name, name
