@@ -1,6 +1,7 @@
 """A Lightning Trainer that prints nothing and writes nothing, and the choice of device."""
 
 import logging
+import signal
 import sys
 import threading
 import warnings
@@ -11,6 +12,7 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from threadpoolctl import threadpool_limits
 
 
 def devices(gpus: int) -> list[str]:
@@ -34,6 +36,7 @@ def fit(
 ) -> None:
     """`Trainer.fit` on an iterable of batches or a DataModule. Threads may call it at once."""
     kind, _, index = device.partition(":")
+    signals = _OwnSignals()
     with _quiet():
         trainer = pl.Trainer(
             accelerator=kind,
@@ -41,7 +44,7 @@ def fit(
             max_epochs=max_epochs,
             barebones=True,
             limit_val_batches=0,
-            callbacks=list(callbacks),
+            callbacks=[signals, *callbacks],
             # Inside a SLURM or MPI job, Lightning would take this for one rank of many.
             plugins=[LightningEnvironment()],
         )
@@ -51,7 +54,38 @@ def fit(
             if trainer.interrupted:  # Lightning's answer to Ctrl-C
                 raise KeyboardInterrupt from None
             raise
+        finally:
+            signals.restore()
     module.trainer = None  # type: ignore[assignment]
+
+
+class _OwnSignals(pl.Callback):
+    """Keeps the program's handlers. Lightning's exit with status 0 on SIGTERM, and go deaf to
+    Ctrl-C after the first."""
+
+    def __init__(self) -> None:
+        main = threading.current_thread() is threading.main_thread()
+        self.handlers = {s: signal.getsignal(s) for s in (signal.SIGINT, signal.SIGTERM) if main}
+
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self.restore()
+
+    def restore(self) -> None:
+        for number, handler in self.handlers.items():
+            if handler is not None:
+                signal.signal(number, handler)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Compute on one core, which is faster for small matrices and the same on every run."""
+    threads = torch.get_num_threads()
+    with threadpool_limits(1):
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
 
 _lock = threading.Lock()

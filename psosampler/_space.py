@@ -35,7 +35,7 @@ class Space:
         self._unit_step = np.where(self.discrete, self.step, 1.0)
         self.n_values = np.where(
             self.discrete,
-            np.round((self.high / self._unit_step - self.low / self._unit_step)) + 1,
+            np.round(self.high / self._unit_step - self.low / self._unit_step) + 1,
             np.inf,
         )
         ends = self._linear(np.array([self.low - self.step / 2, self.high + self.step / 2]))

@@ -174,6 +174,11 @@ class Scaler:
             parts["components"] = axes[:, ::-1][:, :pca] / spread
         return cls(**parts)
 
+    @staticmethod
+    def width(columns: int, measurements: int, scaling: str) -> int:
+        """How many numbers a row becomes, before any PCA."""
+        return columns + measurements * (len(BIN_EDGES) - 1) * (scaling == "bins")
+
     def transform(self, matrix: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         out: np.ndarray = np.empty((len(matrix), self._scale(matrix[:0]).shape[1]), dtype)
         step = max(256, _BLOCK_CELLS // out.shape[1])

@@ -29,7 +29,7 @@ class Dense:
 
 @dataclass(frozen=True)
 class Network:
-    """Layers whose last output is the classes' logits, and the scaling that they were trained on."""
+    """Layers whose last output is the classes' logits, and the scaling of their input."""
 
     scaler: Scaler
     layers: Sequence[Dense]

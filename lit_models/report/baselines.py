@@ -1,7 +1,9 @@
 """Standard classifiers as rivals, fitted on the training rows alone and at a bounded cost."""
 
+import os
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +16,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
-from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from lit_models.data.preprocess import Columns, Preprocessor, Scaler, as_frame
@@ -24,7 +25,7 @@ from lit_models.report.scores import Scores, score
 
 C_GRID = (0.1, 1.0, 10.0, 100.0, 1000.0)
 GAMMA_GRID = (0.001, 0.01, 0.1, 1.0)
-SVM_SEARCH_ROWS = 2_000
+SVM_SEARCH_ROWS, SVM_SEARCH_CLASSES = 2_000, 30
 SVM_ROWS, WIDE_SVM_ROWS = 15_000, 6_000
 FOREST_POOL_ROWS, TREE_ROWS = 200_000, 30_000
 MLP_ROWS = 20_000
@@ -112,8 +113,8 @@ def score_baselines(
 def _in_threads(function: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
     if len(jobs) <= 1:
         return list(map(function, jobs))
-    with threadpool_limits(1):
-        return Parallel(n_jobs=-1, prefer="threads")(map(delayed(function), jobs))
+    with threadpool_limits(1), ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        return list(pool.map(function, jobs))
 
 
 def _predict(
@@ -140,11 +141,15 @@ def _svm(training: _Training) -> tuple[Preprocessor, _Predict, str]:
     svm.fit(_kernel(x.astype(float), x.astype(float), gamma) if wide else x, training.codes[rows])
     if len(rows) < len(training.codes):
         note += f" Then fitted on {training.share(len(rows))}, to bound its cost."
-    return preprocessor, partial(_vote, svm, x[svm.support_]), note
+    return preprocessor, partial(_svm_predict, svm, x[svm.support_].astype(float)), note
 
 
 def _search_svm(training: _Training) -> tuple[float, float, str]:
-    rows = training.sample(SVM_SEARCH_ROWS)
+    # An SVM is a model for each pair of classes, so a search over very many would not end.
+    sizes = np.bincount(training.codes)
+    largest = np.argsort(-sizes, kind="stable")[:SVM_SEARCH_CLASSES]
+    rows = np.flatnonzero(np.isin(training.codes, largest))
+    rows = rows[sample_rows(training.codes[rows], SVM_SEARCH_ROWS, training.seed)]
     given = None if training.groups is None else training.groups[rows]
     groups = row_groups(training.X.iloc[rows], given)
     splits = [
@@ -168,7 +173,7 @@ def _search_svm(training: _Training) -> tuple[float, float, str]:
             own, others = np.split(np.exp(-gamma * distances), [len(fit)])
             for i, C in enumerate(C_GRID):
                 svm = SVC(C=C, kernel="precomputed", max_iter=20_000).fit(own, training.codes[fit])
-                grid[i:, j] = np.mean(svm.predict(others) == training.codes[held])
+                grid[i:, j] = np.mean(_vote(svm, others[:, svm.support_]) == training.codes[held])
                 if np.abs(svm.dual_coef_).max() < C:
                     break  # no row is at the bound C, so a larger C gives the same model
         return grid
@@ -176,6 +181,8 @@ def _search_svm(training: _Training) -> tuple[float, float, str]:
     grid = np.mean(_in_threads(accuracies, splits), axis=0)
     i, j = np.unravel_index(grid.argmax(), grid.shape)
     where = "the training rows" if len(rows) == len(training.codes) else training.share(len(rows))
+    if len(largest) < len(sizes):
+        where += f", from the {len(largest)} largest classes"
     note = (
         f"RBF kernel on standardised features; C = {C_GRID[i]:g} and gamma = {gammas[j]:g}, the "
         f"best of {grid.size} pairs over {len(splits)} folds of {where}."
@@ -191,27 +198,28 @@ def _kernel(x: np.ndarray, vectors: np.ndarray, gamma: float) -> np.ndarray:
     return np.exp(np.clip(exponent, -60, 0, out=exponent), out=exponent)
 
 
-def _vote(svm: SVC, vectors: np.ndarray, x: np.ndarray) -> np.ndarray:
+def _svm_predict(svm: SVC, vectors: np.ndarray, x: np.ndarray) -> np.ndarray:
     """What `svm.predict` gives, by matrix products, which are many times quicker than libsvm."""
+    step = max(32, 2**19 // max(len(vectors), len(svm.classes_) ** 2))
+    blocks = np.split(x.astype(float), range(step, len(x), step))
+    return np.concatenate([_vote(svm, _kernel(block, vectors, svm.gamma)) for block in blocks])
+
+
+def _vote(svm: SVC, kernel: np.ndarray) -> np.ndarray:
+    """The class that wins most pairs, from the (rows, support vectors) kernel."""
     k, ends = len(svm.classes_), np.cumsum(svm.n_support_)
-    first, second = np.triu_indices(k, 1)
-    sign = -1 if k == 2 else 1  # scikit-learn flips the signs of a two-class model
-    vectors, winners = vectors.astype(float), []
-    for block in np.array_split(x.astype(float), 1 + len(x) * max(len(vectors), k * k) // 2**21):
-        kernel = _kernel(block, vectors, svm.gamma)
-        # (class, its opponent among the other k - 1 classes, rows)
-        pull = np.array(
-            [
-                svm.dual_coef_[:, start:end] @ kernel[:, start:end].T
-                for start, end in zip(ends - svm.n_support_, ends, strict=True)
-            ]
-        )
-        margin = pull[first, second - 1] + pull[second, first] + svm.intercept_[:, None]
-        wins = np.zeros((k, k, len(block)), bool)
-        wins[first, second] = sign * margin > 0
-        wins[second, first] = ~wins[first, second]
-        winners.append(wins.sum(axis=1, dtype=np.int16).argmax(axis=0))
-    return svm.classes_[np.concatenate(winners)]
+    # (class, its opponent among the other k - 1 classes, rows)
+    pull = np.empty((k, k - 1, len(kernel)))
+    for i, (start, end) in enumerate(zip(ends - svm.n_support_, ends, strict=True)):
+        np.matmul(svm.dual_coef_[:, start:end], kernel[:, start:end].T, out=pull[i])
+    votes = np.zeros((k, len(kernel)), np.int16)
+    for i, bias in enumerate(np.split(svm.intercept_, np.cumsum(range(k - 1, 1, -1)))):
+        margin = pull[i, i:] + pull[i + 1 :, i] + bias[:, None]
+        # scikit-learn flips the signs of a two-class model.
+        wins = margin < 0 if k == 2 else margin > 0
+        votes[i] += wins.sum(axis=0, dtype=np.int16)
+        votes[i + 1 :] += ~wins
+    return svm.classes_[votes.argmax(axis=0)]
 
 
 def _forest(training: _Training) -> tuple[Preprocessor, _Predict, str]:

@@ -75,6 +75,8 @@ def learned_features(model: probes.Classifier, X: pd.DataFrame, scores: Scores, 
         f"{method}. Rows that it finds alike lie together, so classes that form their own islands "
         f"are easy to tell apart. The axes have no units.{_sampled(len(table), X)}"
     )
+    if table["No."].nunique() > NAMED_CLASSES:
+        caption += " Classes are marked at their centres; long names give way to class numbers."
     tables = {"Learned features": table}
     return Chart("learned_features", "Learned features", caption, tables, {"method": method})
 
@@ -85,7 +87,8 @@ def importance(model: probes.Classifier, X: pd.DataFrame, scores: Scores, seed: 
     caption = (
         f"How far {measure} falls when one column's values are shuffled among the test rows, with "
         "95% intervals. A long bar means that the model relies on that column, not that it is a "
-        "cause. Columns that repeat each other can stand in for one another, and then look small."
+        "cause; a grey one may be chance. Columns that repeat each other can stand in for one "
+        "another, and then look small."
     )
     if len(table) < X.shape[1]:
         caption += (

@@ -38,11 +38,8 @@ def duel(ours: Scores, rival: Scores, measure: str = "accuracy") -> Duel:
     gains = np.bincount(ours.groups, (rival.right.astype(float) - ours.right) * weight)
     p = _sign_flip_test(gains[np.abs(gains) > 1e-12])
     lead = getattr(rival, measure).value - getattr(ours, measure).value
-    return Duel(rival.name, measure, lead, p, "ties" if p >= 0.05 else _side(lead))
-
-
-def _side(lead: float) -> str:
-    return "wins" if lead > 0 else "loses"
+    outcome = "ties" if p >= 0.05 else "wins" if lead > 0 else "loses"
+    return Duel(rival.name, measure, lead, p, outcome)
 
 
 def _sign_flip_test(gains: np.ndarray) -> float:
@@ -111,8 +108,9 @@ def _account(ours: Scores, rival: Scores, result: Duel) -> str:
     if abs(result.lead) < 1e-12:
         return f"{opening}, the same as {printable(ours.name)}."
     p = "p < 0.001" if result.p_value < 0.001 else f"p = {result.p_value:.2g}"
-    gap = "a gap that chance could explain" if result.outcome == "ties" else "a clear gap"
-    return f"{opening} against {mine} for {printable(ours.name)}, {gap} ({p})."
+    side = "ahead" if result.lead > 0 else "behind"
+    gap = f"{side}, but within chance" if result.outcome == "ties" else f"clearly {side}"
+    return f"{opening} against {mine} for {printable(ours.name)}; {gap} ({p})."
 
 
 def _join(names: Sequence[str]) -> str:

@@ -123,7 +123,7 @@ def confusion(ax: Axes, words: Lettering, counts: pd.DataFrame, shares: pd.DataF
         for (i, j), rows in np.ndenumerate(counts.to_numpy()):
             if rows or k <= 6:
                 text = f"{rows:,}"
-                colour = "white" if share[i, j] > 0.45 else INK if rows else GREY
+                colour = "white" if share[i, j] > 0.5 else INK if rows else GREY
                 fit = min(12, 0.55 * cell, 1.35 * cell / len(text))
                 ax.text(j, i, text, ha="center", va="center", size=fit, c=colour, in_layout=False)
     else:
@@ -181,7 +181,7 @@ def learned_features(ax: Axes, words: Lettering, table: pd.DataFrame, method: st
             halo = [withStroke(linewidth=2.2, foreground="white")]
             ax.text(*centre, label, size=8.5, ha="center", va="center", path_effects=halo, zorder=4)
     wrong = table.loc[~table["Predicted right"], ["x", "y"]].to_numpy()
-    if 0 < len(wrong) <= 100:  # more would bury the map
+    if 0 < len(wrong) <= 100 and not many:  # more would bury the map
         (rings,) = ax.plot(*wrong.T, "o", ms=8, mfc="none", mec=INK, mew=0.6)
         entries.append((rings, "Predicted wrongly"))
     ax.set(xticks=[], yticks=[], xlabel=f"{method} 1", ylabel=f"{method} 2")

@@ -1,0 +1,170 @@
+"""Columns that are no features: they say nothing, or they give the class away."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import names
+from .cells import fold
+from .columns import Column, sample_rows
+
+_FILE_NAME = re.compile(
+    r".\.(?:csv|txt|tsv|dat|mat|xlsx?|wav|tdms|npy|npz|h5|bin|json|png|jpe?g|bmp|tiff?)$"
+    r"|^[a-z]:\\",
+    re.I,
+)
+_ENOUGH_ROWS = 10
+
+
+def no_feature(column: Column, first: bool = False) -> str | None:
+    """Why a column is no feature whatever the label is, or None."""
+    sample = column.sample
+    if len(sample.counts) < 2 or 2 * sample.counts.sum() < len(sample):
+        values, filled = len(column.counts), column.counts.sum()
+        if values == 0:
+            return "empty"
+        # A mark that is either there or not says something; a constant with a gap does not.
+        if values == 1 and (filled >= 0.9 * len(column) or filled == 1):
+            return "the same in every row" if filled > 1 else "nearly empty"
+        if not column.named and filled < 0.2 * len(column):
+            return "unnamed and nearly empty"
+    if names.FILE.search(column.said):
+        return "file names"
+    return _numbering(column, first) if column.is_numeric else _naming(column)
+
+
+def _naming(column: Column) -> str | None:
+    levels, rows = column.sample.spellings[1], column.sample.counts.sum()
+    some = levels[:50]
+    if column.is_time:
+        return "dates or times"
+    if sum(bool(_FILE_NAME.search(level)) for level in some) > 0.8 * len(some):
+        return "file names"
+    if names.REMARK.search(column.said):
+        return "remarks"
+    if all(names.PART.fullmatch(level) for level in some):
+        return "marks of a training and a test set"
+    if len(levels) > max(rows / 2, _ENOUGH_ROWS) or len(levels) == rows > 5:
+        return "identifiers or free text: most rows have their own value"
+    if names.IDENTIFIER.search(column.said) and len(levels) > 20:
+        return "identifiers"
+    return None
+
+
+def _numbering(column: Column, first: bool) -> str | None:
+    sample, said = column.sample, column.said
+    values, rows = len(sample.counts), len(sample.present)
+    if rows < 3:
+        return None
+    if names.DATE.search(said) and values > 2:
+        return "dates or times"
+    steps = np.diff(column.numbers[:2000])
+    steps = steps[~np.isnan(steps)]
+    rising = len(steps) > 0 and (steps >= 0).mean() >= 0.9 and (steps > 0).mean() > 0.05
+    low, high = sample.present.min(), sample.present.max()
+    epoch = any(0.9e9 * unit < low and high < 2.5e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+    if rising and (names.CLOCK.search(said) or (epoch and rows >= _ENOUGH_ROWS)):
+        return "dates or times"
+
+    if column.is_whole:
+        label_like = column.named and names.label_rank(column.name) > 0
+        if names.IDENTIFIER.search(said) and not label_like and values > min(20, rows / 2):
+            return "identifiers"
+        counter = names.COUNTER.search(said) if column.named else first
+        if counter and column.named and values > 0.9 * rows:
+            return "row numbers"
+        if counter and values == rows >= 20 and (steps > 0).all():
+            return "row numbers"
+        # Counting up, perhaps afresh for each class.
+        if values >= (5 if counter else _ENOUGH_ROWS) and (steps == 1).mean() >= 0.8:
+            return "row numbers"
+        # Shuffled. A measurement with so few possible values would repeat some.
+        if values == rows >= 30 and high - low < 3 * len(column):
+            return "row numbers"
+        if counter and values > 0.9 * rows >= 45 and np.median(sample.present) >= 1e5:
+            return "identifiers"
+    if values >= 2 * _ENOUGH_ROWS and len(steps):
+        step = np.median(steps)
+        if step and (np.abs(steps - step) <= 0.01 * abs(step)).mean() >= 0.9:
+            return "rises or falls evenly with the row number"
+    return None
+
+
+def _misses(given: np.ndarray, wanted: np.ndarray) -> int:
+    """The rows that the best look-up table from `given` to `wanted` gets wrong."""
+    span = int(wanted.max()) + 1
+    pairs, counts = np.unique(given.astype(np.int64) * span + wanted, return_counts=True)
+    best = np.zeros(int(given.max()) + 1, dtype=np.int64)
+    np.maximum.at(best, pairs // span, counts)
+    return len(given) - int(best.sum())
+
+
+def _decides(given: np.ndarray, wanted: np.ndarray, slack: float = 0.0) -> bool:
+    """Whether `given` fixes `wanted`, but for a share of the rows outside its commonest value."""
+    others = len(wanted) - np.bincount(wanted).max()
+    return others > 0 and _misses(given, wanted) <= slack * others
+
+
+def restates(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two columns of codes divide the rows alike, wherever both are filled in."""
+    both = (one >= 0) & (other >= 0)
+    if 2 * both.sum() < len(both) or one.max() != other.max():
+        return False
+    return _decides(one[both], other[both]) and _decides(other[both], one[both])
+
+
+def leaks(columns: Sequence[Column], y: np.ndarray, classes: Sequence[str]) -> dict[str, str]:
+    """The columns that give away the class codes `y`, and how."""
+    if len(y) < _ENOUGH_ROWS:
+        return {}
+    found, indicators = {}, {}
+    sampled, sizes = y[sample_rows(len(y))], np.bincount(y)
+    for column in columns:
+        sample = column.sample
+        if 2 * len(sample.counts) > len(sample):
+            continue
+        if why := _leak(column, y, sampled, classes):
+            found[column.name] = why
+        elif len(sample.counts) <= 2 and column.is_whole:
+            marked = y[column.numbers == 1]
+            if len(marked) and (marked == marked[0]).all() and len(marked) == sizes[marked[0]]:
+                indicators[column.name] = marked[0]
+    # One such column may be a real feature (only birds have feathers); a full set is the label.
+    if len(set(indicators.values())) >= max(2, len(classes) - 1):
+        found.update(dict.fromkeys(indicators, "restates the label, one-hot"))
+    return found
+
+
+def _leak(column: Column, y: np.ndarray, sampled: np.ndarray, classes: Sequence[str]) -> str | None:
+    codes = column.sample.codes
+    if len(column.sample.counts) <= len(classes) and restates(codes, _recoded(sampled)):
+        if restates(column.codes, y):
+            return "restates the label"
+    if column.is_numeric and not column.is_whole and len(column.sample.counts) > len(classes):
+        return None
+    codes = codes + 1  # To be missing is a value too: a fault's size is blank for healthy rows.
+    if names.PREDICTION.search(column.said) and _decides(codes, sampled, 0.5):
+        return "an earlier prediction of the label"
+    if column.named and names.label_rank(column.name) > 0:
+        slack = 0.1 if names.label_rank(column.name) > 1 else 0.0
+        if _decides(codes, sampled, slack) or (slack and _decides(sampled, codes, slack / 5)):
+            return "another form of the label"
+    if not _decides(codes, sampled) or not _decides(column.codes + 1, y):
+        return None
+    if len(column.counts) < len(classes):
+        return "restates the label"
+    in_runs = np.count_nonzero(np.diff(column.codes)) < len(column.counts)
+    if column.is_numeric:
+        # A table may be sorted by a real feature, so only codes that count 1, 2, 3, ... qualify.
+        in_runs = in_runs and np.ptp(column.present) < len(column.counts) and column.present.min() <= 1
+    else:
+        levels = [fold(level) for level in column.spellings[1][:50]]
+        in_runs = in_runs or all(any(fold(c) in level for c in classes) for level in levels)
+    if in_runs or names.IDENTIFIER.search(column.said):
+        return "names recordings or groups that each hold one class"
+    return None
+
+
+def _recoded(codes: np.ndarray) -> np.ndarray:
+    return np.unique(codes, return_inverse=True)[1]

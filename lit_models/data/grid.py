@@ -1,0 +1,109 @@
+"""The grid of cells that every file format becomes, and the options and limits of reading."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from .cells import text_of
+
+MAX_BYTES = 2 * 10**9
+MAX_COLUMNS = 20_000
+MAX_CELLS = 250_000_000
+HEAD_ROWS = 300
+_HEAD_CELLS = 10_000
+_CHUNK_CELLS = 500_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to get at a file's cells. Whatever is None is found from the file."""
+
+    sheet: str | int | Sequence[str | int] | None = None
+    variables: str | Sequence[str] | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    transpose: bool | None = None
+    stack: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+        if self.header is not None and not 0 <= self.header < HEAD_ROWS:
+            raise ValueError(f"The header is a row below {HEAD_ROWS}, or 0 for none.")
+
+
+@dataclass
+class Grid:
+    """Cells whose columns are numbered from 0, and whose rows bear their numbers in the file."""
+
+    cells: pd.DataFrame
+    origin: str
+    """The format, and the part of the file."""
+    names: list[str] | None = None
+    """Set where the format keeps names apart from cells; "" for a column that has none."""
+    label: int | None = None
+    """The label's column, where the file's structure tells."""
+    decimal: str | None = None
+    transposed: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    def head(self) -> dict[int, list[str]]:
+        """The text of the first rows, by row number."""
+        top = self.cells.iloc[: head_rows(self.cells.shape[1])]
+        rows = top.to_numpy(dtype=object)
+        return {n: [text_of(cell) for cell in row] for n, row in zip(top.index, rows, strict=True)}
+
+    def frames(
+        self, start: int, width: int, numeric: Collection[int], stream: bool
+    ) -> Iterator[pd.DataFrame]:
+        """The rows from number `start` on: at once, or in chunks if `stream`.
+
+        `numeric` is a hint: those columns may come parsed, the others keep their spelling.
+        """
+        body = self.cells.loc[start:]
+        step = chunk_rows(width) if stream else max(len(body), 1)
+        for first in range(0, len(body), step):
+            yield body.iloc[first : first + step]
+
+    def whole(self) -> pd.DataFrame:
+        return self.cells
+
+    def turned(self) -> "Grid":
+        """The same cells, for a file that has a sample in each column."""
+        cells = self.whole().to_numpy().T
+        return Grid(
+            numbered(pd.DataFrame(cells)),
+            f"{self.origin}, a sample in each column",
+            names=None if self.names is None else [""] * cells.shape[1],
+            decimal=self.decimal,
+            transposed=True,
+            notes=self.notes,
+        )
+
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns; the rows of a long text file are an estimate."""
+        return self.cells.shape
+
+
+def numbered(frame: pd.DataFrame, first_row: int = 1) -> pd.DataFrame:
+    frame.index = pd.RangeIndex(first_row, first_row + len(frame))
+    frame.columns = pd.RangeIndex(frame.shape[1])
+    return frame
+
+
+def head_rows(width: int) -> int:
+    return min(HEAD_ROWS, max(20, _HEAD_CELLS // max(width, 1)))
+
+
+def chunk_rows(width: int) -> int:
+    return min(50_000, max(100, _CHUNK_CELLS // max(width, 1)))
+
+
+def check_size(rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
+    if min(rows, columns) > MAX_COLUMNS or rows * columns > most_cells:
+        raise ValueError(
+            f"about {rows:,} rows of {columns:,} cells are past the limit of {most_cells:,} cells."
+        )

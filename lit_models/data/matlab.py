@@ -1,0 +1,205 @@
+"""Matlab .mat files (v4 to v7.3) as grids: which variables hold the samples and the labels."""
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+import matio
+
+from .grid import MAX_BYTES, MAX_CELLS, Grid, Options, check_size, numbered
+from .names import PART, label_rank, listing, locate, words
+
+Variable = np.ndarray | pd.DataFrame
+"""A table, or an array of two dimensions."""
+
+
+def variable_grids(path: Path, options: Options, label: object = None) -> dict[str, Grid]:
+    """A grid for each matrix or table of samples, with the labels that belong to it."""
+    variables = _load(path)
+    names = list(variables)
+    if not names:
+        raise ValueError("it holds no matrix, vector or table.")
+    chosen = [names[place] for place in locate(options.variables, names, "variable")]
+    if chosen and not options.stack:
+        last = chosen[-1] if len(chosen) > 1 and _classes(variables[chosen[-1]]) is not None else None
+        return {chosen[0]: _join(variables, [n for n in chosen if n != last], last, options)}
+    variables = {name: variables[name] for name in chosen or names}
+
+    labels = {n: c for n, value in variables.items() if (c := _classes(value)) is not None}
+    blocks = [n for n, value in variables.items() if n not in labels and not _is_vector(value)]
+    if not blocks:
+        # A variable for each feature; or a single sample, to predict.
+        lengths = Counter(max(value.shape) for value in variables.values())
+        length = max(lengths, key=lambda size: (lengths[size], size))
+        same = [name for name, value in variables.items() if max(value.shape) == length]
+        return {same[0]: _join(variables, same, None, options)}
+    grids = {}
+    for block in blocks:
+        fitting = [name for name in labels if len(labels[name]) in _lengths(variables[block])]
+        grids[block] = _join(variables, [block], _own_label(block, fitting, label), options)
+    labelled = {name: grid for name, grid in grids.items() if grid.label is not None}
+    return labelled or grids
+
+
+def _load(path: Path) -> dict[str, Variable]:
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"the file is past the limit of {MAX_BYTES // 10**9} GB.")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            cells = sum(math.prod(shape) for shape, _ in matio.whosmat(str(path)).values())
+            content = matio.load_from_mat(str(path)) if cells <= MAX_CELLS else {}
+    except Exception as error:  # On damaged bytes the parser fails in every way there is.
+        raise ValueError(f"the Matlab file is damaged, or is none ({error}).") from error
+    if cells > MAX_CELLS:
+        raise ValueError(f"its {cells:,} values are past the limit of {MAX_CELLS:,}.")
+    return {
+        name: value
+        for top, held in content.items()
+        if not top.startswith("__")
+        for name, value in _flatten(top, held)
+    }
+
+
+def _flatten(name: str, value: Any) -> Iterator[tuple[str, Variable]]:
+    """The tables and arrays in a variable. A struct's fields are named "struct.field"."""
+    if isinstance(value, pd.DataFrame):
+        yield name, value if isinstance(value.index, pd.RangeIndex) else value.reset_index()
+        return
+    if issparse(value):
+        check_size(*value.shape)
+        value = value.toarray()
+    if not isinstance(value, np.ndarray | pd.Categorical) or value.size == 0:
+        return
+    array = np.asarray(value)
+    if array.dtype.names:
+        fields = {field: array[field].ravel() for field in array.dtype.names}
+        if array.size > 1:
+            yield name, pd.DataFrame({f: [_scalar(c) for c in cells] for f, cells in fields.items()})
+        else:
+            for field, cells in fields.items():
+                yield from _flatten(f"{name}.{field}", cells[0])
+    elif array.dtype == object and any(np.size(cell) > 1 for cell in array.flat):
+        for place, cell in enumerate(array.ravel(order="F")[:100], 1):
+            yield from _flatten(f"{name}{{{place}}}", cell)
+    elif array.size > 1 and (array := array if array.ndim == 2 else array.squeeze()).ndim <= 2:
+        if array.dtype.kind == "c":
+            return
+        if array.dtype == object:
+            array = np.frompyfunc(_scalar, 1, 1)(array)
+        elif array.dtype.kind in "UT":
+            array = array.astype(object)
+        elif array.dtype == bool:
+            array = array.astype(np.uint8)
+        yield name, array.reshape(len(array), -1)
+
+
+def _scalar(cell: Any) -> object:
+    if isinstance(cell, np.ndarray):
+        return cell.item() if cell.size == 1 else None
+    return cell
+
+
+def _is_vector(value: Variable) -> bool:
+    return isinstance(value, np.ndarray) and min(value.shape) == 1
+
+
+def _lengths(value: Variable) -> tuple[int, ...]:
+    """The numbers of samples that a variable may hold."""
+    return value.shape if isinstance(value, np.ndarray) else (len(value),)
+
+
+def _classes(value: Variable) -> np.ndarray | None:
+    """The labels in a vector with repeats or in a one-hot matrix (numbered from 1, as vec2ind)."""
+    if isinstance(value, pd.DataFrame):
+        return None
+    if _is_vector(value):
+        vector = value.ravel()
+        return vector if 2 * len(pd.unique(vector)) <= max(len(vector), 4) else None
+    if value.dtype.kind in "iuf" and np.isin(value[:2], (-1, 0, 1)).all():
+        for matrix in sorted((value, value.T), key=len, reverse=True):
+            hot = matrix == 1
+            if (hot.sum(axis=1) == 1).all() and np.isin(matrix, (-1, 0, 1)).all():
+                return hot.argmax(axis=1) + 1
+    return None
+
+
+def _own_label(block: str, fitting: list[str], asked: object) -> str | None:
+    """Which of the label variables of the right length belongs to a block."""
+    if asked in fitting:
+        return str(asked)
+    part = [word.casefold() for word in PART.findall(block)]
+    fitting = [n for n in fitting if [w.casefold() for w in PART.findall(n)] == part] or fitting
+    ranks = {name: label_rank(PART.sub("", name.rpartition(".")[2])) for name in fitting}
+    best = [name for name in fitting if ranks[name] == max(ranks.values())]
+    if len(best) > 1:
+        raise ValueError(
+            f"several variables could hold the labels of {block!r}: {listing(best)}. "
+            f"Choose one with --label, or as in --variables {block},{best[0]}"
+        )
+    return best[0] if best else None
+
+
+def _join(
+    variables: dict[str, Variable], blocks: list[str], label: str | None, options: Options
+) -> Grid:
+    """Variables side by side, each turned so that its samples are rows."""
+    used = [*blocks, label] if label else blocks
+    origin = f"Matlab variable{'s' * (len(used) > 1)} {listing(used)}"
+    first = variables[blocks[0]]
+    if len(used) == 1 and isinstance(first, np.ndarray):
+        # A cell array may have its names in the first row, as a sheet does.
+        no_names = None if first.dtype == object else [""] * first.shape[1]
+        return Grid(numbered(pd.DataFrame(first)), origin, no_names, decimal=options.decimal)
+
+    classes = _classes(variables[label]) if label else None
+    lengths = [len(classes)] if classes is not None else list(_lengths(first))
+    lengths = [n for n in lengths if all(n in _lengths(variables[block]) for block in blocks)]
+    if not lengths:
+        shapes = ", ".join("{} is {}x{}".format(name, *variables[name].shape) for name in used)
+        raise ValueError(f"the variables differ in their number of samples: {shapes}.")
+    length = max(lengths)
+    parts, names, transposed = [], [], False
+    for block in blocks:
+        value = variables[block]
+        if isinstance(value, pd.DataFrame):
+            names += [str(name) for name in value.columns]
+        else:
+            if len(value) != length or (options.transpose and value.shape[1] == length):
+                transposed |= not _is_vector(value)
+                value = value.T
+            names += _column_names(block, value.shape[1], variables, alone=len(blocks) == 1)
+        parts.append(pd.DataFrame(value).reset_index(drop=True))
+    if label:
+        parts.append(pd.DataFrame(classes))
+        names.append(label)
+    return Grid(
+        numbered(pd.concat(parts, axis=1)),
+        origin + (", a sample in each column" if transposed else ""),
+        names,
+        label=len(names) - 1 if label else None,
+        decimal=options.decimal,
+        transposed=transposed,
+    )
+
+
+def _column_names(block: str, width: int, variables: dict[str, Variable], alone: bool) -> list[str]:
+    if not alone:
+        return [block] if width == 1 else [f"{block}_{place + 1}" for place in range(width)]
+    for name, value in variables.items():
+        said = words(name)
+        if (
+            _is_vector(value)
+            and value.size == width
+            and any(word in said for word in ("feat", "var", "col", "header", "attr"))
+            and all(isinstance(cell, str) for cell in np.ravel(value))
+        ):
+            return [cell.strip() for cell in np.ravel(value)]
+    return [""] * width

@@ -1,0 +1,135 @@
+"""Column names: looking them up, and what they say about a column (English and Chinese)."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from .cells import text_of
+
+ColumnRef = str | int
+
+_LABEL = "class|classes|label|labels|target|targets|klasse|classe|clase|标签|標籤|类别|類別|分类|类标"
+_FAULT = (
+    "fault|faults|failure|defect|diagnosis|outcome|species|anomaly|fehler|defaut|défaut"
+    "|故障|缺陷|诊断"
+)
+_KIND = (
+    "type|types|category|state|status|condition|mode|quality|grade|level|result|output|kind|group"
+    "|variety|health|类型|類型|种类|状态|狀態|等级|级别|结果|输出|工况|模式|性质|原因|类"
+)
+_CODE = r"(?: ?(?:id|code|name|no|num|number|index|value|编号|编码|代码|序号|名称|号|值))?"
+_START, _END = "(?<![a-z])", "(?![a-z])"
+_RANKS = [
+    (3, re.compile(rf"^(?:(?:{_LABEL}) ?){{1,2}}{_CODE}$|^y$")),
+    (2, re.compile(rf"{_START}(?:{_LABEL}|(?:{_FAULT})(?: ?(?:{_KIND}))?){_CODE}$")),
+    (2, re.compile(rf"^(?:{_KIND}) of (?:{_FAULT})$|^y (?:train|test|true)$|^(?:train|test) y$")),
+    (1, re.compile(rf"{_START}(?:{_KIND}){_CODE}$|{_START}(?:{_LABEL}|{_FAULT}){_END}")),
+]
+PREDICTION = re.compile(rf"{_START}(?:pred|predicted|prediction){_END}|预测")
+IDENTIFIER = re.compile(
+    rf"{_START}(?:id|uid|udi|uuid|serial(?: no| number)?)$|^id |序号|编号|行号|^unnamed 0$"
+)
+COUNTER = re.compile(
+    rf"{_START}(?:no|nr|idx)$|^(?:(?:row|sample|record|case|obs)(?: code)? ?)?(?:index|num|number)?$"
+    "|^样本号?$|索引"
+)
+DATE = re.compile(rf"{_START}(?:time ?stamp|date ?time|date){_END}|日期|时间戳")
+CLOCK = re.compile(r"^(?:t|time|epoch|(?:sample|unix|elapsed) time|(?:采样|采集|记录)?(?:时间|时刻))$")
+REMARK = re.compile(r"^(?:remarks?|notes?|comments?|备注|说明|注释)$")
+FILE = re.compile(r"^(?:(?:source )?file(?: ?(?:name|path))?|文件名?称?|文件路径)$")
+PART = re.compile(r"train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|训练集?|测试集?|验证集?", re.I)
+
+
+def words(name: str) -> str:
+    """The name in lower-case words, less any bracketed unit: "FaultType (1-4)" is "fault type"."""
+    name = unicodedata.normalize("NFKC", name)
+    name = re.sub(r"(?<=.)[(\[].*", "", name[:200])
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", name.casefold()))
+
+
+def label_rank(name: str) -> int:
+    """How clearly a name says "label": 3 for "class", 2 for "fault type", 1 for "state", or 0."""
+    said = words(name)
+    if PREDICTION.search(said):
+        return 0
+    return next((rank for rank, pattern in _RANKS if pattern.search(said)), 0)
+
+
+def name_key(name: str) -> str:
+    """What stays of a name when case and spacing are forgiven."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", text_of(name)).casefold())
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Name unnamed columns by position (x1, x2, ...), and number the repeats (a, a_2)."""
+    taken = set(names)
+    seen: Counter[str] = Counter()
+    result = []
+    for position, given in enumerate(names, 1):
+        name = base = given or f"x{position}"
+        if not given or seen[base]:
+            while name in taken:
+                seen[base] = max(seen[base], 1) + 1
+                name = f"{base}_{seen[base]}"
+        seen[base] = max(seen[base], 1)
+        taken.add(name)
+        result.append(name)
+    return result
+
+
+def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
+    """Where each wanted name stands: exactly, or else up to case and spacing if only one fits."""
+    places = {name: place for place, name in enumerate(names)}
+    found = {name: places[name] for name in wanted if name in places}
+    spare: dict[str, list[int]] = {}
+    for name, place in places.items():
+        if name not in found:
+            spare.setdefault(name_key(name), []).append(place)
+    keys = {name: name_key(name) for name in wanted if name not in found}
+    rivals = Counter(keys.values())
+    for name, key in keys.items():
+        if rivals[key] == 1 and len(spare.get(key, ())) == 1:
+            found[name] = spare[key][0]
+    return found
+
+
+class NotHere(ValueError):
+    """This grid does not hold what was asked for; another sheet or orientation may."""
+
+
+def locate(
+    refs: ColumnRef | Iterable[ColumnRef] | None, names: Sequence[str], what: str = "column"
+) -> list[int]:
+    """Indices for names, positions from 1 (or from -1), ranges "2-5" and lists "a,b" of these."""
+    if refs is None:
+        return []
+    if not isinstance(refs, str) and isinstance(refs, Iterable):
+        return list(dict.fromkeys(place for ref in refs for place in locate(ref, names, what)))
+    ref = str(refs).strip()
+    if isinstance(refs, str) and (found := match_names([refs], names)):
+        return [found[refs]]
+    if re.fullmatch(r"-?\d+", ref) and 1 <= abs(int(ref)) <= len(names):
+        return [int(ref) - 1 if int(ref) > 0 else len(names) + int(ref)]
+    if (span := re.fullmatch(r"(\d+)-(\d+)", ref)) and 1 <= int(span[1]) <= int(span[2]) <= len(
+        names
+    ):
+        return list(range(int(span[1]) - 1, int(span[2])))
+    if len(parts := re.split("[,，]", ref)) > 1:
+        return locate(parts, names, what)
+    raise NotHere(
+        f"there is no {what} {ref!r}. Give a position from 1 to {len(names)}, "
+        f"or one of: {listing(names, 30)}."
+    )
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Items for a message, quoted if they are text, and cut short."""
+    items = list(items)
+    shown = ", ".join(repr(i[:60]) if isinstance(i, str) else str(i) for i in items[:most])
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -1,0 +1,231 @@
+"""Delimited and aligned text (CSV, TSV, Matlab's -ascii, ARFF) as a grid."""
+
+import codecs
+import csv
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import chardet
+import pandas as pd
+
+from .cells import MISSING_NUMBER, decimal_mark, is_number, text_of
+from .grid import HEAD_ROWS, MAX_BYTES, Grid, Options, check_size, chunk_rows, head_rows
+
+# What Excel and Matlab write. Big5 is left to --encoding: a few words of GBK pass for it.
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be gb18030 cp932 cp949 cp1251 cp1252".split()
+_SPACES, _GAPS = r"\s+", r"\s{2,}|\t"
+_SEPARATORS = {
+    "\t": "tabs",
+    ";": "semicolons",
+    ",": "commas",
+    "|": "bars",
+    "，": "full-width commas",
+    _SPACES: "spaces",
+    _GAPS: "runs of spaces",
+}
+_BLOCK = 1 << 16
+_LONGEST_LINE = 1 << 22
+_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))""", re.I)
+
+
+class TextGrid(Grid):
+    """Holds the first rows only; pandas parses the rest once their layout is known."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        self.path = path
+        self.encoding = options.encoding or _encoding(path)
+        self.quote = '"'
+        lines = self._first_lines()
+        names = [m[1] or m[2] or m[3] for line in lines if (m := _ATTRIBUTE.match(line))]
+        if names:
+            self.quote = "'"
+        told = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
+        # Blanked, not removed, so that rows keep their numbers.
+        lines = [
+            "\n" if line.startswith("```") or (names and line.startswith(("@", "%"))) else line
+            for line in (["\n", *lines[1:]] if told else lines)
+        ]
+        given = options.separator or (told and told[1])
+        given = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}.get(given or "", given)
+        if given and len(given) > 1 and given != _SPACES:
+            raise ValueError(f"the separator is one character, 'tab' or 'space', not {given!r}.")
+        self.separator = given or max(_SEPARATORS, key=lambda s: self._fitness(lines, s))
+
+        rows = self._split(lines, self.separator)
+        self.width = max(map(len, rows), default=0)
+        self.height = int(path.stat().st_size / max(1, sum(map(len, lines))) * len(lines))
+        filled = [number for number, row in enumerate(rows, 1) if row]
+        # A long preamble of short lines must not use up the head.
+        wide = [number for number in filled if 2 * len(rows[number - 1]) > self.width]
+        last = wide[: head_rows(self.width)][-1] if len(wide) > head_rows(self.width) else len(rows)
+        self.rows = {n: [text_of(cell) for cell in rows[n - 1]] for n in filled if n <= last}
+
+        seen = [cell for row in self.rows.values() for cell in row[:200]][-2000:]
+        decimal = options.decimal or decimal_mark(seen)
+        if decimal is None and self.separator == ";" and any("," in c for c in seen if is_number(c)):
+            decimal = ","
+        if decimal is None and self.separator == ",":
+            decimal = "."
+        origin = f"{self.encoding.upper()} text, separated by "
+        origin += _SEPARATORS.get(self.separator, repr(self.separator))
+        origin += ", with decimal commas" if decimal == "," else ""
+        super().__init__(pd.DataFrame(), origin, names=names or None, decimal=decimal)
+
+    def head(self) -> dict[int, list[str]]:
+        return self.rows
+
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    def whole(self) -> pd.DataFrame:
+        return next(self.frames(min(self.rows, default=1), self.width, (), False))
+
+    def frames(
+        self, start: int, width: int, numeric: Collection[int], stream: bool
+    ) -> Iterator[pd.DataFrame]:
+        if not stream:
+            if self.path.stat().st_size > MAX_BYTES:
+                raise ValueError(f"the file is past the limit of {MAX_BYTES // 10**9} GB.")
+            check_size(self.height, width)
+        aligned = self.separator in (_SPACES, _GAPS)
+        # Where it matters whether a cell says "NaN" or is absent, the parser must not merge them.
+        literal = range(width) if stream else [width - 1] if aligned else []
+        missing = list(MISSING_NUMBER)
+        settings: dict[str, Any] = {
+            "sep": self.separator,
+            "engine": "c" if self.separator != _GAPS and self.separator.isascii() else "python",
+            "encoding": self.encoding,
+            "quotechar": self.quote,
+            "decimal": "," if self.decimal == "," and self.separator != "," else ".",
+            "header": None,
+            "skiprows": start - 1,
+            # pandas cuts some overlong rows short without a word; the spare column shows them.
+            "names": range(width + 1),
+            "index_col": False,
+            "skip_blank_lines": False,
+            "skipinitialspace": self.separator != "\t",
+            "keep_default_na": False,
+            "na_values": {
+                c: missing if c in numeric and c not in literal else [""] for c in range(width + 1)
+            },
+            "dtype": {c: object for c in range(width) if c not in numeric},
+            "iterator": True,
+        }
+        for frame in self._parse(settings, chunk_rows(width) if stream else None):
+            frame.index += start
+            long = frame.pop(width).dropna().map(text_of)
+            if (long != "").any():
+                raise _ragged(long.index[long != ""][0], "more", width)
+            if aligned:
+                short = frame[frame[width - 1].isna()]
+                short = short[pd.to_numeric(short[min(numeric, default=0)], errors="coerce").notna()]
+                if len(short):
+                    raise _ragged(short.index[0], "fewer", width)
+            yield frame
+
+    def _parse(self, settings: dict[str, Any], rows: int | None) -> Iterator[pd.DataFrame]:
+        try:
+            with pd.read_csv(self.path, compression=None, **settings) as reader:
+                while True:
+                    with warnings.catch_warnings():
+                        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+                        warnings.simplefilter("ignore", pd.errors.ParserWarning)
+                        frame = reader.read(rows)
+                    yield frame
+                    if rows is None:
+                        return
+        except (StopIteration, pd.errors.EmptyDataError):
+            return
+        except UnicodeError as error:
+            raise self._undecodable() from error
+        except pd.errors.ParserError as error:
+            if found := re.search(r"fields in line (\d+)", str(error)):
+                raise _ragged(int(found[1]), "more", len(settings["names"]) - 1) from error
+            if found := re.search(r"EOF inside string starting at row (\d+)", str(error)):
+                raise ValueError(f"a quote in row {int(found[1]) + 1} is never closed.") from error
+            raise ValueError(f"the text is damaged ({str(error).strip()}).") from error
+
+    def _first_lines(self) -> list[str]:
+        lines: list[str] = []
+        size = rows = 0
+        try:
+            codecs.lookup(self.encoding)
+            with self.path.open(encoding=self.encoding) as file:
+                while rows < HEAD_ROWS and (size < 4 * _BLOCK or rows < 25):
+                    if not (line := file.readline(_LONGEST_LINE)):
+                        break
+                    if len(line) == _LONGEST_LINE or size > 16 * _LONGEST_LINE:
+                        raise ValueError(f"row {len(lines) + 1} is too long for a table's row.")
+                    lines.append(line.lstrip("\ufeff"))
+                    size += len(line)
+                    rows += not line.startswith(("@", "%"))
+        except UnicodeError as error:
+            raise self._undecodable() from error
+        except LookupError as error:
+            raise ValueError(f"there is no encoding {self.encoding!r}.") from error
+        if lines and re.match(r"\s*(<[?!a-zA-Z]+[ >]|\[?\s*\{\s*\"|version https://git-lfs)", lines[0]):
+            raise ValueError(
+                "this is HTML, XML, JSON or a Git LFS pointer, not a table. "
+                "Download the data again, or save it as CSV or .xlsx."
+            )
+        return lines
+
+    def _undecodable(self) -> ValueError:
+        return ValueError(
+            f"the text is not valid {self.encoding}. Name its encoding, as in --encoding gbk."
+        )
+
+    def _split(self, lines: list[str], separator: str) -> list[list[str]]:
+        if separator in (_SPACES, _GAPS):
+            # NumPy and Matlab mark a line of names as a comment.
+            lines = [re.sub(r"^[#%]\s", "", line.strip()) for line in lines]
+            if separator == _GAPS:
+                return [re.split(_GAPS, line) if line else [] for line in lines]
+            lines, separator = [line.replace("\t", " ") for line in lines], " "
+        rows = csv.reader(lines, delimiter=separator, quotechar=self.quote, skipinitialspace=True)
+        try:
+            return list(rows)
+        except csv.Error as error:
+            raise ValueError("a quote is never closed, or a cell is too long.") from error
+
+    def _fitness(self, lines: list[str], separator: str) -> float:
+        """High where rows come out equally long and no other separator is left in the cells."""
+        lines = [line for line in lines if line.strip()]
+        lines = lines[len(lines) // 5 :]
+        unused = 1e-9 if separator == "," else 0.0
+        marks = " \t" if separator in (_SPACES, _GAPS) else separator
+        if not any(mark in line for line in lines for mark in marks):
+            return unused
+        try:
+            rows = self._split(lines, separator)
+        except ValueError:
+            return 0.0
+        width, count = Counter(map(len, rows)).most_common(1)[0]
+        if width < 2:
+            return unused
+        cells = [cell for row in islice(reversed(rows), 20) for cell in row[:50]]
+        clean = sum(len(c) for c in cells if not re.search("[,;\t|，]", c) or is_number(c.strip()))
+        return count / len(rows) * (clean + 1) / (sum(map(len, cells)) + 1)
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
+        # The first word that tells may stand far down, below rows of plain ASCII.
+        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    if found is None:
+        raise ValueError("this is not text, an Excel workbook or a Matlab file, or it is damaged.")
+    return found
+
+
+def _ragged(row: int, relation: str, width: int) -> ValueError:
+    return ValueError(
+        f"row {row} has {relation} cells than the table's {width}. Quote any value that holds "
+        "the separator, write NaN for a missing one, or name the separator with --separator."
+    )

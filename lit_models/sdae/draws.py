@@ -1,0 +1,51 @@
+"""Random numbers that depend on a seed and a place, not on the pack that asks for them.
+
+Drawing afresh would cost more than a small network's step, so each draw is a window on one pool.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from torch import Tensor
+
+_WINDOWS = 65_521  # a prime, so that the stride below visits every window
+_STRIDE = 40_503
+
+
+@lru_cache(maxsize=32)
+def _pool(seed: int, normal: bool, size: int) -> np.ndarray:
+    # A longer pool begins with the shorter one, so padding changes no member's numbers.
+    rng = np.random.default_rng([seed, normal])
+    return rng.standard_normal(size, np.float32) if normal else rng.random(size, np.float32)
+
+
+def _covering(seed: int, normal: bool, count: int) -> np.ndarray:
+    return _pool(seed, normal, 1 << (_WINDOWS + count).bit_length())
+
+
+def initial_weights(seed: int, key: int, units: int, inputs: int) -> np.ndarray:
+    """Glorot-uniform (units, inputs). A wider layer starts from a narrower one's numbers."""
+    starts = np.random.default_rng([seed, key]).integers(_WINDOWS, size=units)
+    uniform = sliding_window_view(_covering(0, False, inputs), inputs)[starts]
+    return (2 * uniform - 1) * (6 / (units + inputs)) ** 0.5
+
+
+class Noise:
+    """Uniform or normal numbers for each step of one use in one stage."""
+
+    def __init__(self, seed: int, key: int, *, normal: bool) -> None:
+        self.seed, self.normal = seed, normal
+        self.start = int(np.random.default_rng([seed, key]).integers(_WINDOWS))
+        self.pool = torch.empty(0)
+        self.capacity = 0
+
+    def __call__(self, step: int, like: Tensor) -> Tensor:
+        """(units, rows) numbers for `like`, which is (members, units, rows)."""
+        _, units, rows = like.shape
+        if units * rows > self.capacity:
+            self.capacity = units * rows
+            self.pool = torch.from_numpy(_covering(self.seed, self.normal, self.capacity)).to(like)
+        offset = (self.start + step * _STRIDE) % _WINDOWS
+        return self.pool.as_strided((units, rows), (rows, 1), offset)

@@ -1,0 +1,125 @@
+"""The weights and the forward pass of a pack of stacked denoising autoencoders.
+
+Activations are (members, 1 + units, rows) and weights (members, 1 + units, 1 + inputs). Unit 0 of
+each layer is the constant 1, so column 0 of a weight is the bias and a layer is one product.
+Narrow members are padded with units whose weights are zero and never move.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lit_models.model import Dense
+from lit_models.sdae.draws import initial_weights
+from lit_models.sdae.settings import Member, Recipe
+
+aten = torch.ops.aten
+
+
+class Activation(NamedTuple):
+    apply: Callable[[Tensor], Tensor]  # may overwrite its argument
+    # Turns the gradient at the output into the gradient at the input, in place. Its second
+    # argument is whatever `apply` left in its own.
+    backward: Callable[[Tensor, Tensor], Tensor]
+    one: float  # the input that gives 1
+
+
+ACTIVATIONS = {
+    "sigmoid": Activation(
+        torch.sigmoid_, lambda g, z: aten.sigmoid_backward.grad_input(g, z, grad_input=g), 40.0
+    ),
+    "relu": Activation(
+        torch.relu_, lambda g, z: aten.threshold_backward.grad_input(g, z, 0, grad_input=g), 1.0
+    ),
+    "silu": Activation(
+        nn.functional.silu,
+        lambda g, z: aten.silu_backward.grad_input(g, z, grad_input=g),
+        1.2784645427610738,
+    ),
+}
+
+
+def to_columns(x: Tensor) -> Tensor:
+    """(members, rows, features) to (members, 1 + features, rows)."""
+    columns = x.new_ones(x.shape[0], 1 + x.shape[2], x.shape[1])
+    columns[:, 1:] = x.mT
+    return columns
+
+
+class Layer(nn.Module):
+    """One weight matrix for each member, with the mask of the entries that it may learn."""
+
+    mask: Tensor
+
+    def __init__(
+        self,
+        members: Sequence[Member],
+        inputs: Sequence[int],
+        units: Sequence[int],
+        *,
+        key: int,
+        constant: float | None,
+    ) -> None:
+        super().__init__()
+        self.first = first = int(constant is not None)  # the softmax layer has no constant unit
+        self.shapes = list(zip(units, inputs, strict=True))
+        weight, mask = np.zeros((2, len(members), first + max(units), 1 + max(inputs)), np.float32)
+        for m, (n, d) in enumerate(self.shapes):
+            weight[m, first : first + n, 1 : 1 + d] = initial_weights(members[m].seed, key, n, d)
+            mask[m, first : first + n, : 1 + d] = 1
+        weight[:, 0, 0] = constant or 0
+        self.weight = nn.Parameter(torch.from_numpy(weight))
+        self.register_buffer("mask", torch.from_numpy(mask), persistent=False)
+
+    def dense(self, member: int, activation: str) -> Dense:
+        n, d = self.shapes[member]
+        own = self.weight.detach()[member, self.first : self.first + n, : 1 + d].cpu().numpy()
+        return Dense(own[:, 1:].T.copy(), own[:, 0].copy(), activation)
+
+
+class PackedSDAE(nn.Module):
+    def __init__(
+        self, n_features: int, n_classes: int, members: Sequence[Member], recipe: Recipe
+    ) -> None:
+        super().__init__()
+        if n_features < 1 or n_classes < 2:
+            raise ValueError(f"Need a feature and two classes, got {n_features} and {n_classes}.")
+        if len({len(member.hidden_sizes) for member in members}) != 1:
+            raise ValueError("The members of a pack must have the same number of layers.")
+        if recipe.class_weight is not None and len(recipe.class_weight) != n_classes:
+            raise ValueError(f"class_weight must hold one weight for each of {n_classes} classes.")
+        if recipe.noise_kind == "mask" and any(member.noise >= 1 for member in members):
+            raise ValueError("Masking noise is a share of the inputs, so it must be below 1.")
+        self.members, self.recipe = list(members), recipe
+        self.n_features, self.n_classes = n_features, n_classes
+        self.activation = ACTIVATIONS[recipe.activation]
+        widths = list(zip(*((n_features, *m.hidden_sizes, n_classes) for m in members), strict=True))
+        self.depth = len(widths) - 2
+        one = self.activation.one
+        # The encoders, then the softmax layer.
+        self.layers = nn.ModuleList(
+            Layer(members, widths[i], widths[i + 1], key=i, constant=one if i < self.depth else None)
+            for i in range(self.depth + 1)
+        )
+        self.decoders = nn.ModuleList(
+            Layer(members, widths[i + 1], widths[i], key=len(widths) + i, constant=0)
+            for i in range(self.depth)
+        )
+
+    def encode(self, x: Tensor, depth: int) -> Tensor:
+        """The clean output of the first `depth` encoders."""
+        for _, layer in zip(range(depth), self.layers, strict=False):
+            x = self.activation.apply(torch.bmm(layer.weight, x))
+        return x
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Logits, (members, classes, rows)."""
+        return torch.bmm(self.layers[-1].weight, self.encode(x, self.depth))
+
+    def dense_layers(self, member: int) -> list[Dense]:
+        """One member's classifier, without padding."""
+        names = [self.recipe.activation] * self.depth + ["linear"]
+        return [layer.dense(member, name) for layer, name in zip(self.layers, names, strict=True)]

@@ -1,0 +1,68 @@
+"""The unit of work, as a worker runs it: one pack in, predictions or networks out."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from lit_models.model import Dense, Network
+from lit_models.model.network import forward, softmax
+from lit_models.tuning.problem import Family, Fit, Problem
+
+
+class Outcome(NamedTuple):
+    probabilities: np.ndarray  # for the fold's held-out rows; NaN if the network diverged
+    network: Network | None
+
+
+class Job(NamedTuple):
+    """What a worker is given once. `stop` is an Event, where the worker can see one."""
+
+    problem: Problem
+    family: Family
+    stop: Any = None
+
+
+class CalledOff(Exception):
+    """The driver no longer wants this pack."""
+
+
+JOBS: dict[str, Job] = {}
+
+
+def run_pack(
+    key: str, fits: Sequence[Fit], device: str, keep: bool, seconds: float | None
+) -> list[Outcome]:
+    """Train `fits` together, within `seconds` if given. `keep` asks for the networks too."""
+    problem, family, stop = JOBS[key]
+    # Both settings belong to the thread. Denormal numbers slow some processors a hundredfold.
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    began = time.monotonic()
+
+    def clock() -> float:
+        if stop is not None and stop.is_set():
+            raise CalledOff
+        return 0.0 if seconds is None else (time.monotonic() - began) / max(seconds, 1e-3)
+
+    def train(part: Sequence[Fit]) -> list[list[Dense]]:
+        try:
+            return family.train(problem, part, device, clock)
+        except (torch.OutOfMemoryError, MemoryError):
+            if len(part) == 1:
+                raise
+        # Out here the failed attempt's tensors are free again.
+        torch.cuda.empty_cache()
+        return train(part[: len(part) // 2]) + train(part[len(part) // 2 :])
+
+    outcomes = []
+    for fit, layers in zip(fits, train(fits), strict=True):
+        rows = problem.scaled(fit.fold, family.scaling(fit.params))
+        with np.errstate(all="ignore"):
+            probabilities = softmax(forward(layers, rows.held)).astype(np.float32)
+        sound = all(np.isfinite(a).all() for layer in layers for a in (layer.weight, layer.bias))
+        network = Network(rows.scaler, layers) if keep and sound else None
+        outcomes.append(Outcome(probabilities if sound else probabilities * np.nan, network))
+    return outcomes

@@ -1,0 +1,1 @@
+"""PSOSampler beside other Optuna samplers: `python -m scripts.benchmarks.sampler --help`."""
