@@ -1,0 +1,19 @@
+"""psotune export: a saved model as one ONNX file."""
+
+import argparse
+from pathlib import Path
+
+from lit_models.cli.options import say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", help="a run's folder, or a saved model")
+    parser.add_argument("--onnx", metavar="FILE", type=Path, required=True, help="where to write")
+
+
+def run(args: argparse.Namespace) -> int:
+    from lit_models.model import load
+
+    load(args.folder).export_onnx(args.onnx)
+    say(f"Wrote {args.onnx}.")
+    return 0

@@ -1,0 +1,84 @@
+"""The options that say how to read a file, shared by the subcommands."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lit_models.data.table import Table
+
+_FORMAT: dict[str, dict[str, Any]] = {
+    "sheet": {"metavar": "SHEET", "help": "the workbook's sheet; several (a,b) are stacked"},
+    "variables": {"metavar": "X,Y", "help": "the Matlab variables, the labels last"},
+    "stack": {
+        "action": "store_true",
+        "help": "read all sheets or matrices as one table; their names serve as the classes "
+        "if they hold none",
+    },
+    "encoding": {"metavar": "NAME", "help": "the text's encoding, such as gbk or big5"},
+    "separator": {"metavar": "MARK", "help": "one character, 'tab' or 'space'"},
+    "decimal": {"metavar": "MARK", "choices": [".", ","], "help": "the decimal mark: . or ,"},
+    "header": {"metavar": "ROW", "type": int, "help": "the row of names, or 0 for none"},
+    "transpose": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "whether each sample is a column of the file",
+    },
+}
+
+
+def say(text: str) -> None:
+    """Progress, notices and refusals go to standard error."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def add_format_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("file format", "Found from the file unless given.")
+    for name, settings in _FORMAT.items():
+        group.add_argument(f"--{name}", **settings)
+
+
+def add_table_arguments(parser: argparse.ArgumentParser) -> None:
+    """FILE, and the options that `read_training` takes."""
+    parser.add_argument("file", metavar="FILE", help="a text, Excel or Matlab file")
+    group = parser.add_argument_group(
+        "columns", "Give a name, a position from 1, a range such as 2-5, or a list such as a,b."
+    )
+    group.add_argument("--label", metavar="COLUMN", help="the classes, or their one-hot columns")
+    many: dict[str, Any] = {"metavar": "COLUMNS", "action": "append", "default": []}
+    group.add_argument("--drop", help="columns to leave out", **many)
+    group.add_argument("--keep", help="columns to use that would be dropped", **many)
+    add_format_arguments(parser)
+
+
+def add_test_arguments(parser: argparse.ArgumentParser) -> None:
+    """The options that `read_test` takes."""
+    group = parser.add_argument_group("test set")
+    group.add_argument("--test", metavar="FILE", help="a ready test set; else rows are held out")
+    group.add_argument("--test-sheet", metavar="SHEET", help="the test set's sheet")
+    group.add_argument("--test-variables", metavar="X,Y", help="the test set's Matlab variables")
+
+
+def format_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in _FORMAT}
+
+
+def read_training(args: argparse.Namespace, aside: Sequence[str] = ()) -> Table:
+    """The table in FILE. The columns in `aside` are no features, and go to `Table.aside`."""
+    from lit_models.data.table import read_table
+
+    columns = {"label": args.label, "drop": args.drop, "keep": args.keep, "aside": aside}
+    return read_table(args.file, **columns, **format_options(args))
+
+
+def read_test(args: argparse.Namespace, like: Table) -> Table | None:
+    """The test set, if one was named: in another file, or in another part of FILE."""
+    from lit_models.data.matching import read_like
+
+    part = {"sheet": args.test_sheet, "variables": args.test_variables}
+    part = {name: value for name, value in part.items() if value is not None}
+    if args.test is None and not part:
+        return None
+    return read_like(args.test or args.file, like, **part)
