@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from lit_models.cli.options import say
+from lit_models.cli.options import check_target, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from lit_models.model import load
 
+    check_target(args.onnx)
+    if args.onnx.is_file() and args.onnx.stat().st_size and args.onnx.suffix.lower() != ".onnx":
+        raise ValueError(f"{args.onnx} exists and is no .onnx file. Choose another name.")
     load(args.folder).export_onnx(args.onnx)
     say(f"Wrote {args.onnx}.")
     return 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -32,6 +33,14 @@ _FORMAT: dict[str, dict[str, Any]] = {
 def say(text: str) -> None:
     """Progress, notices and refusals go to standard error."""
     print(text, file=sys.stderr, flush=True)
+
+
+def check_target(path: Path) -> None:
+    """Refuse a path at which no file can be written, before the work is done."""
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is a folder or a device. Name a file.")
+    if not path.parent.is_dir():
+        raise ValueError(f"{path} cannot be written: there is no folder {path.parent}.")
 
 
 def add_format_arguments(parser: argparse.ArgumentParser) -> None:

@@ -76,7 +76,9 @@ class Column:
     @cached_property
     def numbers(self) -> np.ndarray:
         """Float64, with NaN for each cell that is missing, infinite or no number."""
-        values = self._parse() if self.cells.dtype == object else self.cells.astype(float, copy=False)
+        values = (
+            self._parse() if self.cells.dtype == object else self.cells.astype(float, copy=False)
+        )
         if self.cells.dtype.kind in "fO" and (infinite := np.isinf(values)).any():
             self.infinite = int(infinite.sum())
             values = np.where(infinite, np.nan, values)
@@ -112,12 +114,15 @@ class Column:
         units = Counter(number[1] for number in parsed if number and number[1])
         unit = max(units, key=units.__getitem__, default="")
         with_unit = np.array([bool(number and number[1]) for number in parsed], bool)[codes].sum()
-        allowed = ("", unit) if with_unit > len(self) - len(rest) - pd.isna(self.cells).sum() else ("",)
+        allowed = (
+            ("", unit) if with_unit > len(self) - len(rest) - pd.isna(self.cells).sum() else ("",)
+        )
         readable = [number if number and number[1] in allowed else None for number in parsed]
         values[rest] = np.array([number[0] if number else np.nan for number in readable])[codes]
         stray = np.array([number is None for number in readable], bool)[codes]
         self.unreadable = [
-            (row, texts[code]) for row, code in zip(self.rows[rest[stray]], codes[stray], strict=True)
+            (row, texts[code])
+            for row, code in zip(self.rows[rest[stray]], codes[stray], strict=True)
         ]
         return values
 
@@ -141,7 +146,9 @@ class Column:
         for text, _ in counts.most_common():
             usual.setdefault(keys[text], text)
         self.merged = {text: usual[key] for text, key in keys.items() if usual[key] != text}
-        levels = {level: i for i, level in enumerate(dict.fromkeys(usual[k] for k in keys.values()))}
+        levels = {
+            level: i for i, level in enumerate(dict.fromkeys(usual[k] for k in keys.values()))
+        }
         recode = [levels[usual[keys[text]]] if text in keys else -1 for text in texts]
         return np.array([*recode, -1])[codes], list(levels)
 
@@ -192,7 +199,9 @@ class Column:
         """What was changed in reading the values that have been asked for."""
         notes = []
         if self.infinite:
-            notes.append(f"{self.name!r}: {counted(self.infinite, 'infinite value')} read as missing.")
+            notes.append(
+                f"{self.name!r}: {counted(self.infinite, 'infinite value')} read as missing."
+            )
         if self.unreadable:
             notes.append(unreadable_note(self.name, len(self.unreadable), *self.unreadable[0]))
         return notes

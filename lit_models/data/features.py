@@ -157,7 +157,9 @@ def _leak(column: Column, y: np.ndarray, sampled: np.ndarray, classes: Sequence[
     in_runs = np.count_nonzero(np.diff(column.codes)) < len(column.counts)
     if column.is_numeric:
         # A table may be sorted by a real feature, so only codes that count 1, 2, 3, ... qualify.
-        in_runs = in_runs and np.ptp(column.present) < len(column.counts) and column.present.min() <= 1
+        in_runs = (
+            in_runs and np.ptp(column.present) < len(column.counts) and column.present.min() <= 1
+        )
     else:
         levels = [fold(level) for level in column.spellings[1][:50]]
         in_runs = in_runs or all(any(fold(c) in level for c in classes) for level in levels)

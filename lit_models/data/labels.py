@@ -149,7 +149,9 @@ def _like_others(column: Column, columns: list[Column]) -> bool:
     if not column.is_numeric or len(columns) < 5 or len(column.sample.counts) < 3:
         return False
     top, others = column.sample.present.max(), columns[:: 1 + len(columns) // 50]
-    alike = [c for c in others if c.is_whole and abs(c.sample.present.max(initial=0) - top) <= top / 8]
+    alike = [
+        c for c in others if c.is_whole and abs(c.sample.present.max(initial=0) - top) <= top / 8
+    ]
     return 2 * len(alike) > len(others)
 
 
@@ -180,7 +182,9 @@ def join_one_hot(columns: Sequence[Column], names: Sequence[str] = ()) -> Column
             f"{first.rows[wrong.argmax()]}: one must be 1 and the others 0."
         )
     names = names or [c.name if first.named else str(i) for i, c in enumerate(columns, 1)]
-    cells = np.array([*names, None], dtype=object)[np.where(hot.any(axis=1), hot.argmax(axis=1), -1)]
+    cells = np.array([*names, None], dtype=object)[
+        np.where(hot.any(axis=1), hot.argmax(axis=1), -1)
+    ]
     return Column(f"{first.name}..{columns[-1].name}", cells, first.rows, ".")
 
 

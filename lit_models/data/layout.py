@@ -48,7 +48,10 @@ class Layout:
 
         self.header: int | None = None
         if grid.names is not None:
-            self.start, self.given = min(1, *self.rows) if len(grid.cells) else min(self.rows), grid.names
+            self.start, self.given = (
+                min(1, *self.rows) if len(grid.cells) else min(self.rows),
+                grid.names,
+            )
             self.width = len(grid.names)
         else:
             if header and header not in self.rows:
@@ -148,7 +151,9 @@ class Layout:
         row = self.rows[number]
         if self._known and len(self.rows) < 20:
             return bool(self._known & {name_key(cell) for cell in row})
-        repeats = sum(cell in self._below(number, column) for column, cell in enumerate(row) if cell)
+        repeats = sum(
+            cell in self._below(number, column) for column, cell in enumerate(row) if cell
+        )
         return 2 * repeats < len(row)
 
     def _is_numbered_header(self, number: int) -> bool:

@@ -45,7 +45,9 @@ def read_like(path: str | os.PathLike[str], like: Table, **options: Any) -> Tabl
             )
         if new:
             notes.append(f"Not in the training file, so never predicted: {listing(new)}.")
-        X, columns = _features(frame if labelled is None else frame.iloc[labelled], layout, places, schema)
+        X, columns = _features(
+            frame if labelled is None else frame.iloc[labelled], layout, places, schema
+        )
     used = set(places.values())
     unused = [n for p, n in enumerate(layout.names) if p not in used and not layout.blank(p)]
     return Table(
@@ -57,7 +59,10 @@ def read_like(path: str | os.PathLike[str], like: Table, **options: Any) -> Tabl
         schema,
         f"{Path(path).name} ({layout.origin()})",
         "as in training",
-        layout.notes() + notes + [n for column in columns for n in column.notes()] + missing_note(X),
+        layout.notes()
+        + notes
+        + [n for column in columns for n in column.notes()]
+        + missing_note(X),
     )
 
 
@@ -106,7 +111,8 @@ def _features(
     """Each feature with the type that it had in training."""
     columns = [Column.of(frame[places[name]], name, layout.decimal) for name in schema.features]
     values = {
-        c.name: c.texts(schema.text[c.name]) if c.name in schema.text else c.numbers for c in columns
+        c.name: c.texts(schema.text[c.name]) if c.name in schema.text else c.numbers
+        for c in columns
     }
     for column in columns:
         if check and column.unreadable and len(column.unreadable) > len(column.present):

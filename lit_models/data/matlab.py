@@ -28,7 +28,9 @@ def variable_grids(path: Path, options: Options, label: object = None) -> dict[s
         raise ValueError("it holds no matrix, vector or table.")
     chosen = [names[place] for place in locate(options.variables, names, "variable")]
     if chosen and not options.stack:
-        last = chosen[-1] if len(chosen) > 1 and _classes(variables[chosen[-1]]) is not None else None
+        last = (
+            chosen[-1] if len(chosen) > 1 and _classes(variables[chosen[-1]]) is not None else None
+        )
         return {chosen[0]: _join(variables, [n for n in chosen if n != last], last, options)}
     variables = {name: variables[name] for name in chosen or names}
 
@@ -82,7 +84,10 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, Variable]]:
     if array.dtype.names:
         fields = {field: array[field].ravel() for field in array.dtype.names}
         if array.size > 1:
-            yield name, pd.DataFrame({f: [_scalar(c) for c in cells] for f, cells in fields.items()})
+            yield (
+                name,
+                pd.DataFrame({f: [_scalar(c) for c in cells] for f, cells in fields.items()}),
+            )
         else:
             for field, cells in fields.items():
                 yield from _flatten(f"{name}.{field}", cells[0])

@@ -9,7 +9,9 @@ from .cells import text_of
 
 ColumnRef = str | int
 
-_LABEL = "class|classes|label|labels|target|targets|klasse|classe|clase|标签|標籤|类别|類別|分类|类标"
+_LABEL = (
+    "class|classes|label|labels|target|targets|klasse|classe|clase|标签|標籤|类别|類別|分类|类标"
+)
 _FAULT = (
     "fault|faults|failure|defect|diagnosis|outcome|species|anomaly|fehler|defaut|défaut"
     "|故障|缺陷|诊断"
@@ -35,7 +37,9 @@ COUNTER = re.compile(
     "|^样本号?$|索引"
 )
 DATE = re.compile(rf"{_START}(?:time ?stamp|date ?time|date){_END}|日期|时间戳")
-CLOCK = re.compile(r"^(?:t|time|epoch|(?:sample|unix|elapsed) time|(?:采样|采集|记录)?(?:时间|时刻))$")
+CLOCK = re.compile(
+    r"^(?:t|time|epoch|(?:sample|unix|elapsed) time|(?:采样|采集|记录)?(?:时间|时刻))$"
+)
 REMARK = re.compile(r"^(?:remarks?|notes?|comments?|备注|说明|注释)$")
 FILE = re.compile(r"^(?:(?:source )?file(?: ?(?:name|path))?|文件名?称?|文件路径)$")
 PART = re.compile(r"train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|训练集?|测试集?|验证集?", re.I)

@@ -68,7 +68,9 @@ class Schema:
             found = match_names(self.features + self.labels, layout.names)
             missing = [name for name in self.features if name not in found]
             # Only a model that never saw names may take named columns by their order.
-            if missing and (self.named or any(layout.given[found[n]] for n in self.features if n in found)):
+            if missing and (
+                self.named or any(layout.given[found[n]] for n in self.features if n in found)
+            ):
                 raise NotHere(
                     f"{counted(len(missing), 'column')} that the model needs "
                     f"{'is' if len(missing) == 1 else 'are'} missing: {listing(missing, 50)}. "

@@ -50,6 +50,19 @@ class Table:
         counts = pd.Series(self.y).value_counts().sort_index()
         return {str(name): int(count) for name, count in counts.items()}
 
+    def summary(self) -> dict[str, Any]:
+        """The account that `describe` gives, as plain values for JSON."""
+        return {
+            "file": self.source,
+            "rows": len(self.y),
+            "features": self.features,
+            "text_features": list(self.schema.text),
+            "label": self.label,
+            "classes": self.classes,
+            "dropped": self.dropped,
+            "notes": self.notes,
+        }
+
     def describe(self) -> str:
         """How the file was read: rows, label, classes, and each column dropped and why."""
         text, classes = list(self.schema.text), self.classes
@@ -125,7 +138,10 @@ def read_table(
         stack=stack,
     )
     # An iterator would be spent on the first sheet that is tried.
-    roles = [r if not isinstance(r, Iterable) or isinstance(r, str) else list(r) for r in (label, drop, keep, aside)]
+    roles = [
+        r if not isinstance(r, Iterable) or isinstance(r, str) else list(r)
+        for r in (label, drop, keep, aside)
+    ]
 
     def read(grid: Grid) -> Table:
         return _to_table(Path(path).name, Layout(grid, header), *roles)
@@ -165,7 +181,9 @@ def _to_table(file_name: str, layout: Layout, *roles: Any) -> Table:
     for column in features:
         if column not in keep and (why := no_feature(column, first=column.name == order[0])):
             dropped[column.name] = why
-    dropped |= leaks([c for c in features if c not in keep and c.name not in dropped], codes, classes)
+    dropped |= leaks(
+        [c for c in features if c not in keep and c.name not in dropped], codes, classes
+    )
     features = [column for column in features if column.name not in dropped]
     if not features:
         reasons = "".join(f" {name!r}: {why}." for name, why in list(dropped.items())[:8])
@@ -202,11 +220,15 @@ def _to_table(file_name: str, layout: Layout, *roles: Any) -> Table:
 def _read_columns(layout: Layout) -> list[Column]:
     def read(text: Sequence[int]) -> list[Column]:
         parts = zip(layout.body(text).items(), layout.names, layout.given, strict=True)
-        return [Column.of(cells, name, layout.decimal, bool(given)) for (_, cells), name, given in parts]
+        return [
+            Column.of(cells, name, layout.decimal, bool(given)) for (_, cells), name, given in parts
+        ]
 
     columns = read(())
     # Text that begins with rows of digits has been parsed in part, and "007" has lost its zeros.
-    if late := [place for place in layout.numeric if place < len(columns) and not columns[place].is_numeric]:
+    if late := [
+        place for place in layout.numeric if place < len(columns) and not columns[place].is_numeric
+    ]:
         columns = read(late)
     # Spare separators and a margin are not columns.
     for end in (-1, 0):

@@ -10,14 +10,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import chardet
+import charset_normalizer
 import pandas as pd
 
 from .cells import MISSING_NUMBER, decimal_mark, is_number, text_of
 from .grid import HEAD_ROWS, MAX_BYTES, Grid, Options, check_size, chunk_rows, head_rows
 
-# What Excel and Matlab write. Big5 is left to --encoding: a few words of GBK pass for it.
-_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be gb18030 cp932 cp949 cp1251 cp1252".split()
+# A table has too few words to tell more encodings apart: a line of Chinese names passes for
+# Korean, and the Western "°C" is a character of GBK, though not of its core, GB2312.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb2312", "cp1252"]
 _SPACES, _GAPS = r"\s+", r"\s{2,}|\t"
 _SEPARATORS = {
     "\t": "tabs",
@@ -67,7 +68,11 @@ class TextGrid(Grid):
 
         seen = [cell for row in self.rows.values() for cell in row[:200]][-2000:]
         decimal = options.decimal or decimal_mark(seen)
-        if decimal is None and self.separator == ";" and any("," in c for c in seen if is_number(c)):
+        if (
+            decimal is None
+            and self.separator == ";"
+            and any("," in c for c in seen if is_number(c))
+        ):
             decimal = ","
         if decimal is None and self.separator == ",":
             decimal = "."
@@ -123,7 +128,9 @@ class TextGrid(Grid):
                 raise _ragged(long.index[long != ""][0], "more", width)
             if aligned:
                 short = frame[frame[width - 1].isna()]
-                short = short[pd.to_numeric(short[min(numeric, default=0)], errors="coerce").notna()]
+                short = short[
+                    pd.to_numeric(short[min(numeric, default=0)], errors="coerce").notna()
+                ]
                 if len(short):
                     raise _ragged(short.index[0], "fewer", width)
             yield frame
@@ -168,7 +175,9 @@ class TextGrid(Grid):
             raise self._undecodable() from error
         except LookupError as error:
             raise ValueError(f"there is no encoding {self.encoding!r}.") from error
-        if lines and re.match(r"\s*(<[?!a-zA-Z]+[ >]|\[?\s*\{\s*\"|version https://git-lfs)", lines[0]):
+        if lines and re.match(
+            r"\s*(<[?!a-zA-Z]+[ >]|\[?\s*\{\s*\"|version https://git-lfs)", lines[0]
+        ):
             raise ValueError(
                 "this is HTML, XML, JSON or a Git LFS pointer, not a table. "
                 "Download the data again, or save it as CSV or .xlsx."
@@ -218,10 +227,8 @@ def _encoding(path: Path) -> str:
         blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
         # The first word that tells may stand far down, below rows of plain ASCII.
         sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
-    if found is None:
-        raise ValueError("this is not text, an Excel workbook or a Matlab file, or it is damaged.")
-    return found
+    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    return found.encoding.replace("_", "-") if found and found.encoding != "gb2312" else "gb18030"
 
 
 def _ragged(row: int, relation: str, width: int) -> ValueError:
