@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from lit_models.model import Model
 from lit_models.report import curves, probes
 from lit_models.report.scores import Scores
 from lit_models.report.text import count, percent, printable
 
 SHOWN_FEATURES = 20
 NAMED_CLASSES = 10  # as many as colours and a legend can tell apart
+
+_FITNESS_NAMES = {"brier": "Brier score", "f1_macro": "macro F1"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Chart:
 def convergence(history: curves.History) -> Chart:
     table = curves.convergence(history)
     rising = history.direction == "maximize"
-    fitness = printable(history.fitness).replace("_", " ")
+    fitness = _FITNESS_NAMES.get(history.fitness, printable(history.fitness).replace("_", " "))
     caption = (
         f"Each dot is one trial: a set of settings, scored by {fitness} on training rows that it "
         f"was not fitted on ({'higher' if rising else 'lower'} is better). "
@@ -50,6 +53,9 @@ def confusion(scores: Scores) -> Chart:
         "(blue) is right; anything off it (orange) is a mistake. Darker means a larger share of "
         "that class."
     )
+    if len(counts) > 100:  # the workbook would be mostly zeros, and slow to write
+        counts, shares = counts.mask(counts == 0), shares.mask(shares == 0)
+        caption += " The workbook leaves zeros blank."
     tables = {"Confusion": counts, "Confusion shares": shares}
     return Chart("confusion", "Confusion matrix", caption, tables)
 
@@ -68,10 +74,11 @@ def roc(scores: Scores) -> Chart:
     return Chart("roc", "ROC curves", caption, {"ROC": points, "AUC": areas})
 
 
-def learned_features(model: probes.Classifier, X: pd.DataFrame, scores: Scores, seed: int) -> Chart:
+def learned_features(model: Model, X: pd.DataFrame, scores: Scores, seed: int) -> Chart:
     table, method = probes.learned_features(model, X, scores, seed)
+    network = "the network" if len(model.networks) == 1 else "the ensemble's first network"
     caption = (
-        "The test rows as the network's last hidden layer sees them, flattened to a map by "
+        f"The test rows as the last hidden layer of {network} sees them, flattened to a map by "
         f"{method}. Rows that it finds alike lie together, so classes that form their own islands "
         f"are easy to tell apart. The axes have no units.{_sampled(len(table), X)}"
     )
@@ -81,7 +88,7 @@ def learned_features(model: probes.Classifier, X: pd.DataFrame, scores: Scores, 
     return Chart("learned_features", "Learned features", caption, tables, {"method": method})
 
 
-def importance(model: probes.Classifier, X: pd.DataFrame, scores: Scores, seed: int) -> Chart:
+def importance(model: Model, X: pd.DataFrame, scores: Scores, seed: int) -> Chart:
     table, rows = probes.importance(model, X, scores, seed)
     measure = "balanced accuracy" if scores.imbalanced else "accuracy"
     caption = (
@@ -102,7 +109,7 @@ def importance(model: probes.Classifier, X: pd.DataFrame, scores: Scores, seed: 
 
 
 def noise(
-    model: probes.Classifier,
+    model: Model,
     X_train: pd.DataFrame,
     X: pd.DataFrame,
     scores: Sequence[Scores],

@@ -49,8 +49,10 @@ def _sign_flip_test(gains: np.ndarray) -> float:
         fewer = min((gains > 0).sum(), (gains < 0).sum())
         return min(1.0, 2 * float(bdtr(fewer, len(gains), 0.5)))
     rng, totals = np.random.default_rng(0), np.zeros(19_999)
-    for size, n in zip(sizes, counts, strict=True):
+    for size, n in zip(sizes[-100:], counts[-100:], strict=True):
         totals += size * (2 * rng.binomial(n, 0.5, len(totals)) - n)
+    # Beside those, the sum of any smaller gains is as good as normal.
+    totals += rng.normal(0, np.sqrt(counts[:-100] @ sizes[:-100] ** 2), len(totals))
     return float(1 + (np.abs(totals) >= abs(gains.sum()) - 1e-12).sum()) / (1 + len(totals))
 
 
@@ -98,6 +100,8 @@ def findings(scores: Sequence[Scores], results: Sequence[Duel]) -> list[str]:
         for result in rest:
             if result.outcome != first.outcome:
                 line += f" Counting every class equally, it {_account(ours, rival, result)}"
+        if rival.sampled:
+            line += " It learned from a sample of the training rows, and may do better on them all."
         lines.append(line)
     return lines
 

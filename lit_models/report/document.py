@@ -13,12 +13,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lit_models.data.preprocess import Columns
 from lit_models.files import atomic
+from lit_models.model import Model
 from lit_models.report import charts, comparison, figures
 from lit_models.report.curves import History
 from lit_models.report.lettering import Lettering
-from lit_models.report.probes import Classifier
 from lit_models.report.scores import Scores
 from lit_models.report.text import count, percent, printable
 from lit_models.report.workbook import write_workbook
@@ -27,7 +26,7 @@ from lit_models.report.workbook import write_workbook
 def write_report(
     folder: str | os.PathLike[str],
     *,
-    model: Classifier,
+    model: Model,
     X_train: Any,
     y_train: ArrayLike,
     X_test: Any,
@@ -115,14 +114,12 @@ def write_report(
     return folder / "report.html"
 
 
-def _frame(model: Classifier, X: Any) -> pd.DataFrame:
+def _frame(model: Model, X: Any) -> pd.DataFrame:
     """The model's columns of `X`, with those that it reads as numbers in a numeric type."""
-    frame = Columns(list(model.features), {}, []).select(X)
-    loose = [name for name, dtype in frame.dtypes.items() if not isinstance(dtype, np.dtype)]
-    loose += list(frame.columns[frame.dtypes.to_numpy() == np.dtype(object)])
-    frame = frame.copy(deep=False)
-    for name in set(loose).difference(model.text_features):
-        frame[name] = pd.to_numeric(frame[name].astype(object)).to_numpy(float, na_value=np.nan)
+    frame = model.columns.select(X).copy(deep=False)
+    for name, dtype in frame.dtypes[model.columns.measurements].items():
+        if not isinstance(dtype, np.dtype) or dtype.kind not in "biuf":
+            frame[name] = pd.to_numeric(frame[name].astype(object)).to_numpy(float, na_value=np.nan)
     return frame
 
 

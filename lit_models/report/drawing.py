@@ -108,7 +108,8 @@ def confusion(ax: Axes, words: Lettering, counts: pd.DataFrame, shares: pd.DataF
         slant |= {"ha": "right", "va": "center"}
         ax.set_xticks(range(k), words.classes, size=size, **({} if flat else slant))
         ax.set_yticks(range(k), words.classes, size=size)
-        ax.figure.set_size_inches(side, side - (0.06 * longest if flat else 0))
+        height = min(side - 0.06 * longest, 2.6 + 0.55 * k) if flat else side
+        ax.figure.set_size_inches(side, height)
         ax.set(xlabel="Predicted class", ylabel="True class")
     else:
         numbers = [int(n) for n in MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(1, k)]
@@ -124,7 +125,7 @@ def confusion(ax: Axes, words: Lettering, counts: pd.DataFrame, shares: pd.DataF
             if rows or k <= 6:
                 text = f"{rows:,}"
                 colour = "white" if share[i, j] > 0.5 else INK if rows else GREY
-                fit = min(12, 0.55 * cell, 1.35 * cell / len(text))
+                fit = min(14, 0.55 * cell, 1.35 * cell / len(text))
                 ax.text(j, i, text, ha="center", va="center", size=fit, c=colour, in_layout=False)
     else:
         scale = ScalarMappable(PowerNorm(0.5, 0, 1 / 0.81), "Oranges")

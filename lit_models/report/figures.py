@@ -45,6 +45,8 @@ def save(
         paths.append(folder / "key.txt")
         with atomic(paths[-1]) as temporary:
             temporary.write_text("\n".join(["In the figures\tName", *key, ""]), encoding="utf-8")
+    else:
+        (folder / "key.txt").unlink(missing_ok=True)  # it would explain earlier figures
     return paths
 
 

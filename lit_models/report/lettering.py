@@ -1,7 +1,8 @@
 """What to write for each class and feature in a figure, given the fonts that this system has."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from os.path import commonprefix
 from pathlib import Path
 
 from matplotlib import font_manager
@@ -37,9 +38,17 @@ class Lettering:
         return name if name.strip() and self._missing.isdisjoint(name) else otherwise
 
     def _labels(self, kind: str, names: dict[int, str], limit: int) -> dict[int, str]:
-        labels = {
-            i: shorten(self.text(name, f"{kind} #{i + 1}"), limit) for i, name in names.items()
-        }
+        full = {i: self.text(name, f"{kind} #{i + 1}") for i, name in names.items()}
+        alike = defaultdict(list)
+        for text in full.values():
+            alike[shorten(text, limit)].append(text)
+        labels = {}
+        for i, text in full.items():
+            labels[i] = shorten(text, limit)
+            # Names that would be shortened alike start from near where they differ.
+            shared = len(commonprefix(alike[labels[i]]))
+            if len(set(alike[labels[i]])) > 1 and shared > 3:
+                labels[i] = shorten(f"…{text[shared - 3 :]}", limit)
         uses = Counter(labels.values())
         for i, label in labels.items():
             if uses[label] > 1:
@@ -65,11 +74,14 @@ def _find_fonts(characters: set[str]) -> tuple[list[str], set[str]]:
             if not any(font.get_char_index(ord(c)) for c in missing):
                 continue
             font_manager.fontManager.addfont(path)
-            left = _lacking(font.family_name, missing)
+            # A collection holds a face for each language, and the first is often Japanese.
+            faces = [face.name for face in font_manager.fontManager.ttflist if face.fname == path]
+            family = next((name for name in faces if name.endswith(" SC")), font.family_name)
+            left = _lacking(family, missing)
         except (OSError, RuntimeError, ValueError):
             continue  # a font that FreeType or matplotlib cannot use
         if left != missing:
-            families.append(font.family_name)
+            families.append(family)
             missing = left
         if not missing:
             break

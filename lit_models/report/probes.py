@@ -5,7 +5,7 @@ Each works on a seeded sample of the test rows, sized by a budget of rows to pre
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
+from lit_models.model import Model
 from lit_models.report.sampling import sample_rows
 from lit_models.report.scores import Scores, balanced_weights
 
@@ -21,21 +22,8 @@ MEASURED_FEATURES = 64  # more than this are screened first
 _BATCH_CELLS = 4_000_000
 
 
-class Classifier(Protocol):
-    """What the report needs of a fitted model."""
-
-    @property
-    def features(self) -> Sequence[str]: ...
-    @property
-    def text_features(self) -> Sequence[str]: ...
-    @property
-    def classes_(self) -> Any: ...
-    def predict_proba(self, X: Any) -> np.ndarray: ...
-    def transform(self, X: Any) -> np.ndarray: ...
-
-
 def learned_features(
-    model: Classifier, X: pd.DataFrame, scores: Scores, seed: int
+    model: Model, X: pd.DataFrame, scores: Scores, seed: int
 ) -> tuple[pd.DataFrame, str]:
     """Test rows placed in two dimensions by their last hidden layer, and the method used."""
     rows = sample_rows(scores.truth, 800, seed, floor=20)
@@ -63,7 +51,7 @@ def learned_features(
 
 
 def importance(
-    model: Classifier, X: pd.DataFrame, scores: Scores, seed: int
+    model: Model, X: pd.DataFrame, scores: Scores, seed: int
 ) -> tuple[pd.DataFrame, int]:
     """The fall in the score when each feature is shuffled, largest first, and the rows used.
 
@@ -71,7 +59,7 @@ def importance(
     """
     rng = np.random.default_rng(seed)
     columns = _screen(model, X, scores, seed)
-    each = min(120_000, 60_000_000 // X.shape[1]) // len(columns)
+    each = max(200, min(120_000, _affordable_rows(model)) // len(columns))
     rows = sample_rows(scores.truth, min(each, 5000), seed, floor=50)
     repeats = int(np.clip(min(each, 2000) // len(rows), 1, 10))
     truth = scores.truth[rows]
@@ -102,7 +90,7 @@ def importance(
     return table.sort_values("Fall", ascending=False, kind="stable", ignore_index=True), len(rows)
 
 
-def _screen(model: Classifier, X: pd.DataFrame, scores: Scores, seed: int) -> np.ndarray:
+def _screen(model: Model, X: pd.DataFrame, scores: Scores, seed: int) -> np.ndarray:
     """The columns worth measuring one by one.
 
     Shuffle blocks of columns, keep the half of the blocks that move the probabilities most, and
@@ -126,7 +114,7 @@ def _screen(model: Classifier, X: pd.DataFrame, scores: Scores, seed: int) -> np
 
 
 def _shuffled(
-    model: Classifier, X: pd.DataFrame, rows: np.ndarray, donors: np.ndarray, blocks: Iterable[Any]
+    model: Model, X: pd.DataFrame, rows: np.ndarray, donors: np.ndarray, blocks: Iterable[Any]
 ) -> Iterator[np.ndarray]:
     """For each block of columns, the probabilities of `rows` with that block from `donors`."""
     # Text and numbers are kept apart, each in one array: frames with a block for every column
@@ -149,7 +137,7 @@ def _shuffled(
 
 
 def noise(
-    model: Classifier, X_train: pd.DataFrame, X: pd.DataFrame, scores: Sequence[Scores], seed: int
+    model: Model, X_train: pd.DataFrame, X: pd.DataFrame, scores: Sequence[Scores], seed: int
 ) -> tuple[pd.DataFrame, int]:
     """The scores of every model that can predict, at each level of noise, and the rows used.
 
@@ -157,8 +145,9 @@ def noise(
     of text alone, that share of the cells is replaced from random training rows.
     """
     ours, rng = scores[0], np.random.default_rng(seed)
-    rows = sample_rows(ours.truth, min(3000, 2_000_000 // X.shape[1]), seed, floor=50)
-    repeats = int(np.clip(min(1000, 2_000_000 // X.shape[1]) // len(rows), 1, 10))
+    each = max(300, min(2000, 1_000_000 // X.shape[1], _affordable_rows(model) // 16))
+    rows = sample_rows(ours.truth, each, seed, floor=50)
+    repeats = int(np.clip(min(1000, each) // len(rows), 1, 10))
     clean = X.iloc[np.tile(rows, repeats)].reset_index(drop=True)
     truth = np.tile(ours.truth[rows], repeats)
     weights = np.tile(_weights(ours, rows), repeats) / repeats, balanced_weights(truth)
@@ -166,14 +155,13 @@ def noise(
     text = list(model.text_features)
     numeric = X.columns.difference(text, sort=False)
     if len(numeric):
-        values = X_train[numeric].astype(float)
-        spread = values.where(np.isfinite(values)).std(ddof=0).fillna(0).to_numpy()
+        spread = np.nan_to_num([X_train[name].astype(float).std(ddof=0) for name in numeric])
         numbers = clean[numeric].to_numpy(float)
         draws = rng.standard_normal(numbers.shape) * spread
     else:
         draws = rng.random(clean.shape)
         picks = rng.integers(len(X_train), size=clean.shape)
-        others = np.take_along_axis(X_train.to_numpy(object), picks, axis=0)
+        others = np.transpose([X_train.iloc[p, j].to_numpy(object) for j, p in enumerate(picks.T)])
 
     names, results = np.array(ours.classes, dtype=object), []
     for level in NOISE_LEVELS:
@@ -189,6 +177,14 @@ def noise(
         results += [(name, level, *(hit @ w for w in weights)) for name, hit in right.items()]
     table = pd.DataFrame(results, columns=["Model", "Noise", "Accuracy", "Balanced accuracy"])
     return table, len(rows)
+
+
+def _affordable_rows(model: Model) -> int:
+    """The rows that one experiment may predict: fewer for large networks and ensembles."""
+    shapes = [layer.weight.shape for network in model.networks for layer in network.layers]
+    # An activation, or scaling a cell, costs as much as some hundreds of multiplications.
+    work = sum((inputs + 150) * units for inputs, units in shapes) + 400 * shapes[0][0]
+    return int(2e10 // work)
 
 
 def _weights(scores: Scores, rows: np.ndarray) -> np.ndarray:

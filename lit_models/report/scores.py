@@ -34,6 +34,7 @@ class Scores:
     groups: np.ndarray  # (rows,), numbered from 0
     proba: np.ndarray | None  # (rows, the classes that the model knows), which come first
     predict: Callable[[Any], Any] | None
+    sampled: bool = False  # fitted on only some of the training rows
 
     def __repr__(self) -> str:
         return f"<Scores of {self.name}: accuracy {self.accuracy.value:.4f}>"
@@ -99,7 +100,7 @@ def score(
         classes: The model's `classes_`. By default, the sorted labels that occur.
         groups: Each row's group. Rows of one group do not count as independent evidence.
         note: How the model was set up.
-        predict: The model's `predict`, which gives it a line in the report's noise figure.
+        predict: From a data frame to labels. It gives the model a line in the noise figure.
     """
     true, predicted = np.ravel(y_true), np.ravel(y_pred)
     members = np.arange(len(true)) if groups is None else np.ravel(groups)
