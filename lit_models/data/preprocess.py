@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-SCALINGS = ("standard", "minmax", "quantile", "bins")
+SCALINGS = ("standard", "minmax", "quantile", "bins", "whiten")
 MAX_CATEGORIES = 64  # per text column; rarer values look like unseen ones
 KNOTS = 65
 # "bins" adds one ramp per feature between each pair of these quantile scores.
 BIN_EDGES = np.array([-2.5, -1.0, -0.3, 0.3, 1.0, 2.5])
 # Scaled values are cut off here, so that one wild reading cannot overflow a network.
 LIMIT = 100.0
+_WHITEN_FLOOR = 0.01  # a variance; keeps directions that hold only noise from being blown up
 _SAMPLE_ROWS = 100_000
 _BLOCK_CELLS = 1 << 20
 
@@ -131,7 +132,7 @@ class Scaler:
     knots: np.ndarray | None = None  # (measurements, KNOTS): quantiles, ties included
     scores: np.ndarray | None = None  # (measurements, KNOTS): what each knot maps to
     edges: np.ndarray | None = None
-    mean: np.ndarray | None = None  # PCA
+    mean: np.ndarray | None = None  # PCA and whitening
     components: np.ndarray | None = None  # (inputs, kept)
 
     @classmethod
@@ -164,14 +165,16 @@ class Scaler:
         if ranked and measurements:
             parts |= {"knots": knots, "scores": scores}
             parts["edges"] = BIN_EDGES if scaling == "bins" else None
-        if pca is not None:
+        if pca is not None or scaling == "whiten":
             inputs = cls(**parts).transform(_sample(matrix), np.float64)
             parts["mean"] = inputs.mean(axis=0)
             inputs -= parts["mean"]
             variances, axes = np.linalg.eigh(inputs.T @ inputs / len(inputs))
-            # One common factor: whitening would blow up the components that are only noise.
-            spread = np.sqrt(variances[::-1][:pca].mean()) or 1.0
-            parts["components"] = axes[:, ::-1][:, :pca] / spread
+            variances, axes = variances[::-1][:pca].clip(0), axes[:, ::-1][:, :pca]
+            gains = (variances + _WHITEN_FLOOR) ** (-0.5 if scaling == "whiten" else 0)
+            axes_out = axes * gains / (np.sqrt((variances * gains**2).mean()) or 1.0)
+            # Turned back, each input is still mostly one feature, which is what masking assumes.
+            parts["components"] = axes_out @ axes.T if pca is None else axes_out
         return cls(**parts)
 
     @staticmethod

@@ -9,7 +9,7 @@ from lit_models.data.preprocess import Scaler
 
 
 def _sigmoid(z: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-np.maximum(z, -700)))
+    return 1 / (1 + np.exp(-np.maximum(z, -80)))
 
 
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

@@ -95,19 +95,26 @@ class PackedSDAE(nn.Module):
             raise ValueError("Masking noise is a share of the inputs, so it must be below 1.")
         self.members, self.recipe = list(members), recipe
         self.n_features, self.n_classes = n_features, n_classes
-        self.activation = ACTIVATIONS[recipe.activation]
-        widths = list(zip(*((n_features, *m.hidden_sizes, n_classes) for m in members), strict=True))
+        widths = list(
+            zip(*((n_features, *m.hidden_sizes, n_classes) for m in members), strict=True)
+        )
         self.depth = len(widths) - 2
         one = self.activation.one
         # The encoders, then the softmax layer.
         self.layers = nn.ModuleList(
-            Layer(members, widths[i], widths[i + 1], key=i, constant=one if i < self.depth else None)
+            Layer(
+                members, widths[i], widths[i + 1], key=i, constant=one if i < self.depth else None
+            )
             for i in range(self.depth + 1)
         )
         self.decoders = nn.ModuleList(
             Layer(members, widths[i + 1], widths[i], key=len(widths) + i, constant=0)
             for i in range(self.depth)
         )
+
+    @property
+    def activation(self) -> Activation:
+        return ACTIVATIONS[self.recipe.activation]
 
     def encode(self, x: Tensor, depth: int) -> Tensor:
         """The clean output of the first `depth` encoders."""

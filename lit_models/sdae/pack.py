@@ -1,5 +1,6 @@
 """Training a pack on its members' own rows, as fast as Lightning allows."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -38,14 +39,14 @@ def train_pack(
     work = batch_size * sum(layer.weight.numel() for layer in net.layers)
     run = int(np.clip(_WORK_PER_STEP // work, 1, _UPDATES_PER_STEP))
 
-    def plan() -> Iterator[tuple[int, range]]:
+    def plan() -> Iterator[tuple[int, int, int]]:
         done = 0
         for stage, count in enumerate(steps):
             for start in range(0, count, run):
-                updates = range(start, min(start + run, count))
-                done += len(updates)
+                stop = min(start + run, count)
+                done += stop - start
                 if clock() <= done / sum(steps) or start == 0:
-                    yield stage, updates
+                    yield stage, start, stop
 
     with np.errstate(all="ignore"):  # a member may diverge
         training.fit(_PackTraining(net, tables, steps, batch_size), plan(), device=device)
@@ -54,40 +55,51 @@ def train_pack(
 class _Feed:
     """The members' rows, kept on the device, as batches of one shape."""
 
-    def __init__(self, tables: Sequence[Rows], batch_size: int, seed: int, like: Tensor) -> None:
+    def __init__(
+        self, tables: Sequence[Rows], batch_size: int, seeds: Sequence[int], like: Tensor
+    ) -> None:
         distinct = {id(x): (x, y) for x, y in tables}
-        self.slots = [list(distinct).index(id(x)) for x, _ in tables]
-        self.tables = [
-            (torch.from_numpy(x).to(like), torch.from_numpy(y).to(like.device))
-            for x, y in distinct.values()
-        ]
-        self.full = all(len(y) <= batch_size for _, y in tables)
-        self.batch_size, self.seed = batch_size, seed
+        sizes = [len(y) for _, y in distinct.values()]
+        starts = dict(zip(distinct, itertools.accumulate(sizes, initial=1), strict=False))
+        # Where each member's rows begin, how many they are, and the seed of their order.
+        self.sources = [(starts[id(x)], len(y), s) for (x, y), s in zip(tables, seeds, strict=True)]
+        # All tables end to end, after one row that pads the batches of the short ones.
+        x = np.ones((1 + sum(sizes), 1 + tables[0][0].shape[1]), tables[0][0].dtype)
+        y = np.full(len(x), -1)
+        for start, (features, labels) in zip(starts.values(), distinct.values(), strict=True):
+            x[start : start + len(labels), 1:] = features
+            y[start : start + len(labels)] = labels
+        self.x, self.y = torch.from_numpy(x).to(like), torch.from_numpy(y).to(like.device)
+        self.batch_size = batch_size
 
     def batches(self, stage: Stage) -> Iterator[Batch]:
-        size = self.batch_size
-        orders = [self._order(len(y), stage.index) for _, y in self.tables]
+        full = max(size for _, size, _ in self.sources) <= self.batch_size
+        count = 1 if full else _UPDATES_PER_STEP
+        orders = {source: self._order(*source, count, stage.index) for source in self.sources}
+        shape = len(self.sources), self.batch_size, -1
         while True:
-            x = self.tables[0][0].new_ones(len(self.tables), 1 + stage.net.n_features, size)
-            y = self.tables[0][1].new_full((len(self.tables), size), -1)
-            for i, ((features, labels), order) in enumerate(zip(self.tables, orders, strict=True)):
-                rows = next(order)
-                x[i, 1:, : len(rows)] = features.index_select(0, rows).T
-                y[i, : len(rows)] = labels.index_select(0, rows)
-            if len(self.slots) > len(self.tables):
-                x, y = x[self.slots], y[self.slots]
-            batch = stage.prepare(x, y)
-            yield batch
-            while self.full:
-                yield batch
+            drawn = {source: next(order) for source, order in orders.items()}
+            index = torch.from_numpy(np.stack([drawn[source] for source in self.sources], axis=1))
+            for rows in index.to(self.x.device, non_blocking=True).flatten(1):
+                x = self.x.index_select(0, rows).view(shape).mT.contiguous()
+                batch = stage.prepare(x, self.y.index_select(0, rows).view(shape[:2]))
+                yield from itertools.repeat(batch) if full else [batch]
 
-    def _order(self, rows: int, stage: int) -> Iterator[Tensor]:
-        device = self.tables[0][0].device
-        rng = np.random.default_rng([self.seed, stage])
-        count = -(-rows // self.batch_size)
+    def _order(
+        self, start: int, size: int, seed: int, count: int, stage: int
+    ) -> Iterator[np.ndarray]:
+        """One table's rows for `count` batches at a time, cut from shuffled passes over it."""
+        rows = np.arange(start, start + size)
+        if size <= self.batch_size:
+            yield from itertools.repeat(
+                np.tile(np.pad(rows, (0, self.batch_size - size)), (count, 1))
+            )
+        rng, wanted, left = np.random.default_rng([seed, stage]), count * self.batch_size, rows[:0]
         while True:
-            order = rng.permutation(rows) if count > 1 else np.arange(rows)
-            yield from torch.from_numpy(order).to(device).tensor_split(count)
+            if passes := max(0, -((len(left) - wanted) // size)):
+                left = np.concatenate([left, *(rng.permutation(rows) for _ in range(passes))])
+            yield left[:wanted].reshape(count, -1)
+            left = left[wanted:]
 
 
 class _PackTraining(pl.LightningModule):
@@ -109,19 +121,19 @@ class _PackTraining(pl.LightningModule):
 
     def on_train_start(self) -> None:
         like = next(self.parameters())
-        self.feed = _Feed(self.tables, self.batch_size, self.net.recipe.seed, like)
+        self.feed = _Feed(self.tables, self.batch_size, [m.seed for m in self.net.members], like)
 
     @torch.no_grad()
-    def training_step(self, batch: tuple[int, range], index: int) -> None:
-        number, updates = batch
-        if updates.start == 0:
+    def training_step(self, batch: tuple[int, int, int], index: int) -> None:
+        number, start, stop = batch
+        if start == 0:
             self.stage = make_stage(self.net, number, _product_for(self.device))
             self.batches = self.feed.batches(self.stage)
             self.adam.state.clear()
             self.adam.enter(self.stage)
         total, rate = self.steps[number], self.net.recipe.rate
         gradients, update = self.stage.gradients, self.adam.update
-        for step, rows in zip(updates, self.batches, strict=False):
+        for step, rows in zip(range(start, stop), self.batches, strict=False):
             update(gradients(rows, step)[0], rate(step / total))
 
 

@@ -14,7 +14,7 @@ class Member:
     weight_decay: float = 0.0
     finetune_noise: float = 0.0
     dropout: float = 0.0
-    seed: int = 0  # of the initial weights
+    seed: int = 0  # of the initial weights and the order of the rows
 
     def __post_init__(self) -> None:
         sizes = self.hidden_sizes
@@ -35,7 +35,7 @@ class Recipe:
     schedule: str = "constant"
     sparsity_target: float = 0.05
     class_weight: tuple[float, ...] | None = None
-    seed: int = 0  # of the noise and the order of the rows
+    seed: int = 0  # of the noise
 
     def __post_init__(self) -> None:
         choices = {

@@ -109,7 +109,9 @@ class Database:
     def states(self, connection: sql.Connection, first: int) -> dict[int, TrialState]:
         """The state of each trial from number `first` on."""
         query = sql.select(_TRIALS.c.number, _TRIALS.c.state)
-        rows = connection.execute(query.where(_TRIALS.c.study_id == self.id, _TRIALS.c.number >= first))
+        rows = connection.execute(
+            query.where(_TRIALS.c.study_id == self.id, _TRIALS.c.number >= first)
+        )
         return {number: state for number, state in rows}
 
     def trials(self) -> list[FrozenTrial]:

@@ -11,7 +11,7 @@ import os
 import socket
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -41,13 +41,14 @@ class Ledger:
         storage: str | os.PathLike[str] | None,
         name: str,
         direction: str,
-        sampler: Callable[[], optuna.samplers.BaseSampler],
+        sampler: optuna.samplers.BaseSampler,
         settings: dict[str, Any],
+        began: float,
     ) -> None:
         self.name, self.direction, self.sampler = name, direction, sampler
         self.settings = {"format_version": FORMAT_VERSION, **settings}
         self.held: list[FrozenTrial] = []
-        self.began = self.last_beat = time.monotonic()
+        self.began = self.last_beat = began
         self.me = [_host(), os.getpid(), psutil.Process().create_time(), uuid.uuid4().hex[:8]]
         self._copy([])
         with _silent():
@@ -131,14 +132,17 @@ class Ledger:
             self.database.close()
 
     def _write(
-        self, connection: Any, unfinished: TrialState | None = None, owner: Any = None
+        self,
+        connection: Any,
+        unfinished: TrialState | None = None,
+        marks: dict[str, Any] | None = None,
     ) -> None:
         if not self.database or not self.held:
             return
         stored = [copy.copy(trial) for trial in self.held]
         for trial in stored:
             trial.system_attrs = {k: v for k, v in trial.system_attrs.items() if k != _OWNER}
-            trial.system_attrs |= owner or {}
+            trial.system_attrs |= marks or {}
             if unfinished is not None and not trial.state.is_finished():
                 trial.state = unfinished
         self.database.write(connection, stored)
@@ -193,7 +197,7 @@ class Ledger:
                 storage=self.memory,
                 study_name=self.name,
                 direction=self.direction,
-                sampler=self.sampler(),
+                sampler=self.sampler,
             )
         self.study.set_user_attr(_SETTINGS, self.settings)
         for trial in trials:

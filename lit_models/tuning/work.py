@@ -33,9 +33,9 @@ JOBS: dict[str, Job] = {}
 
 
 def run_pack(
-    key: str, fits: Sequence[Fit], device: str, keep: bool, seconds: float | None
+    key: str, fits: Sequence[Fit], device: str, keep: bool, seconds: float
 ) -> list[Outcome]:
-    """Train `fits` together, within `seconds` if given. `keep` asks for the networks too."""
+    """Train `fits` together, within `seconds`. `keep` asks for the networks too."""
     problem, family, stop = JOBS[key]
     # Both settings belong to the thread. Denormal numbers slow some processors a hundredfold.
     torch.set_num_threads(1)
@@ -45,7 +45,7 @@ def run_pack(
     def clock() -> float:
         if stop is not None and stop.is_set():
             raise CalledOff
-        return 0.0 if seconds is None else (time.monotonic() - began) / max(seconds, 1e-3)
+        return (time.monotonic() - began) / max(seconds, 1e-3)
 
     def train(part: Sequence[Fit]) -> list[list[Dense]]:
         try:

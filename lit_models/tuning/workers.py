@@ -1,6 +1,7 @@
 """Where packs run. Cores, GPUs and a Dask cluster are each a `concurrent.futures.Executor`."""
 
 import gc
+import math
 import multiprocessing
 import os
 import signal
@@ -40,13 +41,20 @@ class Workers:
     count: int
     gpus: int
     stop: Any
+    operations: float = 0.0  # done so far, in `seconds`
+    seconds: float = 0.0
+
+    def estimate(self, fits: Sequence[Fit]) -> float:
+        """The seconds that `fits` would take; 0 before anything has been timed."""
+        operations = sum(self.family.operations(self.problem, fit) for fit in fits)
+        return operations * self.seconds / max(self.operations, 1.0)
 
     def run(
         self,
         fits: Sequence[Fit],
         *,
         keep: bool = False,
-        seconds: float | None = None,
+        seconds: float = math.inf,
         tick: Callable[[], None] = lambda: None,
     ) -> list[Outcome]:
         """Train `fits`, in a hurry if they would take over `seconds`.
@@ -55,18 +63,23 @@ class Workers:
         """
         packs = self.family.packs(self.problem, fits, self.gpus)
         costs = [sum(self.family.operations(self.problem, fits[i]) for i in p) for p in packs]
-        lanes = min(self.count, len(packs))
+        loads = [0.0] * self.count
+        for cost in sorted(costs, reverse=True):
+            loads[loads.index(min(loads))] += cost
+        began = time.monotonic()
         futures = {}
         try:
             # Largest first, so that the workers finish together.
             for cost, pack in sorted(zip(costs, packs, strict=True), reverse=True):
-                allowed = None if seconds is None else seconds * min(1, lanes * cost / sum(costs))
+                allowed = seconds * cost / max(loads)
                 arguments = self.key, [fits[i] for i in pack], bool(self.gpus), keep, allowed
                 futures[self.executor.submit(_run, *arguments)] = pack
             while True:
                 done, pending = wait(futures, 0.05, FIRST_EXCEPTION)
                 results = {i: r for f in done for i, r in zip(futures[f], f.result(), strict=True)}
                 if not pending:
+                    self.operations += sum(costs)
+                    self.seconds += time.monotonic() - began
                     return [results[i] for i in range(len(fits))]
                 tick()
         except BaseException as error:
@@ -91,7 +104,9 @@ def start_workers(
     """Workers that hold the problem. Which ones run a pack does not change its result."""
     key, gpus = uuid.uuid4().hex, sum(device != "cpu" for device in devices)
     cores = joblib.cpu_count()
-    count = gpus or max(1, min(cores, 32) if n_jobs is None else n_jobs + (cores + 1) * (n_jobs < 0))
+    count = gpus or max(
+        1, min(cores, 32) if n_jobs is None else n_jobs + (cores + 1) * (n_jobs < 0)
+    )
     stop: Any = threading.Event()
     with ExitStack() as stack:
         stack.enter_context(training.one_thread())
@@ -115,7 +130,7 @@ def start_workers(
         yield Workers(problem, family, executor, key, count, gpus, stop)
 
 
-def _run(key: str, fits: list[Fit], gpu: bool, keep: bool, seconds: float | None) -> list[Outcome]:
+def _run(key: str, fits: list[Fit], gpu: bool, keep: bool, seconds: float) -> list[Outcome]:
     device = getattr(_own, "device", None) or training.devices(int(gpu))[0]
     return run_pack(key, fits, device, keep, seconds)
 

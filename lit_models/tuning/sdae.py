@@ -1,0 +1,215 @@
+"""The SDAE as a family of models to tune: the reference recipe, and the default one."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+import torch
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+from lit_models.model import Dense
+from lit_models.sdae.network import PackedSDAE
+from lit_models.sdae.pack import train_pack
+from lit_models.sdae.settings import Member, Recipe
+from lit_models.tuning.problem import Fit, Params, Problem, Space
+
+# Multiplications in a forward pass, above which a pack is split on the CPU. Smaller packs spend
+# their time in Python; larger ones pad more, fall out of the cache and leave cores idle.
+_PACK_WORK = 8_000_000
+
+
+class Schedule(NamedTuple):
+    steps: tuple[int, ...]  # the updates of each stage
+    batch_size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SDAEFamily:
+    """What the recipes share. Parameters n1, n2, ... are widths; the others are `Member`'s."""
+
+    class_weight: tuple[float, ...] | None = None
+    pretraining: float = 0.1  # a layer's updates, as a share of those of fine-tuning
+
+    def space(self, problem: Problem) -> Space:
+        raise NotImplementedError
+
+    def start(self, problem: Problem) -> Params:
+        raise NotImplementedError
+
+    def recipe(self, seed: int) -> Recipe:
+        raise NotImplementedError
+
+    def schedule(self, problem: Problem, fit: Fit) -> Schedule:
+        raise NotImplementedError
+
+    def scaling(self, params: Params) -> str:
+        raise NotImplementedError
+
+    def operations(self, problem: Problem, fit: Fit) -> float:
+        steps, batch_size = self.schedule(problem, fit)
+        sizes = _layer_sizes(self._widths(problem, fit))
+        # A layer costs three products a step, less one if nothing below it learns.
+        stages = [5 * size for size in sizes[:-1]] + [2 * sizes[-1], 3 * sum(sizes) - sizes[0]]
+        return float(batch_size * np.dot(steps, stages))
+
+    def packs(self, problem: Problem, fits: Sequence[Fit], gpus: int) -> list[list[int]]:
+        widths = [self._widths(problem, fit) for fit in fits]
+        alike: dict[tuple[int, int, Schedule], list[int]] = defaultdict(list)
+        for i, fit in enumerate(fits):
+            alike[widths[i][0], len(widths[i]), self.schedule(problem, fit)].append(i)
+        packs = []
+        for (_, _, schedule), members in alike.items():
+            work = _padded([widths[i] for i in members]) * schedule.batch_size
+            limit = work / gpus * 1.01 if gpus else _PACK_WORK
+            packs += _split(members, widths, limit / schedule.batch_size)
+        return packs
+
+    def train(
+        self, problem: Problem, fits: Sequence[Fit], device: str, clock: Callable[[], float]
+    ) -> list[list[Dense]]:
+        steps, batch_size = self.schedule(problem, fits[0])
+        widths = np.max([self._widths(problem, fit) for fit in fits], axis=0)
+        # Weights with their masks, moments and rates; activations with their gradients.
+        floats = 12 * sum(_layer_sizes(widths)) + 6 * batch_size * widths.sum()
+        if len(fits) > 1 and 4 * floats * len(fits) > _free_bytes(device) / 2:
+            raise MemoryError("The pack would not fit.")
+        tables = [problem.scaled(fit.fold, self.scaling(fit.params)) for fit in fits]
+        members = [self._member(problem, fit) for fit in fits]
+        net = PackedSDAE(int(widths[0]), problem.n_classes, members, self.recipe(problem.seed))
+        rows = [(table.x, table.y) for table in tables]
+        train_pack(net, rows, steps=steps, batch_size=batch_size, device=device, clock=clock)
+        return [net.dense_layers(m) for m in range(len(fits))]
+
+    def _member(self, problem: Problem, fit: Fit) -> Member:
+        fold = 0 if fit.fold is None else 1 + fit.fold
+        seed = int(np.random.SeedSequence([problem.seed, fold, fit.repeat]).generate_state(1)[0])
+        settings = {k: v for k, v in fit.params.items() if k in Member.__dataclass_fields__}
+        return Member(hidden_sizes=_hidden(fit.params), seed=seed, **settings)
+
+    def _widths(self, problem: Problem, fit: Fit) -> tuple[int, ...]:
+        return problem.inputs(self.scaling(fit.params)), *_hidden(fit.params), problem.n_classes
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReferenceSDAE(SDAEFamily):
+    """Two sigmoid layers with masking noise, trained on the full batch for 200 epochs a stage."""
+
+    pretraining: float = 1.0
+
+    def space(self, problem: Problem) -> Space:
+        return {
+            "n1": IntDistribution(8, 50),
+            "n2": IntDistribution(4, 30),
+            "lr": FloatDistribution(0.001, 0.01),
+            "noise": FloatDistribution(0.0, 0.3),
+            "sparsity": FloatDistribution(0.0, 0.01),
+        }
+
+    def start(self, problem: Problem) -> Params:
+        return {"n1": 20, "n2": 10, "lr": 0.01, "noise": 0.3, "sparsity": 0.0}
+
+    def scaling(self, params: Params) -> str:
+        return params.get("scaling", "minmax")
+
+    def recipe(self, seed: int) -> Recipe:
+        return Recipe(class_weight=self.class_weight, seed=seed)
+
+    def schedule(self, problem: Problem, fit: Fit) -> Schedule:
+        epochs = max(1, round(200 * fit.effort))
+        layers = [round(epochs * self.pretraining)] * len(_hidden(fit.params))
+        return Schedule((*layers, epochs, epochs), problem.size(fit.fold))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DefaultSDAE(SDAEFamily):
+    def space(self, problem: Problem) -> Space:
+        return {
+            "scaling": CategoricalDistribution(["standard", "whiten", "quantile", "bins"]),
+            "n1": IntDistribution(64, 256, step=16),
+            "n2": IntDistribution(32, 128, step=16),
+            "lr": FloatDistribution(0.003, 0.03, log=True),
+            "noise": FloatDistribution(0.0, 0.4),
+            "finetune_noise": FloatDistribution(0.03, 1.5, log=True),
+            "dropout": FloatDistribution(0.0, 0.4),
+            "weight_decay": FloatDistribution(0.01, 1.0, log=True),
+        }
+
+    def start(self, problem: Problem) -> Params:
+        return dict(
+            scaling="standard",
+            n1=128,
+            n2=64,
+            lr=0.01,
+            noise=0.1,
+            finetune_noise=0.2,
+            dropout=0.1,
+            weight_decay=0.1,
+        )
+
+    def scaling(self, params: Params) -> str:
+        return params.get("scaling", "standard")
+
+    def recipe(self, seed: int) -> Recipe:
+        return Recipe(
+            activation="silu", schedule="cosine", class_weight=self.class_weight, seed=seed
+        )
+
+    def schedule(self, problem: Problem, fit: Fit) -> Schedule:
+        rows, depth = problem.size(fit.fold), len(_hidden(fit.params))
+        return default_schedule(rows, depth, self.pretraining, fit.effort)
+
+
+def default_schedule(
+    rows: int, depth: int, pretraining: float = 0.1, effort: float = 1.0
+) -> Schedule:
+    batch_size = min(rows, 128 if rows <= 2000 else 256)
+    steps = max(1, round(effort * 3000 * rows**0.5 / batch_size))
+    short = round(steps * pretraining)
+    return Schedule((*[short] * depth, short // 2, steps), batch_size)
+
+
+def _hidden(params: Params) -> tuple[int, ...]:
+    sizes: list[int] = []
+    while f"n{len(sizes) + 1}" in params:
+        sizes.append(params[f"n{len(sizes) + 1}"])
+    return tuple(sizes)
+
+
+def _layer_sizes(widths: Sequence[int]) -> list[int]:
+    return [(1 + inputs) * units for inputs, units in pairwise(widths)]
+
+
+def _padded(widths: Sequence[Sequence[int]]) -> int:
+    return len(widths) * sum(_layer_sizes(np.max(widths, axis=0)))
+
+
+def _split(members: list[int], widths: Sequence[Sequence[int]], limit: float) -> list[list[int]]:
+    """Halve a pack until it is within `limit`, each time across the layer that pads least."""
+    if len(members) == 1 or _padded([widths[i] for i in members]) <= limit:
+        return [members]
+    table = np.array([widths[i] for i in members])
+    cuts = []
+    for layer in range(1, table.shape[1] - 1):
+        order = np.argsort(table[:, layer], kind="stable")
+        # The padded cost of the members before each cut, and of those after it.
+        before, after = (_running_cost(table[order[::way]])[-2::-1][::-way] for way in (1, -1))
+        cut = int(np.maximum(before, after).argmin())
+        cuts.append((max(before[cut], after[cut]), cut + 1, [members[i] for i in order]))
+    _, cut, ordered = min(cuts)
+    return _split(ordered[:cut], widths, limit) + _split(ordered[cut:], widths, limit)
+
+
+def _running_cost(table: np.ndarray) -> np.ndarray:
+    widest = np.maximum.accumulate(table)
+    return ((1 + widest[:, :-1]) * widest[:, 1:]).sum(axis=1) * np.arange(1, len(table) + 1)
+
+
+def _free_bytes(device: str) -> int:
+    if device == "cpu":
+        return psutil.virtual_memory().available
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached

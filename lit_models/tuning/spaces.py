@@ -1,0 +1,81 @@
+"""Search spaces: the user's changes to them, positions inside them, and narrowing."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+
+from lit_models.tuning.problem import Params, Space
+
+
+def override(space: Space, changes: Mapping[str, Any], extra: Collection[str]) -> Space:
+    """`space` with ranges (low, high), lists of choices or fixed values; None removes a name."""
+    space = dict(space)
+    for name, change in changes.items():
+        if name not in space and name not in extra:
+            known = ", ".join(dict.fromkeys([*space, *extra]))
+            raise ValueError(f"space has no parameter {name!r}. Choose from {known}.")
+        if change is None:
+            space.pop(name, None)
+            continue
+        try:
+            space[name] = _distribution(change, space.get(name))
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"space[{name!r}] cannot be {change!r}: {error}") from None
+    return space
+
+
+def _distribution(change: Any, old: BaseDistribution | None) -> BaseDistribution:
+    if isinstance(change, BaseDistribution):
+        return change
+    if isinstance(change, Real):
+        change = change, change
+    if isinstance(change, str):
+        change = [change]
+    if isinstance(change, list) or not all(isinstance(end, Real) for end in change):
+        return CategoricalDistribution([c.item() if hasattr(c, "item") else c for c in change])
+    if len(change) != 2 or not all(map(math.isfinite, change)):
+        raise ValueError("give a range as (low, high), and choices as a list.")
+    log = getattr(old, "log", False) and change[0] > 0
+    if all(isinstance(end, Integral) for end in change) and not isinstance(old, FloatDistribution):
+        return IntDistribution(int(change[0]), int(change[1]), log)
+    return FloatDistribution(float(change[0]), float(change[1]), log)
+
+
+def inside(params: Params, space: Space) -> Params:
+    """The position in `space` that is nearest to `params`."""
+    position = {}
+    for name, d in space.items():
+        value = params.get(name)
+        if isinstance(d, CategoricalDistribution):
+            value = value if value in d.choices else d.choices[0]
+        elif isinstance(d, IntDistribution | FloatDistribution):
+            value = (d.low + d.high) / 2 if value is None else value
+            if d.step:
+                value = d.low + round((value - d.low) / d.step) * d.step
+            value = min(max(value, d.low), d.high)
+        position[name] = value
+    return position
+
+
+def narrowed(space: Space, best: Sequence[Params]) -> Space:
+    """The ranges that `best` spans, with a margin of a tenth of the old range on each side."""
+    space = dict(space)
+    for name, d in space.items():
+        if best and isinstance(d, IntDistribution | FloatDistribution):
+            low, high = (end(params[name] for params in best) for end in (min, max))
+            if d.log:
+                factor = (d.high / d.low) ** 0.1
+                ends = low / factor, high * factor
+            else:
+                ends = low - (d.high - d.low) / 10, high + (d.high - d.low) / 10
+            low, high = (inside({name: end}, {name: d})[name] for end in ends)
+            space[name] = type(d)(low, high, log=d.log, step=d.step)  # type: ignore[arg-type]
+    return space

@@ -1,0 +1,168 @@
+"""The one path from a problem to a tuned model: the search, then the final training."""
+
+import copy
+import math
+import os
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import optuna
+from optuna.distributions import CategoricalDistribution, distribution_to_json
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial, TrialState
+from tqdm import tqdm
+
+from lit_models.model import Network
+from lit_models.tuning import spaces
+from lit_models.tuning.ensemble import Finish
+from lit_models.tuning.fitness import Fitness
+from lit_models.tuning.ledger import Ledger
+from lit_models.tuning.problem import Family, Params, Problem, Space
+from lit_models.tuning.search import Search, count_fits, ranked
+from lit_models.tuning.workers import Workers, start_workers
+from psosampler import PSOSampler
+
+COARSE_PARTICLES = 15
+_RESCUE_SECONDS = 3.0  # for training the best position so far, after Ctrl-C
+
+
+@dataclass(kw_only=True)
+class Tuning:
+    """`run` fills in the results. After Ctrl-C they hold the best model so far, if there is one."""
+
+    problem: Problem
+    family: Family
+    space: Space
+    fitness: Fitness
+    n_trials: float  # infinite: until the deadline
+    n_particles: int
+    sampler: str | BaseSampler
+    warm: bool  # whether the family's own start is tried first
+    drop_early: bool
+    cost_penalty: float
+    coarse_trials: int
+    coarse_pca: int | None
+    ensemble: int
+    deadline: float  # by `time.monotonic`
+    storage: str | os.PathLike[str] | None
+    study_name: str
+    devices: Sequence[str]
+    n_jobs: int | None
+    dask: str | None
+    verbose: bool
+
+    study: optuna.Study = field(init=False)
+    ranking: list[Params] = field(init=False, default_factory=list)
+    networks: list[Network] = field(init=False, default_factory=list)
+    positions: list[Params] = field(init=False, default_factory=list)
+    n_fits: int = field(init=False, default=0)
+    search_seconds: float = field(init=False, default=0.0)
+
+    def run(self) -> None:
+        self._began = time.monotonic()
+        start = spaces.inside(self.family.start(self.problem), self.space)
+        try:
+            space, starts = self.space, self._starts(start)
+            if self.coarse_trials:
+                with self._workers(
+                    replace(self.problem, pca=self.coarse_pca or self.problem.pca)
+                ) as workers:
+                    self._search(workers, space, starts, coarse=True)
+                space = spaces.narrowed(space, self.ranking[: max(3, len(self.ranking) // 10)])
+                starts = [spaces.inside(params, space) for params in self.ranking[:1]]
+            with self._workers(self.problem) as workers:
+                self._search(workers, space, starts, coarse=False)
+                self.ranking = self.ranking or [start]
+                self._finish(workers, self.ensemble, self.deadline - time.monotonic())
+        except KeyboardInterrupt:
+            if self.ranking:
+                # New workers, because the signal may have reached the old ones too.
+                with start_workers(self.problem, self.family, self.devices[:1], n_jobs=1) as one:
+                    self._finish(one, 1, _RESCUE_SECONDS)
+            raise
+
+    def _workers(self, problem: Problem) -> Any:
+        return start_workers(problem, self.family, self.devices, n_jobs=self.n_jobs, dask=self.dask)
+
+    def _starts(self, start: Params) -> list[Params]:
+        # The scaling matters most, so each gets a fair first try.
+        scalings = self.space.get("scaling")
+        if not isinstance(scalings, CategoricalDistribution):
+            return [start] * self.warm
+        return [start | {"scaling": scaling} for scaling in scalings.choices] * self.warm
+
+    def _search(self, workers: Workers, space: Space, starts: list[Params], coarse: bool) -> None:
+        name = self.study_name + "-coarse" * coarse
+        total = self.coarse_trials if coarse else self.n_trials
+        size = COARSE_PARTICLES if coarse else self.n_particles
+        sampler = self._sampler(total, size)
+        settings = self._settings(workers.problem)
+        ledger = Ledger(self.storage, name, self.fitness.direction, sampler, settings, self._began)
+        finish = Finish(workers, self.ensemble)
+        budget = self.deadline - time.monotonic()
+
+        def seconds_left() -> float:
+            left = self.deadline - time.monotonic()
+            if left == math.inf:
+                return left
+            ranking = ranked(ledger.trials, self.fitness)
+            reserve = min(budget / 2, 1.1 * finish.estimate(ranking) or math.inf)
+            return left - (0.7 * budget if coarse else reserve)
+
+        bar = tqdm(
+            desc="Coarse search" if coarse else "Search",
+            total=None if total == math.inf else total,
+            unit="trial",
+            file=sys.stderr,
+            disable=not self.verbose,
+        )
+
+        def show(trials: Sequence[FrozenTrial]) -> None:
+            if self.verbose and any(trial.state == TrialState.COMPLETE for trial in trials):
+                best = f"best {self.fitness.scoring} {ledger.study.best_value:.4f}"
+                bar.set_postfix_str(best, refresh=False)
+                bar.update(sum(trial.state.is_finished() for trial in trials) - bar.n)
+
+        search = Search(
+            workers, ledger, self.fitness, space, starts, size, self.drop_early, self.cost_penalty
+        )
+        try:
+            with bar, closing(ledger):
+                search.run(total, seconds_left, show)
+        finally:
+            self.study = ledger.study
+            self.ranking = ranked(ledger.trials, self.fitness) or self.ranking
+            self.n_fits += count_fits(ledger.trials)
+            self.search_seconds += ledger.seconds
+            self._began = time.monotonic()
+
+    def _finish(self, workers: Workers, size: int, seconds: float) -> None:
+        self.networks, self.positions = Finish(workers, size).train(self.ranking, seconds)
+
+    def _sampler(self, total: float, size: int) -> BaseSampler:
+        if isinstance(self.sampler, BaseSampler):
+            return copy.deepcopy(self.sampler)
+        if self.sampler == "classic":
+            iterations = 20 if total == math.inf else max(1, math.ceil(total / size))
+            return PSOSampler.classic(size, iterations, self.problem.seed)
+        return PSOSampler(n_particles=size, seed=self.problem.seed)
+
+    def _settings(self, problem: Problem) -> dict[str, Any]:
+        """Everything that decides a trial's score or its place in the swarm."""
+        return {
+            **problem.fingerprint(),
+            "model": type(self.family).__name__,
+            **asdict(self.family),  # type: ignore[call-overload]
+            "space": {name: distribution_to_json(d) for name, d in self.space.items()},
+            "scoring": self.fitness.scoring,
+            "cost_penalty": self.cost_penalty,
+            "n_particles": self.n_particles,
+            "sampler": self.sampler
+            if isinstance(self.sampler, str)
+            else type(self.sampler).__name__,
+            "coarse_trials": self.coarse_trials,
+        }
