@@ -13,6 +13,7 @@ _HOMES = {
     "PSOSDAEClassifier": "estimators.sdae",
     "MLELMClassifier": "estimators.elm",
     "PSOMLELMClassifier": "estimators.elm",
+    "TunedMLELMClassifier": "estimators.elm",
     "read_table": "data.table",
     "load": "model",
 }

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import time
 
 from lit_models.cli.options import add_table_arguments, add_test_arguments
 
@@ -55,14 +56,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--coarse-pca", type=_positive, metavar="N", help="as --pca, for the first search alone")
     add(
         "--seed",
-        type=_seed,
+        type=_whole,
         default=0,
         metavar="S",
         help="of the splits and the search (default: 0)",
     )
 
     add = parser.add_argument_group("where it runs").add_argument
-    add("--gpus", type=_seed, default=0, metavar="N", help="CUDA devices to use (default: 0)")
+    add("--gpus", type=_whole, default=0, metavar="N", help="CUDA devices to use (default: 0)")
     add("--jobs", type=_positive, metavar="N", help="cores to use (default: all)")
     add("--dask", metavar="ADDRESS", help="train on this Dask cluster")
     add("--storage", metavar="URL", help="an Optuna database (default: study.db in the folder)")
@@ -70,12 +71,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from lit_models.cli import run
+    began = time.monotonic()
+    from lit_models.cli.run import fit
 
-    return run.fit(args)
+    return fit(args, began)
 
 
-def _seed(text: str) -> int:
+def _whole(text: str) -> int:
     if not text.isdecimal() or int(text) >= 2**31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to {2**31 - 1}")
     return int(text)

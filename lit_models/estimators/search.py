@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from optuna.samplers import BaseSampler
 from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
 
 from lit_models import training
 from lit_models.estimators.base import NetworkClassifier
@@ -18,7 +19,7 @@ from lit_models.model import Model
 from lit_models.tuning import spaces
 from lit_models.tuning.fitness import DIRECTIONS, Fitness
 from lit_models.tuning.problem import Family, Fit, Problem, Space
-from lit_models.tuning.search import GLANCE, KEPT
+from lit_models.tuning.search import GLANCE, KEPT, history
 from lit_models.tuning.tune import Tuning
 from lit_models.tuning.validation import THREE_FOLDS, choose_folds
 
@@ -144,6 +145,27 @@ class SearchClassifier(NetworkClassifier):
                 self.n_fits_, self.search_seconds_ = tuning.n_fits, tuning.search_seconds
                 self.model_ = Model(columns, tuning.networks, self.classes_)
         return self
+
+    def summary(self) -> dict[str, Any]:
+        """What the search did and found, as plain values for JSON."""
+        check_is_fitted(self, "model_")
+        trials = [trial for trial in self.study_.get_trials(False) if trial.state.is_finished()]
+        scored = any(trial.value is not None for trial in trials)
+        return {
+            "best_params": self.best_params_,
+            "scoring": self.scoring_,
+            "best_value": self.study_.best_value if scored else None,
+            "n_trials": len(trials),
+            "n_fits": self.n_fits_,
+            "search_seconds": round(self.search_seconds_, 3),
+            "device": self.device_,
+            "ensemble_params": self.ensemble_params_,
+        }
+
+    def history(self) -> tuple[list[tuple[int, float | None, int]], str, str]:
+        """Each trial's number, value and generation; the score's name; and its direction."""
+        check_is_fitted(self, "model_")
+        return history(self.study_.get_trials(False)), self.scoring_, DIRECTIONS[self.scoring_]
 
     def _family(self, problem: Problem) -> Family:
         raise NotImplementedError

@@ -6,11 +6,9 @@ generation is one transaction, so it is also never half written.
 
 import json
 import os
-import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, TypeVar
 
 import optuna
@@ -19,22 +17,12 @@ from optuna.distributions import distribution_to_json
 from optuna.storages._rdb import models
 from optuna.trial import FrozenTrial, TrialState
 
+from lit_models.tuning.settings import storage_url, without_password
+
 OUTAGE_SECONDS = 300  # how long a database may be away before the search gives up
 _TABLES = models.BaseModel.metadata.tables
 _TRIALS, _BEATS = _TABLES["trials"], _TABLES["trial_heartbeats"]
 T = TypeVar("T")
-
-
-def storage_url(storage: str | os.PathLike[str]) -> str:
-    """A database URL. Anything without a scheme is the path of an SQLite file."""
-    if isinstance(storage, str) and "://" in storage:
-        return re.sub("^postgres(ql)?://", "postgresql+psycopg://", storage)
-    return f"sqlite:///{Path(storage).as_posix().replace('%', '%25').replace('?', '%3F')}"
-
-
-def without_password(url: str) -> str:
-    url = re.sub(r"(?i)([?&]\w*(password|passwd|pwd)=)[^&]*", r"\1***", url)
-    return re.sub(r"(?s)(://[^:/]*:).*@", r"\1***@", url)
 
 
 class Database:
@@ -112,7 +100,7 @@ class Database:
         rows = connection.execute(
             query.where(_TRIALS.c.study_id == self.id, _TRIALS.c.number >= first)
         )
-        return {number: state for number, state in rows}
+        return dict(rows.tuples().all())
 
     def trials(self) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False)
@@ -163,7 +151,7 @@ class Database:
             _TRIALS.c.number.in_(numbers),
             _TRIALS.c.state.in_([TrialState.RUNNING, TrialState.WAITING]),
         )
-        return {number: trial_id for number, trial_id in connection.execute(query)}
+        return dict(connection.execute(query).tuples().all())
 
 
 def _utc(moment: datetime | None) -> datetime | None:

@@ -6,7 +6,6 @@ study form one swarm and never propose the same point.
 
 import copy
 import hashlib
-import json
 import os
 import socket
 import time
@@ -22,6 +21,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from lit_models.tuning.database import Database
 from lit_models.tuning.problem import Params, Space
+from lit_models.tuning.settings import differences
 
 FORMAT_VERSION = 1
 HEARTBEAT_SECONDS = 5.0
@@ -207,16 +207,6 @@ class Ledger:
                 trial.datetime_start = trial.datetime_start or datetime.now()
             self.study.add_trial(trial)
         self.exact = True
-
-
-def differences(old: dict[str, Any], new: dict[str, Any]) -> str:
-    """The settings that changed, in words; empty if none did."""
-    new = json.loads(json.dumps(new))
-    return ", ".join(
-        key if key in ("data", "folds", "space") else f"{key} (was {old.get(key)}, now {value})"
-        for key, value in new.items()
-        if old.get(key) != value
-    )
 
 
 def _host() -> str:
