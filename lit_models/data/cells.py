@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 _ERRORS = "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC!"
-MISSING = frozenset(
-    ["", *_ERRORS.split(), *"? ？ NA N/A n/a NaN nan NAN NaT NULL null <NA> <missing>".split()]
-    + ["<undefined>"]
-)
+_NOTHING = "? ？ NA N/A n/a NaN nan NAN NaT NULL null <NA> <missing> <undefined>"
 # Among text these may be real values: the fault "None", the class "-".
-MISSING_NUMBER = MISSING | frozenset(
-    "- -- --- — —— – / \\ . na None none Null -nan ND nd N.D. n.d. n.a. missing 无 空 缺失".split()
+_NO_NUMBER = (
+    "- -- --- — —— – / \\ . na None none Null -nan ND nd N.D. n.d. n.a. missing 无 空 缺失 未检出"
 )
+MISSING = frozenset(["", *_ERRORS.split(), *_NOTHING.split()])
+MISSING_NUMBER = MISSING | frozenset(_NO_NUMBER.split())
 
+PADDED = re.compile(r"0\d+")
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x9f\u200b\ufeff]")
 _PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)", re.I)
 _WRITTEN = re.compile(
@@ -121,6 +121,14 @@ def is_number(text: str) -> bool:
     """Whether the text is a number with no unit."""
     number = number_of(text)
     return number is not None and not number[1]
+
+
+def class_key(text: str) -> str:
+    """What all spellings of one class share: "02", "2.0" and "2" are "2"."""
+    if re.fullmatch("[0-9]+", text):
+        return text.lstrip("0") or "0"
+    number = number_of(text, "," if "," in text else ".")
+    return text_of(number[0]) if number and not number[1] else fold(text)
 
 
 def is_time(text: str) -> bool:

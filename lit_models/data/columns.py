@@ -11,6 +11,7 @@ import pandas as pd
 from .cells import (
     MISSING,
     MISSING_NUMBER,
+    class_key,
     decimal_mark,
     fold,
     is_time,
@@ -21,6 +22,7 @@ from .cells import (
 from .names import counted, listing, words
 
 _SAMPLE_ROWS = 3000
+_BOUNDS = "<>≤≥=＜＞ "
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -33,12 +35,13 @@ class Column:
         self.name, self.cells, self.rows = name, cells, rows
         self.decimal, self.named = decimal, named
         self.infinite = 0
+        self.bounded = False
         self.unreadable: list[tuple[int, str]] = []
         self.merged: dict[str, str] = {}
 
     @classmethod
     def of(cls, series: pd.Series, name: str, decimal: str | None, named: bool = True) -> "Column":
-        plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf"
+        plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufc"
         return cls(name, series.to_numpy(None if plain else object), series.index, decimal, named)
 
     def __len__(self) -> int:
@@ -65,29 +68,29 @@ class Column:
         """Whether these are numbers, perhaps with a few stray words; "2, 3, 5more" is text."""
         if self.cells.dtype != object:
             return True
-        numbers, stray = self.sample.numbers, len(self.sample.unreadable)
-        good = numbers[~np.isnan(numbers)]
-        if not stray:
-            return len(good) > 0 or len(self.sample.spellings[1]) < 2
+        sample = self.sample
+        good, stray = sample.present, len(sample.unreadable)
         if len(np.unique(good)) >= 10:
-            return stray <= len(good)
+            return stray <= len(good) or len({text for _, text in sample.unreadable}) <= 2
+        # "<0.01" among measurements is a reading at the detection limit; here it is a category.
+        if sample.bounded:
+            return False
+        if not stray:
+            return len(good) > 0 or len(sample.spellings[1]) < 2
         return stray <= max(len(good) // 50, len(good) >= 5)
 
     @cached_property
     def numbers(self) -> np.ndarray:
         """Float64, with NaN for each cell that is missing, infinite or no number."""
-        values = (
-            self._parse() if self.cells.dtype == object else self.cells.astype(float, copy=False)
-        )
+        values = self._parse() if self.cells.dtype == object else self.cells.real
+        values = values.astype(float, copy=False)
         if self.cells.dtype.kind in "fO" and (infinite := np.isinf(values)).any():
             self.infinite = int(infinite.sum())
             values = np.where(infinite, np.nan, values)
         return values
 
     def _parse(self) -> np.ndarray:
-        decimal = self.decimal
-        if decimal != ".":
-            decimal = decimal_mark(self.sample.cells[:500]) or decimal
+        decimal = decimal_mark(self.sample.cells[:500]) or self.decimal
         values = np.full(len(self), np.nan)
         plain = np.ones(len(self), bool)
         if decimal == ",":
@@ -98,15 +101,14 @@ class Column:
         rest = np.flatnonzero(np.isnan(values) & pd.notna(self.cells))
         codes, cells = pd.factorize(self.cells[rest])
         texts = [text_of(cell) for cell in cells]
-        # "<0.01" among measurements is a reading at the detection limit; alone it is a category.
-        bounds = "<>≤≥=＜＞ " if 2 * len(rest) < len(self) else ""
+        self.bounded = any(text.lstrip(_BOUNDS) != text for text in set(texts) - MISSING)
         parsed: list[tuple[float, str] | None] = []
         for code, text in enumerate(texts):
             try:
                 if text in MISSING_NUMBER or text.casefold() in _TRUTH:
                     parsed.append((_TRUTH.get(text.casefold(), np.nan), ""))
                 else:
-                    parsed.append(number_of(text.lstrip(bounds), decimal))
+                    parsed.append(number_of(text.lstrip(_BOUNDS), decimal))
             except ValueError as error:
                 row = self.rows[rest[np.argmax(codes == code)]]
                 raise ValueError(f"row {row}, column {self.name!r}: {error}") from error
@@ -231,8 +233,8 @@ def respell(levels: list[str], known: Iterable[str]) -> list[str]:
     exact = dict.fromkeys(known)
     if not exact:
         return levels
-    folded = {fold(_plain(text_of(level))): level for level in exact}
-    return [level if level in exact else folded.get(fold(level), level) for level in levels]
+    keys = {class_key(text_of(level)): level for level in exact}
+    return [level if level in exact else keys.get(class_key(level), level) for level in levels]
 
 
 def _plain(text: str) -> str:

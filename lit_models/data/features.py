@@ -1,7 +1,7 @@
 """Columns that are no features: they say nothing, or they give the class away."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -9,16 +9,24 @@ from . import names
 from .cells import fold
 from .columns import Column, sample_rows
 
+_NOT_REAL = "complex numbers (save their abs, or their real and imag parts)"
 _FILE_NAME = re.compile(
     r".\.(?:csv|txt|tsv|dat|mat|xlsx?|wav|tdms|npy|npz|h5|bin|json|png|jpe?g|bmp|tiff?)$"
     r"|^[a-z]:\\",
     re.I,
 )
+_COMPLEX = re.compile(r"\(?[-+]?[\d.]+(?:e[-+]?\d+)? ?[-+] ?[\d.]+(?:e[-+]?\d+)?[ij]\)?", re.I)
+# Dates as numbers: Excel's days, Matlab's datenum, 20240131, and Unix time in s, ms, us and ns.
+_EPOCHS = [(36_500, 51_000), (730_000, 745_000), (2000_00_00, 2040_00_00)] + [
+    (0.9e9 * unit, 2.5e9 * unit) for unit in (1, 1e3, 1e6, 1e9)
+]
 _ENOUGH_ROWS = 10
 
 
 def no_feature(column: Column, first: bool = False) -> str | None:
     """Why a column is no feature whatever the label is, or None."""
+    if column.cells.dtype.kind == "c":
+        return _NOT_REAL
     sample = column.sample
     if len(sample.counts) < 2 or 2 * sample.counts.sum() < len(sample):
         values, filled = len(column.counts), column.counts.sum()
@@ -41,6 +49,8 @@ def _naming(column: Column) -> str | None:
         return "dates or times"
     if sum(bool(_FILE_NAME.search(level)) for level in some) > 0.8 * len(some):
         return "file names"
+    if sum(bool(_COMPLEX.fullmatch(level)) for level in some) > 0.5 * len(some):
+        return _NOT_REAL
     if names.REMARK.search(column.said):
         return "remarks"
     if all(names.PART.fullmatch(level) for level in some):
@@ -63,8 +73,8 @@ def _numbering(column: Column, first: bool) -> str | None:
     steps = steps[~np.isnan(steps)]
     rising = len(steps) > 0 and (steps >= 0).mean() >= 0.9 and (steps > 0).mean() > 0.05
     low, high = sample.present.min(), sample.present.max()
-    epoch = any(0.9e9 * unit < low and high < 2.5e9 * unit for unit in (1, 1e3, 1e6, 1e9))
-    if rising and (names.CLOCK.search(said) or (epoch and rows >= _ENOUGH_ROWS)):
+    epoch = any(start < low and high < end for start, end in _EPOCHS)
+    if rising and (names.CLOCK.search(said) or (epoch and values >= _ENOUGH_ROWS)):
         return "dates or times"
 
     if column.is_whole:
@@ -79,8 +89,9 @@ def _numbering(column: Column, first: bool) -> str | None:
         # Counting up, perhaps afresh for each class.
         if values >= (5 if counter else _ENOUGH_ROWS) and (steps == 1).mean() >= 0.8:
             return "row numbers"
-        # Shuffled. A measurement with so few possible values would repeat some.
-        if values == rows >= 30 and high - low < 3 * len(column):
+        # Shuffled, or with gaps. A measurement of this range would repeat five values or more.
+        crowded = len(column) ** 2 >= 10 * (high - low)
+        if values == rows >= 30 and crowded and column.counts.max() == 1:
             return "row numbers"
         if counter and values > 0.9 * rows >= 45 and np.median(sample.present) >= 1e5:
             return "identifiers"
@@ -114,59 +125,77 @@ def restates(one: np.ndarray, other: np.ndarray) -> bool:
     return _decides(one[both], other[both]) and _decides(other[both], one[both])
 
 
-def leaks(columns: Sequence[Column], y: np.ndarray, classes: Sequence[str]) -> dict[str, str]:
-    """The columns that give away the class codes `y`, and how."""
+def leaks(
+    columns: Sequence[Column], y: np.ndarray, classes: Sequence[str], later: Collection[str]
+) -> dict[str, str]:
+    """The columns that give away the class codes `y`, and how. `later` ones follow the label."""
     if len(y) < _ENOUGH_ROWS:
         return {}
-    found, indicators = {}, {}
-    sampled, sizes = y[sample_rows(len(y))], np.bincount(y)
+    found: dict[str, str] = {}
+    flags: dict[int, dict[str, np.ndarray]] = {}
+    sizes, rows = np.bincount(y), sample_rows(len(y))
+    for rare in np.flatnonzero(np.bincount(y[rows], minlength=len(sizes)) < _ENOUGH_ROWS):
+        rows = np.union1d(rows, np.flatnonzero(y == rare)[:_ENOUGH_ROWS])
     for column in columns:
-        sample = column.sample
-        if 2 * len(sample.counts) > len(sample):
+        if 2 * len(column.sample.counts) > len(column.sample):
             continue
-        if why := _leak(column, y, sampled, classes):
+        sample = column.sample if len(rows) == len(column.sample) else column.take(rows)
+        if (why := _copy(sample, y[rows], classes)) or _decides(sample.codes + 1, y[rows]) and (why := _source(column, y, classes)):
             found[column.name] = why
         elif len(sample.counts) <= 2 and column.is_whole:
-            marked = y[column.numbers == 1]
-            if len(marked) and (marked == marked[0]).all() and len(marked) == sizes[marked[0]]:
-                indicators[column.name] = marked[0]
-    # One such column may be a real feature (only birds have feathers); a full set is the label.
-    if len(set(indicators.values())) >= max(2, len(classes) - 1):
-        found.update(dict.fromkeys(indicators, "restates the label, one-hot"))
+            marked = np.flatnonzero(column.numbers == 1)
+            if len(marked) and np.bincount(y[marked]).max() >= 0.99 * len(marked):
+                flags.setdefault(np.bincount(y[marked]).argmax(), {})[column.name] = marked
+
+    # One flag may be a real feature (only birds have feathers); a full set is the label.
+    whole = {n: c for c, own in flags.items() for n, rows in own.items() if len(rows) == sizes[c]}
+    if len(set(whole.values())) >= max(2, len(classes) - 1):
+        found |= dict.fromkeys(whole, "restates the label, one-hot")
+    for code, own in flags.items():
+        kinds = {name: own[name] for name in own if name in later and name not in found}
+        if len(kinds) > 1 and len(np.unique(np.hstack([*kinds.values()]))) >= 0.9 * sizes[code]:
+            found |= dict.fromkeys(kinds, f"marks one kind of the class {classes[code]!r}")
     return found
 
 
-def _leak(column: Column, y: np.ndarray, sampled: np.ndarray, classes: Sequence[str]) -> str | None:
-    codes = column.sample.codes
-    if len(column.sample.counts) <= len(classes) and restates(codes, _recoded(sampled)):
-        if restates(column.codes, y):
-            return "restates the label"
-    if column.is_numeric and not column.is_whole and len(column.sample.counts) > len(classes):
-        return None
-    codes = codes + 1  # To be missing is a value too: a fault's size is blank for healthy rows.
-    if names.PREDICTION.search(column.said) and _decides(codes, sampled, 0.5):
-        return "an earlier prediction of the label"
-    if column.named and names.label_rank(column.name) > 0:
-        slack = 0.1 if names.label_rank(column.name) > 1 else 0.0
-        if _decides(codes, sampled, slack) or (slack and _decides(sampled, codes, slack / 5)):
-            return "another form of the label"
-    if not _decides(codes, sampled) or not _decides(column.codes + 1, y):
-        return None
-    if len(column.counts) < len(classes):
+def _copy(column: Column, y: np.ndarray, classes: Sequence[str]) -> str | None:
+    """Whether a column is the label again: under other names, or with a few rows changed."""
+    if len(column.counts) <= len(classes) and restates(column.codes, y):
         return "restates the label"
-    in_runs = np.count_nonzero(np.diff(column.codes)) < len(column.counts)
-    if column.is_numeric:
-        # A table may be sorted by a real feature, so only codes that count 1, 2, 3, ... qualify.
-        in_runs = (
-            in_runs and np.ptp(column.present) < len(column.counts) and column.present.min() <= 1
-        )
-    else:
-        levels = [fold(level) for level in column.spellings[1][:50]]
-        in_runs = in_runs or all(any(fold(c) in level for c in classes) for level in levels)
-    if in_runs or names.IDENTIFIER.search(column.said):
-        return "names recordings or groups that each hold one class"
+    codes = column.codes + 1  # To be missing is a value too: healthy rows have no fault size.
+    if names.PREDICTION.search(column.said) and _decides(codes, y, 0.5):
+        return "an earlier prediction of the label"
+    if len(column.counts) > len(classes) and column.is_numeric and not column.is_whole:
+        return None
+    rank = names.label_rank(column.name) if column.named else 0
+    if rank > 1 and (_decides(codes, y, 0.1) or _decides(y, codes, 0.02)):
+        return "another form of the label"
+    # Two numbers prove nothing: any good on-off feature mostly equals a label of 0 and 1.
+    if len(column.counts) == len(classes) and (len(classes) > 2 or not column.is_numeric):
+        differ = column.texts(classes) != np.array(classes, dtype=object)[y]
+        if differ.sum() <= 0.1 * (len(y) - np.bincount(y).max()):
+            return "equals the label in nearly every row"
     return None
 
 
-def _recoded(codes: np.ndarray) -> np.ndarray:
-    return np.unique(codes, return_inverse=True)[1]
+def _source(column: Column, y: np.ndarray, classes: Sequence[str]) -> str | None:
+    """Whether a column whose every value has one class names where the rows came from."""
+    if not _decides(column.codes + 1, y):
+        return None
+    if len(column.counts) < len(classes):
+        return "restates the label"
+    if column.is_numeric and not column.is_whole:
+        return None
+    if column.named and names.label_rank(column.name) > 0:
+        return "another form of the label"
+    in_runs = np.count_nonzero(np.diff(column.codes)) < len(column.counts)
+    if column.is_numeric:
+        # A table may be sorted by a real feature, so only codes that count 1, 2, 3, ... qualify.
+        counts_up = np.ptp(column.present) < len(column.counts) and column.present.min() <= 1
+        naming = in_runs and counts_up
+    else:
+        marks = re.compile("|".join([r"\d", *(re.escape(fold(name)) for name in classes)]))
+        naming = in_runs or all(marks.search(fold(level)) for level in column.spellings[1][:50])
+    if naming or names.IDENTIFIER.search(column.said):
+        return "names recordings or groups that each hold one class"
+    return None

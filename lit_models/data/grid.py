@@ -102,8 +102,13 @@ def chunk_rows(width: int) -> int:
     return min(50_000, max(100, _CHUNK_CELLS // max(width, 1)))
 
 
+def check_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(f"its {size / 1e9:.1f} GB are past the limit of {MAX_BYTES / 1e9:g} GB.")
+
+
 def check_size(rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
-    if min(rows, columns) > MAX_COLUMNS or rows * columns > most_cells:
+    if rows * columns > most_cells:
         raise ValueError(
             f"about {rows:,} rows of {columns:,} cells are past the limit of {most_cells:,} cells."
         )

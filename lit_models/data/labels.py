@@ -1,14 +1,15 @@
 """Finding the label among the columns, and reading its classes."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from .cells import number_of
+from .cells import PADDED, class_key, is_number
 from .columns import Column
 from .features import no_feature, restates
-from .names import PREDICTION, NotHere, label_rank, listing
+from .names import PREDICTION, QUANTITY, NotHere, label_rank, listing
 
 MAX_CLASSES = 1000
 _FEW = 20
@@ -17,7 +18,7 @@ _FEW = 20
 def find_label(columns: Sequence[Column]) -> tuple[list[Column], str]:
     """The label's column (or its one-hot columns), and how it was recognised."""
     ranks = {c.name: _rank(c, columns) for c in columns}
-    named = [c for c in columns if ranks[c.name] >= 2 and _objection(c.sample) is None]
+    named = [c for c in columns if ranks[c.name] >= 2 and _objection(c) is None]
     useful = [c for c in columns if not no_feature(c, first=c is columns[0])]
     useful = [c for c in useful if not PREDICTION.search(c.said)]
     blocks = [block for block in (one_hot(useful[::-1])[::-1], one_hot(useful)) if block]
@@ -32,7 +33,8 @@ def find_label(columns: Sequence[Column]) -> tuple[list[Column], str]:
             return block, "one-hot"
     for column in columns:
         # Named as the label but unfit for it: to take another column would answer another question.
-        if ranks[column.name] >= 2 and (column.is_numeric or len(column.sample.counts) < 2):
+        free_text = not column.is_numeric and len(column.sample.counts) > _FEW
+        if ranks[column.name] >= 2 + free_text and _objection(column):
             raise NotHere(_unfit(column))
 
     options = {c.name: [c] for c in useful if c not in in_block and _could_be_label(c)}
@@ -54,7 +56,29 @@ def find_label(columns: Sequence[Column]) -> tuple[list[Column], str]:
             "If there is a column of classes, name it with --label."
         )
     chosen, how = _by_contents(candidates, ends, useful, ranks)
+    if not ranks.get(chosen.name) and len(options[chosen.name]) == 1:
+        _doubt(chosen, useful)
     return options[chosen.name], "one-hot" if len(options[chosen.name]) > 1 else how
+
+
+def _doubt(chosen: Column, columns: list[Column]) -> None:
+    """Refuse a column that is only the least bad, as in a table that has no classes at all."""
+    last = columns[-1]
+    if chosen is not last and QUANTITY.search(last.said) and _objection(last):
+        raise NotHere(_unfit(last))
+    codes = chosen.sample.codes
+    if not chosen.is_numeric or np.count_nonzero(np.diff(codes)) < 2 * codes.max():
+        return  # Text, or the rows are in its order.
+    if chosen is last:
+        sure = not (chosen.named and _like_others(chosen, columns))
+    else:
+        sure = chosen is columns[0] and _is_code(chosen, columns)
+    if not sure:
+        raise NotHere(
+            f"no column is clearly the label: {chosen.name!r} ({len(chosen.counts)} values) could "
+            "be, but may as well be a measurement. Name the column of classes with --label. "
+            "This tool classifies; it does not predict quantities."
+        )
 
 
 def _by_contents(
@@ -71,8 +95,8 @@ def _by_contents(
     rivals = list(hinted)
     if last in candidates and (last in clear or not (first in clear or texts)):
         rivals.append(last)
-        # A numeric code does not rival text that stands where a label usually does.
-        if first in clear and (last.is_numeric or not first.is_numeric):
+        # A numeric code does not rival the only text, standing where a label usually does.
+        if first in clear and texts != [last]:
             rivals.append(first)
         if last.is_numeric and len(texts) == 1:
             rivals += texts
@@ -124,7 +148,7 @@ def _is_dense(column: Column) -> bool:
 
 def _could_be_label(column: Column) -> bool:
     """Whether the contents alone, with no name to go by, look like classes."""
-    column = column.sample
+    column = column.sample if len(column.sample.counts) > 1 else column
     if column.is_numeric and not column.is_whole:
         return False
     classes, rows = len(column.counts), column.counts.sum()
@@ -140,7 +164,8 @@ def _could_be_label(column: Column) -> bool:
 def _is_code(column: Column, columns: list[Column]) -> bool:
     """Whether a numeric column looks like class codes rather than like a count or a rating."""
     counts = column.sample.counts
-    tidy = len(counts) <= 5 or (_is_dense(column.sample) and counts.min() > 1)
+    spread = counts.min() > 1 and counts.max() < 0.8 * counts.sum()
+    tidy = len(counts) <= 5 or (_is_dense(column.sample) and spread)
     return tidy and counts.max() < 0.995 * counts.sum() and not _like_others(column, columns)
 
 
@@ -195,8 +220,8 @@ def _objection(column: Column) -> str | None:
         return "has no values"
     if classes == 1:
         return f"holds a single class, {column.spellings[1][0]!r}, and a classifier needs two"
-    if classes == rows and 2 * rows < len(column):
-        return "is filled in only once for each class. Fill it in on every row"
+    if rows <= 2 * classes and 4 * rows < len(column):
+        return f"is filled in on only {rows} of {len(column):,} rows. Fill it in on every row"
     quantity = column.is_numeric and not (_is_dense(column) and rows >= 3 * classes)
     crowded = classes > _FEW and (not column.is_whole or rows < 10 * classes)
     if quantity and (crowded or (2 * classes > rows and classes > 3)):
@@ -219,28 +244,28 @@ def check_label(column: Column) -> None:
 
 
 def class_names(column: Column) -> tuple[np.ndarray, list[str]]:
-    """A code for each row (-1 for no label), and each code's name. "2.0" and "02" are "2"."""
+    """A code for each row (-1 for no label), and each code's name.
+
+    Numbers are named as a spreadsheet shows them ("2.0" is "2"), but codes such as "007" and
+    "1.10" beside "1.1" keep their spelling.
+    """
     codes, levels = column.spellings
     if not column.is_numeric:
         return codes, levels
-    parsed = [number_of(level, "," if "," in level else ".") for level in levels]
-    numbers = [found[0] if found and not found[1] else None for found in parsed]
+    plain = [class_key(level) for level in levels]
     names: list[str | None] = []
-    for level, number in zip(levels, numbers, strict=True):
-        if number is None:
-            names.append(None if level in ("-", "--", "/", "—", ".") else level)
-        elif not np.isfinite(number):
+    for level, name in zip(levels, plain, strict=True):
+        alone = plain.count(name) == 1
+        code = alone if PADDED.fullmatch(level) else not alone and "." in name
+        if name in ("-", "--", "/", "—", "", "inf", "-inf") or level == ".":
             names.append(None)
         else:
-            names.append(str(int(number)) if number % 1 == 0 and abs(number) < 2**53 else level)
+            names.append(level if code or not is_number(level) or "%" in level else name)
     recode, unique = pd.factorize(np.array(names, dtype=object))
     return np.append(recode, -1)[codes], list(unique)
 
 
 def class_array(names: Sequence[str]) -> np.ndarray:
     """Integers if every name is one, or else text."""
-    if all(name.removeprefix("-").isdecimal() and len(name) < 19 for name in names):
-        numbers = [int(name) for name in names]
-        if len(set(numbers)) == len(set(names)):
-            return np.array(numbers, dtype=np.int64)
-    return np.array(names, dtype=str)
+    whole = all(re.fullmatch("0|-?[1-9][0-9]{0,17}", name) for name in names)
+    return np.array(names, dtype=str).astype(np.int64 if whole else str)

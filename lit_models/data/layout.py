@@ -116,10 +116,12 @@ class Layout:
             hits = {
                 number: len(self._known & {name_key(cell) for cell in row})
                 for number, row in list(self.rows.items())[:100]
-                if "t" in self._kinds[number]
             }
             best = max(hits, key=hits.__getitem__, default=None)
-            if best and 2 * hits[best] > len(self._known):
+            # Names may be numbers, but then a row of data must not pass for them.
+            if best and hits[best] > (
+                len(self._known) / 2 if "t" in self._kinds[best] else max(len(self._known) - 1, 1)
+            ):
                 return best
         wide = [n for n, row in self.rows.items() if 2 * sum(map(bool, row)) > self._usual]
         if not self.numeric:
@@ -179,7 +181,8 @@ class Layout:
         even = np.allclose(steps, steps[0]) and not np.array_equal(steps, next_steps)
         counts = steps[0] == 1 and row[kinds.index("n")] in ("0", "1")
         fractions = any(re.search("[.,]", cell) for cell in self.rows[later[0]])
-        return even and (len(steps) >= 7 or (counts and fractions and len(later) > 5))
+        unlike = fractions or len(steps) >= 5 or row[-1] not in self._below(number, len(row) - 1)
+        return even and (len(steps) >= 7 or (counts and unlike and len(later) > 5))
 
     def _steps(self, number: int) -> np.ndarray:
         cells = zip(self.rows[number], self._kinds[number], strict=False)
@@ -225,7 +228,8 @@ class Layout:
         if len(names) == self.width - 1 and all(len(r) == self.width and r[-1] for r in data):
             if len({row[0] for row in data}) < len(data):
                 raise ValueError(
-                    f"row {self.header} has {len(names)} names, but the rows have {self.width} cells."
+                    f"row {self.header} has {len(names)} names, but the rows have {self.width} "
+                    "cells. Give the row of names with --header, or 0 for none."
                 )
             names.insert(0, "")  # R writes no name above its row names.
         elif len(names) < self.width and all(len(r) > len(names) and r[len(names)] for r in data):

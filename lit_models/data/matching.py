@@ -30,7 +30,7 @@ def read_like(path: str | os.PathLike[str], like: Table, **options: Any) -> Tabl
         names = schema.labels[:1] if layout.grid.label is not None else schema.labels
         if missing := [name for name in names if name not in places]:
             raise ValueError(f"a test set needs its label, and {listing(missing)} is missing.")
-        frame = layout.body([places[name] for name in schema.text])
+        frame = layout.body([places[name] for name in (*schema.text, *names)])
         parts = [Column.of(frame[places[name]], name, layout.decimal) for name in names]
         one_hot_names = names if schema.named else [str(i + 1) for i in range(len(names))]
         codes, classes, labelled, notes = labelled_rows(join_one_hot(parts, one_hot_names))
@@ -115,7 +115,7 @@ def _features(
         for c in columns
     }
     for column in columns:
-        if check and column.unreadable and len(column.unreadable) > len(column.present):
+        if check and len(column.unreadable) > len(column.present) and not column.is_numeric:
             row, text = column.unreadable[0]
             raise ValueError(
                 f"column {column.name!r} held numbers in training, but here it holds text, "

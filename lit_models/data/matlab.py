@@ -1,23 +1,26 @@
 """Matlab .mat files (v4 to v7.3) as grids: which variables hold the samples and the labels."""
 
 import math
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import matio
 import numpy as np
 import pandas as pd
+import scipy.io
 from scipy.sparse import issparse
 
-import matio
-
-from .grid import MAX_BYTES, MAX_CELLS, Grid, Options, check_size, numbered
+from .grid import MAX_CELLS, Grid, Options, check_bytes, check_size, numbered
 from .names import PART, label_rank, listing, locate, words
 
 Variable = np.ndarray | pd.DataFrame
 """A table, or an array of two dimensions."""
+
+_MANY_CELLS = 20
 
 
 def variable_grids(path: Path, options: Options, label: object = None) -> dict[str, Grid]:
@@ -28,13 +31,13 @@ def variable_grids(path: Path, options: Options, label: object = None) -> dict[s
         raise ValueError("it holds no matrix, vector or table.")
     chosen = [names[place] for place in locate(options.variables, names, "variable")]
     if chosen and not options.stack:
-        last = (
-            chosen[-1] if len(chosen) > 1 and _classes(variables[chosen[-1]]) is not None else None
-        )
+        last = chosen[-1] if len(chosen) > 1 and _is_label(chosen[-1], variables) else None
+        if last is None and label in set(names) - set(chosen):
+            last = str(label)
         return {chosen[0]: _join(variables, [n for n in chosen if n != last], last, options)}
     variables = {name: variables[name] for name in chosen or names}
 
-    labels = {n: c for n, value in variables.items() if (c := _classes(value)) is not None}
+    labels = {n: _classes(v) for n, v in variables.items() if _is_label(n, variables, label)}
     blocks = [n for n, value in variables.items() if n not in labels and not _is_vector(value)]
     if not blocks:
         # A variable for each feature; or a single sample, to predict.
@@ -42,22 +45,29 @@ def variable_grids(path: Path, options: Options, label: object = None) -> dict[s
         length = max(lengths, key=lambda size: (lengths[size], size))
         same = [name for name, value in variables.items() if max(value.shape) == length]
         return {same[0]: _join(variables, same, None, options)}
-    grids = {}
+    owners = {}
     for block in blocks:
         fitting = [name for name in labels if len(labels[name]) in _lengths(variables[block])]
-        grids[block] = _join(variables, [block], _own_label(block, fitting, label), options)
-    labelled = {name: grid for name, grid in grids.items() if grid.label is not None}
-    return labelled or grids
+        if fitting:
+            owners[block] = _own_label(block, fitting, label)
+    # Labels that fit no matrix are a mistake to report, not a reason to look for other labels.
+    astray = [name for name in labels if _rank(name) > 1 and _repeats(labels[name])]
+    if astray and not owners:
+        owners[blocks[0]] = astray[0]
+    grids = {name: _join(variables, [name], owners.get(name), options) for name in owners or blocks}
+    if unread := [block for block in blocks if block not in grids]:
+        for grid in grids.values():
+            grid.notes.append(f"Not read, having no labels: {listing(unread)} (see --variables).")
+    return grids
 
 
 def _load(path: Path) -> dict[str, Variable]:
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"the file is past the limit of {MAX_BYTES // 10**9} GB.")
+    check_bytes(path.stat().st_size)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             cells = sum(math.prod(shape) for shape, _ in matio.whosmat(str(path)).values())
-            content = matio.load_from_mat(str(path)) if cells <= MAX_CELLS else {}
+            content = _content(str(path)) if cells <= MAX_CELLS else {}
     except Exception as error:  # On damaged bytes the parser fails in every way there is.
         raise ValueError(f"the Matlab file is damaged, or is none ({error}).") from error
     if cells > MAX_CELLS:
@@ -68,6 +78,14 @@ def _load(path: Path) -> dict[str, Variable]:
         if not top.startswith("__")
         for name, value in _flatten(top, held)
     }
+
+
+def _content(path: str) -> dict[str, Any]:
+    try:
+        return dict(matio.load_from_mat(path))
+    except UnicodeDecodeError:
+        # mat-io 1.0 takes characters for bytes in the UTF-8 text that SciPy writes.
+        return dict(scipy.io.loadmat(path, appendmat=False))
 
 
 def _flatten(name: str, value: Any) -> Iterator[tuple[str, Variable]]:
@@ -84,32 +102,39 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, Variable]]:
     if array.dtype.names:
         fields = {field: array[field].ravel() for field in array.dtype.names}
         if array.size > 1:
-            yield (
-                name,
-                pd.DataFrame({f: [_scalar(c) for c in cells] for f, cells in fields.items()}),
-            )
+            yield name, pd.DataFrame({f: list(map(_scalar, cells)) for f, cells in fields.items()})
         else:
             for field, cells in fields.items():
                 yield from _flatten(f"{name}.{field}", cells[0])
     elif array.dtype == object and any(np.size(cell) > 1 for cell in array.flat):
-        for place, cell in enumerate(array.ravel(order="F")[:100], 1):
-            yield from _flatten(f"{name}{{{place}}}", cell)
-    elif array.size > 1 and (array := array if array.ndim == 2 else array.squeeze()).ndim <= 2:
-        if array.dtype.kind == "c":
-            return
-        if array.dtype == object:
-            array = np.frompyfunc(_scalar, 1, 1)(array)
-        elif array.dtype.kind in "UT":
-            array = array.astype(object)
-        elif array.dtype == bool:
-            array = array.astype(np.uint8)
-        yield name, array.reshape(len(array), -1)
+        cells = array.ravel(order="F")
+        if len(cells) >= _MANY_CELLS and len({np.shape(cell) for cell in cells}) == 1:
+            # A cell for each sample, as Matlab's sequence networks take them.
+            yield name, _matrix(np.array([np.ravel(cell, order="F") for cell in cells]))
+        else:
+            for place, cell in enumerate(cells[:100], 1):
+                yield from _flatten(f"{name}{{{place}}}", cell)
+    elif array.size > 1:
+        yield name, _matrix(array)
+
+
+def _matrix(array: np.ndarray) -> np.ndarray:
+    if array.ndim > 2:
+        # Samples run along the longer of the first and the last axis, as in 32x32x1xN.
+        array = array.squeeze()
+        array = np.moveaxis(array, -1, 0) if array.shape[-1] > len(array) else array
+    array = array.reshape(len(array), -1, order="F")
+    if array.dtype == object:
+        return np.asarray(np.frompyfunc(_scalar, 1, 1)(array))
+    if array.dtype.kind in "UT":
+        return array.astype(object)
+    return array.astype(np.uint8) if array.dtype == bool else array
 
 
 def _scalar(cell: Any) -> object:
     if isinstance(cell, np.ndarray):
-        return cell.item() if cell.size == 1 else None
-    return cell
+        cell = cell.item() if cell.size == 1 else None
+    return cell if pd.api.types.is_scalar(cell) else None
 
 
 def _is_vector(value: Variable) -> bool:
@@ -121,13 +146,28 @@ def _lengths(value: Variable) -> tuple[int, ...]:
     return value.shape if isinstance(value, np.ndarray) else (len(value),)
 
 
-def _classes(value: Variable) -> np.ndarray | None:
-    """The labels in a vector with repeats or in a one-hot matrix (numbered from 1, as vec2ind)."""
+def _rank(name: str) -> int:
+    stem = PART.sub("", name.rpartition(".")[2])
+    return 2 if re.fullmatch("t|gnd|outputs?", words(stem)) else label_rank(stem)
+
+
+def _repeats(vector: np.ndarray) -> bool:
+    return 2 * len(pd.unique(vector)) <= max(len(vector), 4)
+
+
+def _is_label(name: str, variables: dict[str, Variable], asked: object = None) -> bool:
+    """A one-hot matrix, or a vector that has repeats or is named as labels."""
+    value = variables[name]
     if isinstance(value, pd.DataFrame):
-        return None
-    if _is_vector(value):
-        vector = value.ravel()
-        return vector if 2 * len(pd.unique(vector)) <= max(len(vector), 4) else None
+        return False
+    if not _is_vector(value):
+        return _one_hot(value) is not None
+    # A lower-case t is a time.
+    return name == asked or _repeats(value.ravel()) or (_rank(name) > 1 and name != "t")
+
+
+def _one_hot(value: np.ndarray) -> np.ndarray | None:
+    """The classes of a one-hot matrix, numbered from 1 as by vec2ind."""
     if value.dtype.kind in "iuf" and np.isin(value[:2], (-1, 0, 1)).all():
         for matrix in sorted((value, value.T), key=len, reverse=True):
             hot = matrix == 1
@@ -136,20 +176,27 @@ def _classes(value: Variable) -> np.ndarray | None:
     return None
 
 
-def _own_label(block: str, fitting: list[str], asked: object) -> str | None:
+def _classes(value: Variable) -> np.ndarray:
+    array = np.asarray(value)
+    classes = array.ravel() if _is_vector(array) else _one_hot(array)
+    if classes is None:
+        raise ValueError("the labels must be a vector or a one-hot matrix.")
+    return classes
+
+
+def _own_label(block: str, fitting: list[str], asked: object) -> str:
     """Which of the label variables of the right length belongs to a block."""
     if asked in fitting:
         return str(asked)
-    part = [word.casefold() for word in PART.findall(block)]
-    fitting = [n for n in fitting if [w.casefold() for w in PART.findall(n)] == part] or fitting
-    ranks = {name: label_rank(PART.sub("", name.rpartition(".")[2])) for name in fitting}
-    best = [name for name in fitting if ranks[name] == max(ranks.values())]
+    part = PART.findall(block.casefold())
+    fitting = [name for name in fitting if PART.findall(name.casefold()) == part] or fitting
+    best = [name for name in fitting if _rank(name) == max(map(_rank, fitting))]
     if len(best) > 1:
         raise ValueError(
             f"several variables could hold the labels of {block!r}: {listing(best)}. "
             f"Choose one with --label, or as in --variables {block},{best[0]}"
         )
-    return best[0] if best else None
+    return best[0]
 
 
 def _join(
@@ -169,7 +216,9 @@ def _join(
     lengths = [n for n in lengths if all(n in _lengths(variables[block]) for block in blocks)]
     if not lengths:
         shapes = ", ".join("{} is {}x{}".format(name, *variables[name].shape) for name in used)
-        raise ValueError(f"the variables differ in their number of samples: {shapes}.")
+        raise ValueError(
+            f"the variables differ in their number of samples: {shapes}. Choose with --variables."
+        )
     length = max(lengths)
     parts, names, transposed = [], [], False
     for block in blocks:
@@ -199,11 +248,10 @@ def _column_names(block: str, width: int, variables: dict[str, Variable], alone:
     if not alone:
         return [block] if width == 1 else [f"{block}_{place + 1}" for place in range(width)]
     for name, value in variables.items():
-        said = words(name)
         if (
             _is_vector(value)
             and value.size == width
-            and any(word in said for word in ("feat", "var", "col", "header", "attr"))
+            and re.search("feat|var|col|header|attr", words(name))
             and all(isinstance(cell, str) for cell in np.ravel(value))
         ):
             return [cell.strip() for cell in np.ravel(value)]

@@ -33,13 +33,12 @@ IDENTIFIER = re.compile(
     rf"{_START}(?:id|uid|udi|uuid|serial(?: no| number)?)$|^id |序号|编号|行号|^unnamed 0$"
 )
 COUNTER = re.compile(
-    rf"{_START}(?:no|nr|idx)$|^(?:(?:row|sample|record|case|obs)(?: code)? ?)?(?:index|num|number)?$"
-    "|^样本号?$|索引"
+    rf"{_START}(?:no|nr|idx)$|^样本号?$|索引"
+    "|^(?:(?:row|sample|record|case|obs)(?: code)? ?)?(?:index|num|number)?$"
 )
 DATE = re.compile(rf"{_START}(?:time ?stamp|date ?time|date){_END}|日期|时间戳")
-CLOCK = re.compile(
-    r"^(?:t|time|epoch|(?:sample|unix|elapsed) time|(?:采样|采集|记录)?(?:时间|时刻))$"
-)
+CLOCK = re.compile(rf"^(?:t|epoch)$|{_START}(?:time|zeit|temps|tiempo){_END}|时间|时刻")
+QUANTITY = re.compile(r"^(?:outputs?|result|response|price|rul|输出|结果|目标|剩余寿命)值?$")
 REMARK = re.compile(r"^(?:remarks?|notes?|comments?|备注|说明|注释)$")
 FILE = re.compile(r"^(?:(?:source )?file(?: ?(?:name|path))?|文件名?称?|文件路径)$")
 PART = re.compile(r"train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|训练集?|测试集?|验证集?", re.I)

@@ -2,12 +2,11 @@
 
 import json
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .cells import MISSING, fold, number_of, text_of
+from .cells import MISSING, class_key
 from .layout import Layout
 from .names import NotHere, counted, listing, match_names
 
@@ -121,8 +120,9 @@ class Schema:
             fits = sure if sure and layout.rows_seen >= 5 else possible
         if len(self._distinct(fits)) != 1:
             raise ValueError(
-                "it has no header, and which of its columns are the features is unclear. Add a "
-                f"header, or give the {len(self.features)} features alone: {listing(self.features)}."
+                "it has no header, and which of its columns are the features is unclear. "
+                "Add a header, "
+                f"or give the {len(self.features)} features alone: {listing(self.features)}."
             )
         return fits[0]
 
@@ -141,9 +141,4 @@ class Schema:
             return None
         cells = {cell for cell in layout.first_cells(fit[self.labels[0]]) if cell not in MISSING}
         allowed = ["0", "1", "-1"] if len(self.labels) > 1 else self.classes
-        return {_key(cell) for cell in cells} <= set(map(_key, allowed)) if cells else None
-
-
-def _key(name: str) -> str:
-    number = number_of(name) if re.match(r"[-+]?\d", name) else None
-    return text_of(number[0]) if number and not number[1] else fold(name)
+        return set(map(class_key, cells)) <= set(map(class_key, allowed)) if cells else None

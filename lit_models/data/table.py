@@ -1,7 +1,7 @@
 """`read_table`: from a file as its user saved it to features and classes."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .cells import PADDED
 from .columns import Column
 from .features import leaks, no_feature
 from .files import first_reading, naming
@@ -138,10 +139,7 @@ def read_table(
         stack=stack,
     )
     # An iterator would be spent on the first sheet that is tried.
-    roles = [
-        r if not isinstance(r, Iterable) or isinstance(r, str) else list(r)
-        for r in (label, drop, keep, aside)
-    ]
+    roles = [list(r) if isinstance(r, Iterator) else r for r in (label, drop, keep, aside)]
 
     def read(grid: Grid) -> Table:
         return _to_table(Path(path).name, Layout(grid, header), *roles)
@@ -173,7 +171,9 @@ def _to_table(file_name: str, layout: Layout, *roles: Any) -> Table:
             others = [c.name for c in block if c is not label and c not in keep]
             dropped.update(dict.fromkeys(others, "one-hot together with the label"))
     features = [c for c in free if c not in labels and c.name not in dropped]
-    codes, classes, labelled, notes = labelled_rows(label)
+    codes, classes, labelled, notes = labelled_rows(_as_spelled(label, layout))
+    if lone := [classes[code] for code in np.flatnonzero(np.bincount(codes) == 1)]:
+        notes.append(f"Only one row has the class {listing(lone)}. Is it mistyped?")
     if labelled is not None:
         kept = {column.name for column in keep}
         features, aside = ([c.take(labelled) for c in group] for group in (features, aside))
@@ -181,9 +181,8 @@ def _to_table(file_name: str, layout: Layout, *roles: Any) -> Table:
     for column in features:
         if column not in keep and (why := no_feature(column, first=column.name == order[0])):
             dropped[column.name] = why
-    dropped |= leaks(
-        [c for c in features if c not in keep and c.name not in dropped], codes, classes
-    )
+    suspects = [c for c in features if c not in keep and c.name not in dropped]
+    dropped |= leaks(suspects, codes, classes, later=set(order[order.index(labels[-1].name) :]))
     features = [column for column in features if column.name not in dropped]
     if not features:
         reasons = "".join(f" {name!r}: {why}." for name, why in list(dropped.items())[:8])
@@ -226,9 +225,7 @@ def _read_columns(layout: Layout) -> list[Column]:
 
     columns = read(())
     # Text that begins with rows of digits has been parsed in part, and "007" has lost its zeros.
-    if late := [
-        place for place in layout.numeric if place < len(columns) and not columns[place].is_numeric
-    ]:
+    if late := [i for i, c in enumerate(columns) if i in layout.numeric and not c.is_numeric]:
         columns = read(late)
     # Spare separators and a margin are not columns.
     for end in (-1, 0):
@@ -237,9 +234,21 @@ def _read_columns(layout: Layout) -> list[Column]:
     if len(columns) < 2:
         raise NotHere(
             "it has a single column, and a table needs features and a label (--label). "
-            "If it has more, name the separator with --separator."
+            "If it is text with more, name the separator with --separator."
         )
+    if not columns[0].named and columns[1].named:
+        columns[0].said = "unnamed 0"  # The index that pandas and R write.
     return columns
+
+
+def _as_spelled(label: Column, layout: Layout) -> Column:
+    """The label, read again as text if parsing may have turned "007" into 7, or "1.10" into 1.1."""
+    if label.cells.dtype == object:
+        return label
+    place = layout.names.index(label.name)
+    if label.is_whole and not any(map(PADDED.fullmatch, layout.first_cells(place))):
+        return label
+    return Column.of(layout.body([place])[place].reindex(label.rows), label.name, layout.decimal)
 
 
 def labelled_rows(label: Column) -> tuple[np.ndarray, list[str], np.ndarray | None, list[str]]:

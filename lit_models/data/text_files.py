@@ -14,11 +14,11 @@ import charset_normalizer
 import pandas as pd
 
 from .cells import MISSING_NUMBER, decimal_mark, is_number, text_of
-from .grid import HEAD_ROWS, MAX_BYTES, Grid, Options, check_size, chunk_rows, head_rows
+from .grid import HEAD_ROWS, Grid, Options, check_bytes, check_size, chunk_rows, head_rows
 
-# A table has too few words to tell more encodings apart: a line of Chinese names passes for
-# Korean, and the Western "°C" is a character of GBK, though not of its core, GB2312.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb2312", "cp1252"]
+# In order of preference: a table has too few words for the library to rank those that fit.
+# GB2312 stands for Chinese, since the Western "°C" is a character of the wider GBK.
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "gb2312", "cp1252"]
 _SPACES, _GAPS = r"\s+", r"\s{2,}|\t"
 _SEPARATORS = {
     "\t": "tabs",
@@ -94,8 +94,7 @@ class TextGrid(Grid):
         self, start: int, width: int, numeric: Collection[int], stream: bool
     ) -> Iterator[pd.DataFrame]:
         if not stream:
-            if self.path.stat().st_size > MAX_BYTES:
-                raise ValueError(f"the file is past the limit of {MAX_BYTES // 10**9} GB.")
+            check_bytes(self.path.stat().st_size)
             check_size(self.height, width)
         aligned = self.separator in (_SPACES, _GAPS)
         # Where it matters whether a cell says "NaN" or is absent, the parser must not merge them.
@@ -182,11 +181,18 @@ class TextGrid(Grid):
                 "this is HTML, XML, JSON or a Git LFS pointer, not a table. "
                 "Download the data again, or save it as CSV or .xlsx."
             )
+        if lines and re.match(r"\S+( +\d+:[-+.\deE]+){3}", lines[0]):
+            raise ValueError(
+                "this is LIBSVM's sparse format. Save it as a matrix, with a column per feature."
+            )
+        if lines and "\0" in lines[0]:
+            raise self._undecodable()
         return lines
 
     def _undecodable(self) -> ValueError:
         return ValueError(
-            f"the text is not valid {self.encoding}. Name its encoding, as in --encoding gbk."
+            f"it is damaged, or is not text in {self.encoding.upper()}. "
+            "Name its encoding, as in --encoding big5 or --encoding utf-16-le."
         )
 
     def _split(self, lines: list[str], separator: str) -> list[list[str]]:
@@ -227,8 +233,9 @@ def _encoding(path: Path) -> str:
         blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
         # The first word that tells may stand far down, below rows of plain ASCII.
         sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    return found.encoding.replace("_", "-") if found and found.encoding != "gb2312" else "gb18030"
+    fits = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
+    found = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="gb2312")
+    return found.replace("gb2312", "gb18030").replace("_", "-")
 
 
 def _ragged(row: int, relation: str, width: int) -> ValueError:

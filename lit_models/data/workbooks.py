@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import python_calamine as calamine
 
-from .grid import MAX_BYTES, Grid, Options, check_size, numbered
+from .grid import Grid, Options, check_bytes, check_size, numbered
 from .names import listing, locate
 
 MAX_SHEET_CELLS = 40_000_000
@@ -18,8 +18,7 @@ def sheet_grids(path: Path, options: Options) -> dict[str, Grid]:
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                    raise ValueError(f"unpacked, it is past the limit of {MAX_BYTES // 10**9} GB.")
+                check_bytes(sum(member.file_size for member in archive.infolist()))
                 if not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
                     raise ValueError("this is an archive, not a workbook. Unpack it first.")
         # Given a file object, calamine goes by the contents and not by the extension.
@@ -35,6 +34,11 @@ def sheet_grids(path: Path, options: Options) -> dict[str, Grid]:
     except calamine.PasswordError as error:
         raise ValueError("the workbook has a password. Save a copy without one.") from error
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        if "limit exceeded" in str(error):
+            raise ValueError(
+                f"a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells. "
+                "Look for a stray cell far from the table (Ctrl+End)."
+            ) from error
         raise ValueError(f"the workbook is damaged, or is no workbook ({error}).") from error
     if not grids:
         raise ValueError(f"sheet {listing(names)} is empty.")
