@@ -16,6 +16,7 @@ _FORMAT: dict[str, dict[str, Any]] = {
     "variables": {"metavar": "X,Y", "help": "the Matlab variables, the labels last"},
     "stack": {
         "action": "store_true",
+        "default": None,
         "help": "read all sheets or matrices as one table; their names serve as the classes "
         "if they hold none",
     },
@@ -71,7 +72,7 @@ def add_test_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def format_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in _FORMAT}
+    return {name: value for name in _FORMAT if (value := getattr(args, name)) is not None}
 
 
 def read_training(args: argparse.Namespace, aside: Sequence[str] = ()) -> Table:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -81,7 +82,7 @@ def decimal_mark(cells: Iterable[object]) -> str | None:
     """The decimal mark that most of the telling cells use; None where no cell tells."""
     votes = {".": 0, ",": 0}
     for cell in cells:
-        if isinstance(cell, str) and (match := _written(text_of(cell))):
+        if isinstance(cell, str) and not cell.isdigit() and (match := _written(text_of(cell))):
             marks = _marks(match["digits"])
             if len(marks) == 1:
                 votes[marks[0]] += 1
@@ -117,6 +118,7 @@ def number_of(text: str, decimal: str | None = ".") -> tuple[float, str] | None:
     return (value / 100, "") if match["unit"] == "%" else (value, match["unit"] or "")
 
 
+@lru_cache(maxsize=4096)
 def is_number(text: str) -> bool:
     """Whether the text is a number with no unit."""
     number = number_of(text)

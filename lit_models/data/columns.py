@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from .cells import (
     MISSING,
@@ -21,7 +22,7 @@ from .cells import (
 )
 from .names import counted, listing, words
 
-_SAMPLE_ROWS = 3000
+_SAMPLE_ROWS = 2000
 _BOUNDS = "<>≤≥=＜＞ "
 _TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -34,7 +35,8 @@ class Column:
     ) -> None:
         self.name, self.cells, self.rows = name, cells, rows
         self.decimal, self.named = decimal, named
-        self.infinite = 0
+        # What was met in reading `numbers` and `spellings`.
+        self.gaps = self.infinite = 0
         self.bounded = False
         self.unreadable: list[tuple[int, str]] = []
         self.merged: dict[str, str] = {}
@@ -48,7 +50,9 @@ class Column:
         return len(self.cells)
 
     def take(self, places: np.ndarray) -> "Column":
-        return Column(self.name, self.cells[places], self.rows[places], self.decimal, self.named)
+        part = Column(self.name, self.cells[places], self.rows[places], self.decimal, self.named)
+        part.said = self.said
+        return part
 
     @cached_property
     def said(self) -> str:
@@ -84,9 +88,12 @@ class Column:
         """Float64, with NaN for each cell that is missing, infinite or no number."""
         values = self._parse() if self.cells.dtype == object else self.cells.real
         values = values.astype(float, copy=False)
-        if self.cells.dtype.kind in "fO" and (infinite := np.isinf(values)).any():
+        if self.cells.dtype.kind in "iu" or np.isfinite(values).all():
+            return values
+        if (infinite := np.isinf(values)).any():
             self.infinite = int(infinite.sum())
             values = np.where(infinite, np.nan, values)
+        self.gaps = int(np.count_nonzero(np.isnan(values)))
         return values
 
     def _parse(self) -> np.ndarray:
@@ -134,7 +141,7 @@ class Column:
 
         Spellings of one value ("Normal", "normal ") get one code, and the commonest stands for it.
         """
-        codes, cells = pd.factorize(self.cells)
+        codes, cells = _factorize(self.cells)
         texts = [_plain(text_of(cell)) for cell in cells]
         counts: Counter[str] = Counter()
         for text, count in zip(texts, np.bincount(codes + 1)[1:].tolist(), strict=True):
@@ -154,15 +161,17 @@ class Column:
         recode = [levels[usual[keys[text]]] if text in keys else -1 for text in texts]
         return np.array([*recode, -1])[codes], list(levels)
 
-    def texts(self, known: Iterable[str] = ()) -> np.ndarray:
-        """The text of each row, or None. Values take the spelling that they have in `known`."""
+    def texts(self, known: Iterable[str] = ()) -> ExtensionArray:
+        """The text of each row. Values take the spelling that they have in `known`."""
         codes, levels = self.spellings
-        return np.array([*respell(levels, known), None], dtype=object)[codes]
+        return pd.Series([*respell(levels, known), ""]).array.take(codes, allow_fill=True)
 
     @cached_property
     def codes(self) -> np.ndarray:
         """A number from 0 for each different value; -1 where it is missing."""
-        return pd.factorize(self.numbers)[0] if self.is_numeric else self.spellings[0]
+        if not self.is_numeric:
+            return self.spellings[0]
+        return pd.factorize(self.cells if self.cells.dtype.kind in "iu" else self.numbers)[0]
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -172,21 +181,22 @@ class Column:
     @cached_property
     def present(self) -> np.ndarray:
         """The numbers that are not missing."""
-        return self.numbers[~np.isnan(self.numbers)]
+        numbers = self.numbers
+        return numbers[~np.isnan(numbers)] if self.gaps else numbers
 
     @cached_property
     def is_whole(self) -> bool:
-        return self.is_numeric and not (self.sample.present % 1).any()
+        return self.is_numeric and np.array_equal(self.sample.present, self.sample.present.round())
 
     @cached_property
     def is_time(self) -> bool:
         levels = [] if self.is_numeric else self.sample.spellings[1][:50]
         return sum(map(is_time, levels)) > 0.8 * len(levels)
 
-    def values(self) -> np.ndarray:
+    def values(self) -> np.ndarray | ExtensionArray:
         return self.numbers if self.is_numeric else self.texts()
 
-    def sortable(self) -> np.ndarray:
+    def sortable(self) -> np.ndarray | ExtensionArray:
         """As `values`, but dates and times are parsed, and long whole numbers stay exact."""
         if not self.is_time:
             return self.cells if self.cells.dtype.kind in "iu" else self.values()
@@ -235,6 +245,17 @@ def respell(levels: list[str], known: Iterable[str]) -> list[str]:
         return levels
     keys = {class_key(text_of(level)): level for level in exact}
     return [level if level in exact else keys.get(class_key(level), level) for level in levels]
+
+
+def _factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if cells.dtype != object:
+        return pd.factorize(cells)
+    # Parsers reuse one object for equal words, and addresses compare far faster than text.
+    objects, addresses = pd.factorize(np.frombuffer(cells.tobytes(), np.intp))
+    places = np.empty(len(addresses), np.intp)
+    places[objects] = np.arange(len(cells))
+    codes, distinct = pd.factorize(cells[places])
+    return codes[objects], distinct
 
 
 def _plain(text: str) -> str:

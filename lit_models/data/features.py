@@ -21,6 +21,7 @@ _EPOCHS = [(36_500, 51_000), (730_000, 745_000), (2000_00_00, 2040_00_00)] + [
     (0.9e9 * unit, 2.5e9 * unit) for unit in (1, 1e3, 1e6, 1e9)
 ]
 _ENOUGH_ROWS = 10
+_FIRST_ROWS = 2000
 
 
 def no_feature(column: Column, first: bool = False) -> str | None:
@@ -69,7 +70,7 @@ def _numbering(column: Column, first: bool) -> str | None:
         return None
     if names.DATE.search(said) and values > 2:
         return "dates or times"
-    steps = np.diff(column.numbers[:2000])
+    steps = np.diff(column.numbers[:_FIRST_ROWS])
     steps = steps[~np.isnan(steps)]
     rising = len(steps) > 0 and (steps >= 0).mean() >= 0.9 and (steps > 0).mean() > 0.05
     low, high = sample.present.min(), sample.present.max()
@@ -95,7 +96,7 @@ def _numbering(column: Column, first: bool) -> str | None:
             return "row numbers"
         if counter and values > 0.9 * rows >= 45 and np.median(sample.present) >= 1e5:
             return "identifiers"
-    if values >= 2 * _ENOUGH_ROWS and len(steps):
+    if values >= 2 * _ENOUGH_ROWS and len(steps) and abs(np.sign(steps).mean()) > 0.5:
         step = np.median(steps)
         if step and (np.abs(steps - step) <= 0.01 * abs(step)).mean() >= 0.9:
             return "rises or falls evenly with the row number"
@@ -140,7 +141,10 @@ def leaks(
         if 2 * len(column.sample.counts) > len(column.sample):
             continue
         sample = column.sample if len(rows) == len(column.sample) else column.take(rows)
-        if (why := _copy(sample, y[rows], classes)) or _decides(sample.codes + 1, y[rows]) and (why := _source(column, y, classes)):
+        why = _copy(sample, y[rows], classes)
+        if not why and _decides(sample.codes + 1, y[rows]):
+            why = _source(column, y, classes)
+        if why:
             found[column.name] = why
         elif len(sample.counts) <= 2 and column.is_whole:
             marked = np.flatnonzero(column.numbers == 1)
@@ -172,7 +176,7 @@ def _copy(column: Column, y: np.ndarray, classes: Sequence[str]) -> str | None:
         return "another form of the label"
     # Two numbers prove nothing: any good on-off feature mostly equals a label of 0 and 1.
     if len(column.counts) == len(classes) and (len(classes) > 2 or not column.is_numeric):
-        differ = column.texts(classes) != np.array(classes, dtype=object)[y]
+        differ = np.asarray(column.texts(classes)) != np.array(classes, dtype=object)[y]
         if differ.sum() <= 0.1 * (len(y) - np.bincount(y).max()):
             return "equals the label in nearly every row"
     return None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,7 +38,7 @@ def first_reading(
 
     `transposed` is given for a file that follows another, and says how that one lay.
     """
-    grids, advice = _grids(Path(path), options, label, follows=transposed is not None)
+    grids, advice = _grids(Path(path), options, label, transposed)
     complaints = []
     for grid in grids:
         for turn in _turns(grid, options, transposed):
@@ -67,8 +68,11 @@ def _turns(grid: Grid, options: Options, transposed: bool | None) -> list[bool]:
     return [True] if columns > MAX_COLUMNS and rows < 1000 else [False, True]
 
 
-def _grids(path: Path, options: Options, label: object, follows: bool) -> tuple[list[Grid], str]:
+def _grids(
+    path: Path, options: Options, label: object, transposed: bool | None
+) -> tuple[list[Grid], str]:
     """The grids to try, and advice in case none serves."""
+    follows = transposed is not None
     if path.exists() and not path.is_file():
         raise ValueError("this is a folder or a pipe, not a file.")
     with path.open("rb") as file:
@@ -88,7 +92,9 @@ def _grids(path: Path, options: Options, label: object, follows: bool) -> tuple[
     if (path.suffix.lower() == ".mat" and b"\0" in magic) or magic.startswith(b"MATLAB "):
         from .matlab import variable_grids
 
-        return choose(variable_grids(path, options, label), "variables", options, follows)
+        # A square matrix lies as the training file's did.
+        lying = options if options.transpose is not None else replace(options, transpose=transposed)
+        return choose(variable_grids(path, lying, label), "variables", options, follows)
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".ods"):
         raise ValueError("the workbook is damaged, or is a text file that should be named .csv.")
     from .text_files import TextGrid

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -27,12 +28,20 @@ class Options:
     header: int | None = None
     transpose: bool | None = None
     stack: bool = False
+    usual_encoding: str | None = None
+    """The encoding to take if the text is not Unicode."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
         if self.header is not None and not 0 <= self.header < HEAD_ROWS:
             raise ValueError(f"The header is a row below {HEAD_ROWS}, or 0 for none.")
+
+    def lasting(self) -> dict[str, Any]:
+        """What was given that is likely to hold for the user's next file too."""
+        keys = ("sheet", "variables", "separator", "decimal", "stack")
+        chosen = {key: getattr(self, key) for key in keys} | {"usual_encoding": self.encoding}
+        return {key: value for key, value in chosen.items() if value}
 
 
 @dataclass

@@ -1,26 +1,25 @@
 """Finding the label among the columns, and reading its classes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from .cells import PADDED, class_key, is_number
 from .columns import Column
-from .features import no_feature, restates
+from .features import restates
 from .names import PREDICTION, QUANTITY, NotHere, label_rank, listing
 
 MAX_CLASSES = 1000
 _FEW = 20
 
 
-def find_label(columns: Sequence[Column]) -> tuple[list[Column], str]:
+def find_label(columns: Sequence[Column], useless: Collection[str]) -> tuple[list[Column], str]:
     """The label's column (or its one-hot columns), and how it was recognised."""
     ranks = {c.name: _rank(c, columns) for c in columns}
     named = [c for c in columns if ranks[c.name] >= 2 and _objection(c) is None]
-    useful = [c for c in columns if not no_feature(c, first=c is columns[0])]
-    useful = [c for c in useful if not PREDICTION.search(c.said)]
+    useful = [c for c in columns if c.name not in useless and not PREDICTION.search(c.said)]
     blocks = [block for block in (one_hot(useful[::-1])[::-1], one_hot(useful)) if block]
     in_block = [c for block in blocks for c in block]
 

@@ -32,7 +32,7 @@ def variable_grids(path: Path, options: Options, label: object = None) -> dict[s
     chosen = [names[place] for place in locate(options.variables, names, "variable")]
     if chosen and not options.stack:
         last = chosen[-1] if len(chosen) > 1 and _is_label(chosen[-1], variables) else None
-        if last is None and label in set(names) - set(chosen):
+        if last is None and label in names and label not in chosen:
             last = str(label)
         return {chosen[0]: _join(variables, [n for n in chosen if n != last], last, options)}
     variables = {name: variables[name] for name in chosen or names}

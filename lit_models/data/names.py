@@ -68,15 +68,16 @@ def name_key(name: str) -> str:
 def unique_names(names: Sequence[str]) -> list[str]:
     """Name unnamed columns by position (x1, x2, ...), and number the repeats (a, a_2)."""
     taken = set(names)
-    seen: Counter[str] = Counter()
+    seen = {""}
+    repeats: Counter[str] = Counter()
     result = []
     for position, given in enumerate(names, 1):
         name = base = given or f"x{position}"
-        if not given or seen[base]:
+        if given in seen:
             while name in taken:
-                seen[base] = max(seen[base], 1) + 1
-                name = f"{base}_{seen[base]}"
-        seen[base] = max(seen[base], 1)
+                repeats[base] += 1
+                name = f"{base}_{repeats[base] + 1}"
+        seen.add(given)
         taken.add(name)
         result.append(name)
     return result

@@ -5,7 +5,9 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from ..files import write_json
 from .cells import MISSING, class_key
 from .layout import Layout
 from .names import NotHere, counted, listing, match_names
@@ -26,12 +28,14 @@ class Schema:
     """Every column of the training file, in order; empty if that is not known."""
     named: bool = True
     transposed: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
+    """The options given for the training file that may serve for the next file too."""
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Keep what a model does not know: how its training file was laid out."""
-        stored = {key: getattr(self, key) for key in ("labels", "columns", "named", "transposed")}
-        text = json.dumps({"format": _FORMAT, **stored}, ensure_ascii=False, indent=1)
-        (Path(folder) / FILE_NAME).write_text(text + "\n", encoding="utf-8")
+        keys = ("labels", "columns", "named", "transposed", "options")
+        stored = {key: getattr(self, key) for key in keys}
+        write_json(Path(folder) / FILE_NAME, {"format": _FORMAT, **stored})
 
     @classmethod
     def load(
@@ -43,7 +47,7 @@ class Schema:
         label: str | None,
     ) -> "Schema":
         """A model's own account of its columns, with what `save` left in its run or its folder."""
-        for path in (Path(folder) / "model" / FILE_NAME, Path(folder) / FILE_NAME):
+        for path in (Path(folder) / FILE_NAME, Path(folder) / "model" / FILE_NAME):
             if path.is_file():
                 try:
                     stored = json.loads(path.read_text(encoding="utf-8"))

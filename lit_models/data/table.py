@@ -1,7 +1,7 @@
 """`read_table`: from a file as its user saved it to features and classes."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -145,7 +145,9 @@ def read_table(
         return _to_table(Path(path).name, Layout(grid, header), *roles)
 
     with naming(path):
-        return first_reading(path, options, read, label=label)
+        table = first_reading(path, options, read, label=roles[0])
+    table.schema.options = options.lasting()
+    return table
 
 
 def _to_table(file_name: str, layout: Layout, *roles: Any) -> Table:
@@ -156,12 +158,13 @@ def _to_table(file_name: str, layout: Layout, *roles: Any) -> Table:
     if both := [c.name for c in columns if (c in labels) + (c in keep) + (c in drop + aside) > 1]:
         raise ValueError(f"column {listing(both)} was given two roles that exclude each other.")
     free = [column for column in columns if column not in drop + aside]
+    useless = _useless(free, order[0])
     if labels:
         found = "as asked"
     elif layout.grid.label is not None and columns[-1] in free:
         labels, found = [columns[-1]], "stored apart from the features"
     else:
-        labels, found = find_label([column for column in free if column not in keep])
+        labels, found = find_label([column for column in free if column not in keep], useless)
     label = join_one_hot(labels)
     check_label(label)
 
@@ -178,9 +181,8 @@ def _to_table(file_name: str, layout: Layout, *roles: Any) -> Table:
         kept = {column.name for column in keep}
         features, aside = ([c.take(labelled) for c in group] for group in (features, aside))
         keep = [column for column in features if column.name in kept]
-    for column in features:
-        if column not in keep and (why := no_feature(column, first=column.name == order[0])):
-            dropped[column.name] = why
+        useless = _useless(features, order[0])
+    dropped |= {c.name: useless[c.name] for c in features if c.name in useless and c not in keep}
     suspects = [c for c in features if c not in keep and c.name not in dropped]
     dropped |= leaks(suspects, codes, classes, later=set(order[order.index(labels[-1].name) :]))
     features = [column for column in features if column.name not in dropped]
@@ -212,8 +214,12 @@ def _to_table(file_name: str, layout: Layout, *roles: Any) -> Table:
         schema,
         f"{file_name} ({layout.origin()})",
         found,
-        layout.notes() + notes + missing_note(X),
+        layout.notes() + notes + missing_note(features, text),
     )
+
+
+def _useless(columns: Sequence[Column], first: str) -> dict[str, str]:
+    return {c.name: why for c in columns if (why := no_feature(c, first=c.name == first))}
 
 
 def _read_columns(layout: Layout) -> list[Column]:
@@ -262,6 +268,7 @@ def labelled_rows(label: Column) -> tuple[np.ndarray, list[str], np.ndarray | No
     return codes[codes >= 0], classes, np.flatnonzero(codes >= 0), notes
 
 
-def missing_note(X: pd.DataFrame) -> list[str]:
-    gaps = {name: count for name, cells in X.items() if (count := pd.isna(cells.to_numpy()).sum())}
+def missing_note(columns: Sequence[Column], text: Collection[str]) -> list[str]:
+    counts = [np.count_nonzero(c.spellings[0] < 0) if c.name in text else c.gaps for c in columns]
+    gaps = {column.name: count for column, count in zip(columns, counts, strict=True) if count}
     return [f"{counted(sum(gaps.values()), 'missing cell')}, in {listing(gaps)}."] if gaps else []

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ class TextGrid(Grid):
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path
-        self.encoding = options.encoding or _encoding(path)
+        self.encoding = options.encoding or _encoding(path, options.usual_encoding)
         self.quote = '"'
         lines = self._first_lines()
         names = [m[1] or m[2] or m[3] for line in lines if (m := _ATTRIBUTE.match(line))]
@@ -99,7 +99,8 @@ class TextGrid(Grid):
         aligned = self.separator in (_SPACES, _GAPS)
         # Where it matters whether a cell says "NaN" or is absent, the parser must not merge them.
         literal = range(width) if stream else [width - 1] if aligned else []
-        missing = list(MISSING_NUMBER)
+        # Each mark slows the parser. Others leave their column as text, to be parsed afterwards.
+        missing = ["", "NaN", "nan", *MISSING_NUMBER.intersection(chain(*self.rows.values()))]
         settings: dict[str, Any] = {
             "sep": self.separator,
             "engine": "c" if self.separator != _GAPS and self.separator.isascii() else "python",
@@ -136,7 +137,12 @@ class TextGrid(Grid):
 
     def _parse(self, settings: dict[str, Any], rows: int | None) -> Iterator[pd.DataFrame]:
         try:
-            with pd.read_csv(self.path, compression=None, **settings) as reader:
+            with (
+                self.path.open(encoding=self.encoding) as text,
+                pd.read_csv(
+                    text if self.bare_returns else self.path, compression=None, **settings
+                ) as reader,
+            ):
                 while True:
                     with warnings.catch_warnings():
                         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -170,6 +176,8 @@ class TextGrid(Grid):
                     lines.append(line.lstrip("\ufeff"))
                     size += len(line)
                     rows += not line.startswith(("@", "%"))
+                # pandas miscounts the rows to skip if lines end in a carriage return alone.
+                self.bare_returns = file.newlines not in (None, "\n", "\r\n")
         except UnicodeError as error:
             raise self._undecodable() from error
         except LookupError as error:
@@ -185,6 +193,8 @@ class TextGrid(Grid):
             raise ValueError(
                 "this is LIBSVM's sparse format. Save it as a matrix, with a column per feature."
             )
+        if lines and lines[0].startswith("# Created by Octave"):
+            raise ValueError("this is Octave's text format. Save it again with `save -v7`.")
         if lines and "\0" in lines[0]:
             raise self._undecodable()
         return lines
@@ -228,13 +238,17 @@ class TextGrid(Grid):
         return count / len(rows) * (clean + 1) / (sum(map(len, cells)) + 1)
 
 
-def _encoding(path: Path) -> str:
+def _encoding(path: Path, usual: str | None) -> str:
     with path.open("rb") as file:
         blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
         # The first word that tells may stand far down, below rows of plain ASCII.
         sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    fits = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
+    # Western words have no three accents in a row.
+    choice = _ENCODINGS[:-1] if re.search(rb"[\x80-\xff]{3}", sample) else _ENCODINGS
+    fits = charset_normalizer.from_bytes(sample, cp_isolation=choice, threshold=1.0)
     found = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="gb2312")
+    if usual and not found.startswith("utf"):
+        return usual
     return found.replace("gb2312", "gb18030").replace("_", "-")
 
 

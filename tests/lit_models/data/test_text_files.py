@@ -1,0 +1,172 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from lit_models import read_table
+from lit_models.data import grid
+
+reuses_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+@settings(reuses_fixtures, max_examples=60)
+@given(
+    marks=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", "|.", " .", ",,"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "gbk", "utf-16"]),
+    end=st.sampled_from(["\n", "\r\n", "\r"]),
+    quoting=st.sampled_from([0, 1, 2]),
+    title=st.sampled_from(["", "油中溶解气体\n\n", "# rig 2\n"]),
+    tail=st.sampled_from(["", "\n\n"]),
+    header=st.booleans(),
+    first=st.booleans(),
+    seed=st.integers(0, 99),
+)
+def test_any_saving_gives_the_same_table(
+    read, holds, gases, faults, marks, encoding, end, quoting, title, tail, header, first, seed
+):
+    order = np.random.default_rng(seed).permutation(len(gases))
+    frame = gases.copy()
+    frame.insert(0 if first else 5, "故障类型", faults)
+    text = frame.iloc[order].to_csv(
+        index=False, header=header, sep=marks[0], decimal=marks[1], quoting=quoting
+    )
+    table = read((title + text + tail).replace("\n", end).encode(encoding))
+    holds(table, gases.iloc[order], faults[order])
+    assert not header or table.features == list(gases)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "word"),
+    [
+        ("gbk", "a", "好"),
+        ("gbk", "溫度", "優"),
+        ("cp1252", "Temp (°C)", "beschädigt"),
+        ("cp1252", "µm", "usé"),
+        ("utf-8", "°C", "Feë Dîdö-Laçtôvö"),
+        ("utf-8", "Δp", "−1 ✅"),
+    ],
+)
+def test_a_few_words_tell_the_encoding(read, gases, y, encoding, name, word):
+    frame = gases.rename(columns={"H2": name}).assign(label=np.where(y == 1, word, "ok"))
+    table = read(frame.to_csv(index=False).encode(encoding))
+    assert (table.features[0], table.classes) == (name, {"ok": 40, word: 20})
+
+
+def test_the_first_chinese_word_may_stand_far_down(read, gases):
+    frame = pd.concat([gases] * 50).assign(label=["ok"] * 2990 + ["故障"] * 10)
+    assert read(frame.to_csv(index=False).encode("gbk")).classes == {"ok": 2990, "故障": 10}
+
+
+def test_a_named_encoding(read, gases, y):
+    content = gases.assign(類別=np.where(y == 1, "優", "差")).to_csv(index=False).encode("big5")
+    assert read(content, encoding="big5").classes == {"優": 20, "差": 40}
+    with pytest.raises(ValueError, match="--encoding"):
+        read(content, encoding="utf-8")
+    with pytest.raises(ValueError, match="no encoding 'klingon'"):
+        read(content, encoding="klingon")
+
+
+@pytest.mark.parametrize("name", ["data.txt", "data.mat", "data.xls"])
+@pytest.mark.parametrize("cell", ["{:16.7e}", "{: .7e}\t", "{:g},"])
+def test_matlab_text_under_any_name(saved, holds, gases, y, name, cell):
+    text = "".join("".join(map(cell.format, row)) + "\n" for row in np.c_[gases, y])
+    holds(read_table(saved(text, name)), gases, y)
+
+
+@pytest.mark.parametrize("style", ["{:>14}", "{:<14}"])
+def test_aligned_text_with_spaces_in_its_words(read, holds, gases, y, style):
+    labels = np.array(["normal", "inner race", "outer race"])[y - 1]
+    rows = [[*gases, "fault type"], *gases.assign(label=labels).to_numpy()]
+    table = read("".join("  ".join(map(style.format, row)) + "\n" for row in rows))
+    holds(table, gases, labels)
+    assert (table.features, table.label) == (list(gases), "fault type")
+
+
+def test_arff(read, holds, gases, y):
+    head = "".join(f"@attribute {name} real\n" for name in gases)
+    body = gases.assign(y=y).to_csv(index=False, header=False)
+    table = read(f"% gases\n@relation oil\n{head}@attribute class {{1,2,3}}\n\n@data\n{body}")
+    holds(table, gases, y)
+    assert table.features == list(gases)
+
+
+def test_a_column_has_its_own_decimal_mark(read, gases, y):
+    frame = gases.assign(H2=[f"{value:g}".replace(".", ",") for value in gases.H2], label=y)
+    np.testing.assert_array_equal(read(frame).X.H2, gases.H2)
+
+
+def test_commas_that_may_be_thousands_are_not_guessed(read, y):
+    text = "a\tlabel\n" + "".join(f"1,{100 + (37 * i * i) % 800}\t{c}\n" for i, c in enumerate(y))
+    with pytest.raises(ValueError, match="row 2, column 'a'.*--decimal"):
+        read(text)
+    assert [read(text, decimal=mark).X.a[0] for mark in ",."] == [1.1, 1100]
+
+
+@pytest.mark.parametrize(
+    ("separator", "row", "message"),
+    [
+        (",", "1,2,3,4,5,6,7", "row 31 has more cells"),
+        (",", "1,2,3,4,5,6,7,8,9", "row 31 has more cells"),
+        (",", '1,2,3,4,5,"6', "quote"),
+        (" ", "1 2 3 4 5", "row 31 has fewer cells"),
+    ],
+)
+def test_a_damaged_row_is_named(read, gases, y, separator, row, message):
+    lines = gases.assign(label=y).to_csv(index=False, sep=separator).splitlines()
+    with pytest.raises(ValueError, match=message):
+        read("\n".join([*lines[:30], row, *lines[30:]]))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"\n \n", "no rows"),
+        (b"a,b,label\n", "no rows of data"),
+        (b"1\n2\n3\n", "single column"),
+        (gzip.compress(b"1,2\n"), "Unpack"),
+        (b"PK\x03\x04" + bytes(99), "damaged"),
+        (b"\x93NUMPY\x01\x00", "format is not read"),
+        (b"<!DOCTYPE html>\n<html>", "HTML"),
+        (b"1 1:0.5 2:0.1 3:-1\n", "LIBSVM"),
+        (b"# Created by Octave 9.1\n", "save -v7"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding utf-16-le"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_no_table_is_refused(read, content, message):
+    with pytest.raises(ValueError, match=f"^data.csv: .*{message}"):
+        read(content)
+
+
+def test_size_limits(read, gases, y, monkeypatch):
+    with pytest.raises(ValueError, match="too long"):
+        read("1," * 3_000_000)
+    with pytest.raises(ValueError, match="past the limit of 250,000,000 cells"):
+        grid.check_size(10**7, 26)
+    monkeypatch.setattr(grid, "MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="past the limit"):
+        read(gases.assign(label=y))
+
+
+CELLS = ["", "1", "2", "2.5", "1,5", "a", "label", "NaN", "inf", '"', " ", "-", "id", "正常", "<1"]
+
+
+@settings(reuses_fixtures, max_examples=150)
+@given(
+    rows=st.lists(st.lists(st.sampled_from(CELLS), max_size=5), max_size=8),
+    separator=st.sampled_from(",; \t"),
+    repeats=st.integers(1, 6),
+)
+def test_any_text_is_read_or_refused_by_name(read, rows, separator, repeats):
+    try:
+        table = read("\n".join(map(separator.join, rows[:1] + rows[1:] * repeats)))
+    except ValueError as error:
+        # Only our own messages end in a full stop; NumPy's and pandas' would say nothing useful.
+        assert str(error).startswith("data.csv: ") and str(error).endswith(".")
+    else:
+        assert len(table.X) == len(table.y) and len(table.classes) > 1
+        assert not np.isinf(table.X.select_dtypes("number")).any(axis=None)
