@@ -1,0 +1,42 @@
+"""From ridge scores to probabilities: one temperature, and an offset for each class."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from lit_models.elm.readout import Readout
+
+
+def calibrate(readout: Readout) -> tuple[float, np.ndarray]:
+    """The `slope` and `offsets` for which softmax(slope * scores + offsets) best predicts the
+    held-out rows."""
+    labels, weights, scores = (
+        t.cpu().numpy() for t in (readout.labels, readout.weights, readout.scores)
+    )
+    n_classes = scores.shape[1]
+    counts = np.bincount(labels, weights, n_classes)
+    # Platt's targets: n rows without an error are no proof of certainty.
+    doubt = 1 / (counts[labels] + 2)
+    targets = np.outer(doubt, counts + 0.5)
+    targets[np.arange(len(labels)), labels] = 0
+    targets *= (doubt / targets.sum(1))[:, None]
+    targets[np.arange(len(labels)), labels] = 1 - doubt
+    targets *= (weights / weights.sum())[:, None]
+    mass = targets.sum(1, keepdims=True)
+    # Not the deviation: one far-off row can have any score.
+    spread = max(float(np.abs(scores).clip(max=1).mean()), 1e-13)
+    scores = scores.clip(-2, 2) / spread
+    # In these units each offset bends the loss about equally, however rare its class.
+    shares = targets.sum(0)
+    units = 1 / np.sqrt(shares)
+
+    def loss(p: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(p[0] * scores + p[1:] * units, axis=1)
+        errors = np.exp(logs) * mass - targets
+        return -(targets * logs).sum(), np.r_[(errors * scores).sum(), errors.sum(0) * units]
+
+    start = np.r_[0.1, np.log(shares) / units]
+    bounds = [(1e-6, None)] + [(None, None)] * n_classes
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    slope = best[0] / spread
+    return slope, best[1:] * units - slope * counts / counts.sum()
