@@ -19,7 +19,7 @@ class Batches:
     def __init__(self, x: Tensor, y: Tensor, size: int | None, seed: int | None = None) -> None:
         self.x, self.y, self.size, self.seed = x, y, size or len(x), seed
         # Lightning tells a loader's `sampler` the epoch, so a resumed run shuffles the same way.
-        self.sampler = self
+        self.sampler, self.batch_sampler = None if seed is None else self, None
         self.epoch = 0
 
     def set_epoch(self, epoch: int) -> None:

@@ -12,8 +12,6 @@ import pandas as pd
 SCALINGS = ("standard", "minmax", "quantile", "bins", "whiten")
 MAX_CATEGORIES = 64  # per text column; rarer values look like unseen ones
 KNOTS = 65
-# "bins" adds one ramp per feature between each pair of these quantile scores.
-BIN_EDGES = np.array([-2.5, -1.0, -0.3, 0.3, 1.0, 2.5])
 # Scaled values are cut off here, so that one wild reading cannot overflow a network.
 LIMIT = 100.0
 _WHITEN_FLOOR = 0.01  # a variance; keeps directions that hold only noise from being blown up
@@ -164,13 +162,16 @@ class Scaler:
         parts: dict[str, Any] = {"fill": fill, "center": center, "gain": gain}
         if ranked and measurements:
             parts |= {"knots": knots, "scores": scores}
-            parts["edges"] = BIN_EDGES if scaling == "bins" else None
+            parts["edges"] = _bin_edges(measurements) if scaling == "bins" else None
         if pca is not None or scaling == "whiten":
             inputs = cls(**parts).transform(_sample(matrix), np.float64)
             parts["mean"] = inputs.mean(axis=0)
             inputs -= parts["mean"]
-            variances, axes = np.linalg.eigh(inputs.T @ inputs / len(inputs))
-            variances, axes = variances[::-1][:pca].clip(0), axes[:, ::-1][:, :pca]
+            variances, axes = _principal_axes(inputs)
+            # Every fold must come out equally wide, so axes that its rows do not span are zero.
+            width = min(inputs.shape[1], pca or len(variances))
+            variances = np.pad(variances, (0, max(0, width - len(variances))))[:width]
+            axes = np.pad(axes, ((0, 0), (0, max(0, width - axes.shape[1]))))[:, :width]
             gains = (variances + _WHITEN_FLOOR) ** (-0.5 if scaling == "whiten" else 0)
             axes_out = axes * gains / (np.sqrt((variances * gains**2).mean()) or 1.0)
             # Turned back, each input is still mostly one feature, which is what masking assumes.
@@ -180,7 +181,7 @@ class Scaler:
     @staticmethod
     def width(columns: int, measurements: int, scaling: str) -> int:
         """How many numbers a row becomes, before any PCA."""
-        return columns + measurements * (len(BIN_EDGES) - 1) * (scaling == "bins")
+        return columns + measurements * (len(_bin_edges(measurements)) - 1) * (scaling == "bins")
 
     def transform(self, matrix: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         out: np.ndarray = np.empty((len(matrix), self._scale(matrix[:0]).shape[1]), dtype)
@@ -209,6 +210,16 @@ class Scaler:
         return z
 
 
+def _principal_axes(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Variances, largest first, and their axes as columns."""
+    rows, columns = centred.shape
+    if rows >= columns:
+        variances, axes = np.linalg.eigh(centred.T @ centred / rows)
+        return variances[::-1].clip(0), axes[:, ::-1]
+    _, lengths, axes = np.linalg.svd(centred, full_matrices=False)
+    return lengths**2 / rows, axes.T
+
+
 def _sample(rows: np.ndarray) -> np.ndarray:
     if len(rows) <= _SAMPLE_ROWS:
         return rows
@@ -217,6 +228,13 @@ def _sample(rows: np.ndarray) -> np.ndarray:
 
 _SCORES = np.linspace(-2.5, 2.5, KNOTS)
 _LEVELS = np.array([NormalDist().cdf(score) for score in _SCORES])
+
+
+def _bin_edges(measurements: int) -> np.ndarray:
+    """The scores between which "bins" adds a ramp for each feature: fewer in a wide table."""
+    count = int(np.clip(400 // max(measurements, 1), 3, 20))
+    inner = [NormalDist(sigma=1.25).inv_cdf(i / count) for i in range(1, count)]
+    return np.array([_SCORES[0], *inner, _SCORES[-1]])
 
 
 def _normal_scores(column: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:

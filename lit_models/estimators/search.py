@@ -181,8 +181,11 @@ class SearchClassifier(NetworkClassifier):
         self, problem: Problem, family: Family, space: Space, drop_early: bool
     ) -> dict[str, int]:
         """Defaults that count work, not seconds, so that they are the same on every run."""
-        start = spaces.inside(family.start(problem), space)
-        trial, final = (family.operations(problem, Fit(start, fold)) for fold in (0, None))
+        starts = spaces.each_scaling(spaces.inside(family.start(problem), space), space)
+        trial, final = (
+            np.mean([family.operations(problem, Fit(start, fold)) for start in starts])
+            for fold in (0, None)
+        )
         trial *= len(problem.folds) * (GLANCE + KEPT if drop_early else 1)
         return {
             "n_trials": 8 * int(np.clip(SEARCH_WORK / trial / 8, 2, 8)),

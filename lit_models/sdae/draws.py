@@ -25,10 +25,19 @@ def _covering(seed: int, normal: bool, count: int) -> np.ndarray:
     return _pool(seed, normal, 1 << (_WINDOWS + count).bit_length())
 
 
+@lru_cache(maxsize=256)
+def _starts(seed: int, key: int, count: int) -> np.ndarray:
+    return np.random.default_rng([seed, key]).integers(_WINDOWS, size=count)
+
+
+@lru_cache(maxsize=256)
+def _windows(width: int) -> np.ndarray:
+    return sliding_window_view(_covering(0, False, width), width)
+
+
 def initial_weights(seed: int, key: int, units: int, inputs: int) -> np.ndarray:
     """Glorot-uniform (units, inputs). A wider layer starts from a narrower one's numbers."""
-    starts = np.random.default_rng([seed, key]).integers(_WINDOWS, size=units)
-    uniform = sliding_window_view(_covering(0, False, inputs), inputs)[starts]
+    uniform = _windows(inputs)[_starts(seed, key, 1 << int(units).bit_length())[:units]]
     return (2 * uniform - 1) * (6 / (units + inputs)) ** 0.5
 
 

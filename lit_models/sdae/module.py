@@ -92,8 +92,8 @@ class SDAE(pl.LightningModule):
     ) -> None:
         given = {k: _plain(v) for k, v in locals().items() if k not in ("self", "__class__")}
         super().__init__()
-        # As plain lists and numbers, which `weights_only=True` loads.
-        self.save_hyperparameters(given)
+        self.save_hyperparameters()
+        self.hparams.update(given)  # as plain lists and numbers, which `weights_only=True` loads
         members, self.is_pack = _members(given)
         shared = {name: given[name] for name in Recipe.__dataclass_fields__}
         shared["class_weight"] = class_weight if class_weight is None else (*given["class_weight"],)

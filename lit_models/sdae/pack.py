@@ -123,7 +123,7 @@ class _PackTraining(pl.LightningModule):
         like = next(self.parameters())
         self.feed = _Feed(self.tables, self.batch_size, [m.seed for m in self.net.members], like)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def training_step(self, batch: tuple[int, int, int], index: int) -> None:
         number, start, stop = batch
         if start == 0:
@@ -138,9 +138,11 @@ class _PackTraining(pl.LightningModule):
 
 
 def _product_for(device: torch.device) -> Product:
-    # On one thread, NumPy's BLAS multiplies small matrices up to twice as fast as torch's.
-    # With more, the two libraries' thread pools would fight.
-    return _numpy_product if device.type == "cpu" and torch.get_num_threads() == 1 else torch.bmm
+    # With AVX-512, NumPy's BLAS has kernels for small matrices that are up to twice as fast as
+    # torch's. On more than one thread, the two libraries' pools would fight.
+    one_core = device.type == "cpu" and torch.get_num_threads() == 1
+    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return _numpy_product if one_core and wide else torch.bmm
 
 
 def _numpy_product(a: Tensor, b: Tensor) -> Any:

@@ -16,6 +16,7 @@ from lit_models.sdae.network import ACTIVATIONS, PackedSDAE
 
 Batch = tuple[Tensor, ...]
 Product = Callable[[Tensor, Tensor], Tensor]
+_SIGMOID = ACTIVATIONS["sigmoid"]
 _EPSILON = 1e-6  # keeps the sparsity penalty finite
 
 
@@ -97,6 +98,8 @@ class Pretraining(Stage):
         elif self.level is not None:
             x = _kept(self.noise(step, x), self.level, x).mul_(clean)
         z = product(encoder, x)
+        # Activity must lie in (0, 1): it is the sigmoid of a unit's input, whatever the activation.
+        active = z if self.sparsity is None or self.activation is _SIGMOID else z.sigmoid()
         h = self.activation.apply(z)
         out = product(decoder, h)
         loss = self._error(out, clean, scale) if with_loss else None
@@ -106,14 +109,14 @@ class Pretraining(Stage):
         elif self.entropy:
             out.sigmoid_().sub_(clean)
         else:
-            out = ACTIVATIONS["sigmoid"].backward(out.sigmoid_() - clean, out)
+            out = _SIGMOID.backward(out.sigmoid_() - clean, out)
         out.mul_(scale)
         decoder_gradient = product(out, h.mT)
         back = product(self.transposed[1], out)
         if self.sparsity is None:
             self.activation.backward(back, z)
         else:
-            penalty = self._penalise(self.sparsity, back, z, h, share, with_loss)
+            penalty = self._penalise(self.sparsity, back, z, active, share, with_loss)
             loss = None if loss is None else loss + penalty
         return [product(back, x.mT), decoder_gradient], loss
 
@@ -125,19 +128,22 @@ class Pretraining(Stage):
         return (torch.bmm(self.outputs.mT, cells) * scale).sum((1, 2))
 
     def _penalise(
-        self, weight: Tensor, back: Tensor, z: Tensor, h: Tensor, share: Tensor, with_loss: bool
+        self,
+        weight: Tensor,
+        back: Tensor,
+        z: Tensor,
+        active: Tensor,
+        share: Tensor,
+        with_loss: bool,
     ) -> Tensor | float:
         """Take `back` through the activation, adding the gradient of KL(target, mean activity)."""
-        sigmoid = ACTIVATIONS["sigmoid"]
-        # Activity must lie in (0, 1): it is the sigmoid of a unit's input, whatever the activation.
-        active = h if self.activation is sigmoid else z.sigmoid()
         rate = self.product(active, share.mT).clamp_(_EPSILON, 1 - _EPSILON)
         target = self.target
         slope = (rate - target).mul_(weight).div_(torch.addcmul(rate, rate, rate, value=-1))
-        if self.activation is sigmoid:
-            sigmoid.backward(back.addcmul_(slope, share), h)
+        if self.activation is _SIGMOID:
+            _SIGMOID.backward(back.addcmul_(slope, share), active)
         else:
-            self.activation.backward(back, z).add_(sigmoid.backward(slope * share, active))
+            self.activation.backward(back, z).add_(_SIGMOID.backward(slope * share, active))
         if not with_loss:
             return 0.0
         kl = target * (target / rate).log() + (1 - target) * ((1 - target) / (1 - rate)).log()

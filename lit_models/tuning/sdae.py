@@ -11,6 +11,7 @@ import psutil
 import torch
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
+from lit_models.data.preprocess import Scaler
 from lit_models.model import Dense
 from lit_models.sdae.network import PackedSDAE
 from lit_models.sdae.pack import train_pack
@@ -19,7 +20,11 @@ from lit_models.tuning.problem import Fit, Params, Problem, Space
 
 # Multiplications in a forward pass, above which a pack is split on the CPU. Smaller packs spend
 # their time in Python; larger ones pad more, fall out of the cache and leave cores idle.
-_PACK_WORK = 8_000_000
+_PACK_WORK = 10_000_000
+_UNIT_COST = 16  # a unit's activation and its gradient, in multiplications
+_ROWS_SEEN = 3_000  # in fine-tuning, times the root of the number of rows
+_SMALL = 3_000  # rows; a larger table gets a third layer
+_MOST_COLUMNS, _MOST_CELLS = 500, 60_000_000  # for the scalings that are costly
 
 
 class Schedule(NamedTuple):
@@ -78,13 +83,13 @@ class SDAEFamily:
         if len(fits) > 1 and 4 * floats * len(fits) > _free_bytes(device) / 2:
             raise MemoryError("The pack would not fit.")
         tables = [problem.scaled(fit.fold, self.scaling(fit.params)) for fit in fits]
-        members = [self._member(problem, fit) for fit in fits]
+        members = [self.member(problem, fit) for fit in fits]
         net = PackedSDAE(int(widths[0]), problem.n_classes, members, self.recipe(problem.seed))
         rows = [(table.x, table.y) for table in tables]
         train_pack(net, rows, steps=steps, batch_size=batch_size, device=device, clock=clock)
         return [net.dense_layers(m) for m in range(len(fits))]
 
-    def _member(self, problem: Problem, fit: Fit) -> Member:
+    def member(self, problem: Problem, fit: Fit) -> Member:
         fold = 0 if fit.fold is None else 1 + fit.fold
         seed = int(np.random.SeedSequence([problem.seed, fold, fit.repeat]).generate_state(1)[0])
         settings = {k: v for k, v in fit.params.items() if k in Member.__dataclass_fields__}
@@ -126,29 +131,49 @@ class ReferenceSDAE(SDAEFamily):
 
 @dataclass(frozen=True, kw_only=True)
 class DefaultSDAE(SDAEFamily):
+    """SiLU layers, a cosine schedule and short pretraining. The scaling and the noise of
+    fine-tuning decide the most, so they are searched too."""
+
     def space(self, problem: Problem) -> Space:
+        rows, columns = problem.matrix.shape
+        scalings = ["standard"] + ["quantile"] * (problem.measurements > 0)
+        if 1 < columns <= min(_MOST_COLUMNS, rows / 3):
+            scalings.append("whiten")
+        binned = Scaler.width(columns, problem.measurements, "bins")
+        if 0 < problem.measurements <= _MOST_COLUMNS / 2 and rows * binned <= _MOST_CELLS:
+            scalings.append("bins")
+        widths = {
+            name: IntDistribution(width // 2, width * 3 // 2, step=width // 8)
+            for name, width in self._usual_widths(problem).items()
+        }
         return {
-            "scaling": CategoricalDistribution(["standard", "whiten", "quantile", "bins"]),
-            "n1": IntDistribution(64, 256, step=16),
-            "n2": IntDistribution(32, 128, step=16),
-            "lr": FloatDistribution(0.003, 0.03, log=True),
-            "noise": FloatDistribution(0.0, 0.4),
-            "finetune_noise": FloatDistribution(0.03, 1.5, log=True),
-            "dropout": FloatDistribution(0.0, 0.4),
-            "weight_decay": FloatDistribution(0.01, 1.0, log=True),
+            "scaling": CategoricalDistribution(scalings),
+            **widths,
+            "lr": FloatDistribution(0.004, 0.04, log=True),
+            "noise": FloatDistribution(0.0, 0.5),
+            "finetune_noise": FloatDistribution(0.01 if rows > _SMALL else 0.05, 1.5, log=True),
+            "dropout": FloatDistribution(0.0, 0.25 if rows > _SMALL else 0.4),
+            "weight_decay": FloatDistribution(0.003 if rows > _SMALL else 0.03, 1.0, log=True),
         }
 
     def start(self, problem: Problem) -> Params:
-        return dict(
-            scaling="standard",
-            n1=128,
-            n2=64,
-            lr=0.01,
-            noise=0.1,
-            finetune_noise=0.2,
-            dropout=0.1,
-            weight_decay=0.1,
-        )
+        # Fewer rows need more regularisation.
+        strength = min(1.0, (500 / len(problem.y)) ** 0.4)
+        return {
+            "scaling": "standard",
+            **self._usual_widths(problem),
+            "lr": 0.015,
+            "noise": 0.2,
+            "finetune_noise": round(0.4 * strength, 3),
+            "dropout": round(0.15 * strength, 3),
+            "weight_decay": round(0.25 * strength, 3),
+        }
+
+    def _usual_widths(self, problem: Problem) -> dict[str, int]:
+        widths = [128, 128, 96] if len(problem.y) > _SMALL else [96, 64]
+        # In a very wide table, the first layer would cost more than it is worth.
+        widths[0] = int(np.clip(100_000 // problem.inputs("standard") // 8 * 8, 24, widths[0]))
+        return {f"n{i + 1}": width for i, width in enumerate(widths)}
 
     def scaling(self, params: Params) -> str:
         return params.get("scaling", "standard")
@@ -166,8 +191,9 @@ class DefaultSDAE(SDAEFamily):
 def default_schedule(
     rows: int, depth: int, pretraining: float = 0.1, effort: float = 1.0
 ) -> Schedule:
-    batch_size = min(rows, 128 if rows <= 2000 else 256)
-    steps = max(1, round(effort * 3000 * rows**0.5 / batch_size))
+    """The rows seen grow as the root of the table: 300 passes over 100 rows, 3 over a million."""
+    batch_size = min(rows, 128 if rows <= 8000 else 256)
+    steps = max(1, round(effort * _ROWS_SEEN * rows**0.5 / batch_size))
     short = round(steps * pretraining)
     return Schedule((*[short] * depth, short // 2, steps), batch_size)
 
@@ -184,7 +210,7 @@ def _layer_sizes(widths: Sequence[int]) -> list[int]:
 
 
 def _padded(widths: Sequence[Sequence[int]]) -> int:
-    return len(widths) * sum(_layer_sizes(np.max(widths, axis=0)))
+    return int(_running_cost(np.array(widths))[-1])
 
 
 def _split(members: list[int], widths: Sequence[Sequence[int]], limit: float) -> list[list[int]]:
@@ -204,8 +230,10 @@ def _split(members: list[int], widths: Sequence[Sequence[int]], limit: float) ->
 
 
 def _running_cost(table: np.ndarray) -> np.ndarray:
+    """The cost of a row for a pack of the first member, of the first two, and so on."""
     widest = np.maximum.accumulate(table)
-    return ((1 + widest[:, :-1]) * widest[:, 1:]).sum(axis=1) * np.arange(1, len(table) + 1)
+    each = ((_UNIT_COST + widest[:, :-1]) * widest[:, 1:]).sum(axis=1)
+    return each * np.arange(1, len(table) + 1)
 
 
 def _free_bytes(device: str) -> int:

@@ -65,6 +65,14 @@ def inside(params: Params, space: Space) -> Params:
     return position
 
 
+def each_scaling(params: Params, space: Space) -> list[Params]:
+    """`params` with each scaling in turn: it matters most, so each gets a fair first try."""
+    scalings = space.get("scaling")
+    if not isinstance(scalings, CategoricalDistribution):
+        return [params]
+    return [params | {"scaling": scaling} for scaling in scalings.choices]
+
+
 def narrowed(space: Space, best: Sequence[Params]) -> Space:
     """The ranges that `best` spans, with a margin of a tenth of the old range on each side."""
     space = dict(space)

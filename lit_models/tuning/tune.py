@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import optuna
-from optuna.distributions import CategoricalDistribution, distribution_to_json
+from optuna.distributions import distribution_to_json
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 from tqdm import tqdm
@@ -66,7 +66,7 @@ class Tuning:
         self._began = time.monotonic()
         start = spaces.inside(self.family.start(self.problem), self.space)
         try:
-            space, starts = self.space, self._starts(start)
+            space, starts = self.space, spaces.each_scaling(start, self.space) * self.warm
             if self.coarse_trials:
                 with self._workers(
                     replace(self.problem, pca=self.coarse_pca or self.problem.pca)
@@ -87,13 +87,6 @@ class Tuning:
 
     def _workers(self, problem: Problem) -> Any:
         return start_workers(problem, self.family, self.devices, n_jobs=self.n_jobs, dask=self.dask)
-
-    def _starts(self, start: Params) -> list[Params]:
-        # The scaling matters most, so each gets a fair first try.
-        scalings = self.space.get("scaling")
-        if not isinstance(scalings, CategoricalDistribution):
-            return [start] * self.warm
-        return [start | {"scaling": scaling} for scaling in scalings.choices] * self.warm
 
     def _search(self, workers: Workers, space: Space, starts: list[Params], coarse: bool) -> None:
         name = self.study_name + "-coarse" * coarse

@@ -1,0 +1,48 @@
+"""What the benchmarks share: timing, memory, and the data sets' splits."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psutil
+from sklearn.model_selection import train_test_split
+
+from scripts.datasets import load
+
+
+def seconds(action: Callable[..., Any], *arguments: Any) -> float:
+    began = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - began
+
+
+def split(name: str, data_dir: str | None, seed: int) -> list[Any]:
+    """X_train, X_test, y_train, y_test."""
+    X, y = load(name, data_dir)
+    return train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
+
+
+@contextmanager
+def memory_watch() -> Iterator[list[float]]:
+    """Samples, in GB, of this process and its children. Pages that they share count once."""
+    samples: list[float] = []
+    done = threading.Event()
+
+    def watch() -> None:
+        while True:
+            with suppress(psutil.Error):
+                family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+                usage = [process.memory_full_info() for process in family]
+                samples.append(sum(getattr(u, "pss", u.rss) for u in usage) / 1e9)
+            if done.wait(1.0):
+                return
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        thread.join()

@@ -1,0 +1,201 @@
+"""Packs against the same networks trained one by one with torch.nn, autograd and torch.optim."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from torch.nn import functional
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from lit_models import training
+from lit_models.sdae import pack
+from lit_models.sdae.draws import Noise
+from lit_models.sdae.network import PackedSDAE
+from lit_models.sdae.settings import Member, Recipe
+
+FUNCTIONS = {"sigmoid": torch.sigmoid, "relu": torch.relu, "silu": functional.silu}
+
+
+def table(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.random((rows, 6))
+    return x, (x[:, 0] + x[:, 1] > 1).astype(np.int64) + (x[:, 2] > 0.7)
+
+
+def linear(layer, m):
+    dense = layer.dense(m, "linear")
+    module = nn.Linear(*dense.weight.shape, dtype=torch.float64)
+    module.load_state_dict(
+        {"weight": torch.tensor(dense.weight.T), "bias": torch.tensor(dense.bias)}
+    )
+    return module
+
+
+def train_alone(net, m, rows, steps, batch_size):
+    """Member `m`, from the pack's initial weights and with its random numbers."""
+    member, recipe, depth = net.members[m], net.recipe, net.depth
+    *encoders, head = [linear(layer, m) for layer in net.layers]
+    decoders = [linear(layer, m) for layer in net.decoders]
+    act = FUNCTIONS[recipe.activation]
+    weight = recipe.class_weight and torch.tensor(recipe.class_weight, dtype=torch.float64)
+
+    def draws(stage, use, step, like, normal):
+        columns = like.new_empty(1, 1 + like.shape[1], batch_size)
+        return Noise(recipe.seed, stage << 16 | use, normal=normal)(step, columns)[
+            1:, : len(like)
+        ].T
+
+    def loss(stage, step, x, y):
+        if stage > depth:
+            x = x + member.finetune_noise * draws(stage, 0, step, x, True)
+            for i, encoder in enumerate(encoders):
+                x = act(encoder(x))
+                x = (
+                    x
+                    * (draws(stage, i + 1, step, x, False) >= member.dropout)
+                    / (1 - member.dropout)
+                )
+        else:
+            for encoder in encoders[:stage]:
+                x = act(encoder(x)).detach()
+        if stage >= depth:
+            return functional.cross_entropy(head(x), y, weight)
+        if recipe.noise_kind == "mask":
+            z = encoders[stage](x * (draws(stage, 0, step, x, False) >= member.noise))
+        else:
+            z = encoders[stage](x + member.noise * draws(stage, 0, step, x, True))
+        out, error = decoders[stage](act(z)), functional.mse_loss
+        if recipe.decoder == "sigmoid" and (stage == 0 or recipe.activation == "sigmoid"):
+            out = out.sigmoid()
+            error = functional.binary_cross_entropy if recipe.reconstruction == "bce" else error
+        target = torch.distributions.Bernoulli(z.new_tensor(recipe.sparsity_target))
+        kl = torch.distributions.kl_divergence(
+            target, torch.distributions.Bernoulli(z.sigmoid().mean(0))
+        )
+        return error(out, x) + member.sparsity * kl.sum()
+
+    x, y = map(torch.from_numpy, rows)
+    for stage, modules in enumerate(
+        [*zip(encoders, decoders, strict=True), [head], [*encoders, head]]
+    ):
+        groups = [
+            {"params": [module.weight for module in modules], "weight_decay": member.weight_decay},
+            {"params": [module.bias for module in modules], "weight_decay": 0},
+        ]
+        adam = torch.optim.AdamW(groups)
+        rng = np.random.default_rng([member.seed, stage])
+        order = np.concatenate([rng.permutation(len(y)) for _ in range(steps[stage] + 1)])
+        for step in range(steps[stage]):
+            batch = order[step * batch_size :][:batch_size] if len(y) > batch_size else slice(None)
+            for group in adam.param_groups:
+                group["lr"] = member.lr * recipe.rate(step / steps[stage])
+            adam.zero_grad()
+            loss(stage, step, x[batch], y[batch]).backward()
+            adam.step()
+    return [*encoders, head]
+
+
+def check(members, recipe, tables, steps, batch_size, device="cpu"):
+    net = PackedSDAE(6, 3, members, recipe).double()
+    expected = [train_alone(net, m, rows, steps, batch_size) for m, rows in enumerate(tables)]
+    pack.train_pack(net, tables, steps=steps, batch_size=batch_size, device=device)
+    for m, modules in enumerate(expected):
+        for dense, module in zip(net.dense_layers(m), modules, strict=True):
+            np.testing.assert_allclose(dense.weight.T, module.weight.detach(), atol=1e-7)
+            np.testing.assert_allclose(dense.bias, module.bias.detach(), atol=1e-7)
+
+
+MEMBERS = [
+    Member(hidden_sizes=(9, 4), lr=0.01, noise=0.3, sparsity=0.01),
+    Member(hidden_sizes=(3, 7), lr=0.003, noise=0.0, weight_decay=0.5, dropout=0.2, seed=1),
+    Member(hidden_sizes=(5, 5), lr=0.02, noise=0.1, sparsity=0.1, finetune_noise=0.2, seed=2),
+]
+TABLES = [table(30), table(27, seed=1), table(19, seed=2)]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("batch_size", [30, 20])
+def test_members_end_as_if_trained_alone(device, batch_size):
+    check(MEMBERS, Recipe(), TABLES, [60, 60, 60, 60], batch_size, device)
+
+
+@pytest.mark.parametrize("product", [torch.bmm, pack._numpy_product])
+def test_either_library_may_multiply(product, monkeypatch):
+    monkeypatch.setattr(pack, "_product_for", lambda device: product)
+    check(MEMBERS, Recipe(activation="silu"), TABLES, [3, 3, 3, 3], 30)
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 7), st.integers(1, 7)), min_size=1, max_size=3),
+    st.sampled_from(list(FUNCTIONS)),
+    st.sampled_from(["mask", "gaussian"]),
+    st.sampled_from([("linear", "mse"), ("sigmoid", "mse"), ("sigmoid", "bce")]),
+    st.sampled_from(["constant", "cosine"]),
+    st.sampled_from([None, (1.0, 3.0, 0.5)]),
+    st.sampled_from([8, 30]),
+)
+def test_every_recipe_matches_autograd(widths, activation, noise, output, schedule, weights, size):
+    members = [
+        Member(**vars(member) | {"hidden_sizes": sizes})
+        for member, sizes in zip(MEMBERS[1:], zip(*widths, strict=True), strict=True)
+    ]
+    recipe = Recipe(
+        activation=activation,
+        noise_kind=noise,
+        decoder=output[0],
+        reconstruction=output[1],
+        schedule=schedule,
+        class_weight=weights,
+        seed=5,
+    )
+    check(members, recipe, TABLES[:2], [3] * (len(widths) + 2), size)
+
+
+def test_a_diverging_member_harms_no_other():
+    def train(lr):
+        members = [Member(hidden_sizes=(9, 4), lr=lr), *MEMBERS[1:]]
+        net = PackedSDAE(6, 3, members, Recipe(activation="silu"))
+        pack.train_pack(net, TABLES, steps=[20] * 4, batch_size=30)
+        return net.layers[0].weight.detach()
+
+    wild, tame = train(1e30), train(0.01)
+    assert not wild[0].isfinite().all()
+    assert torch.equal(wild[1:], tame[1:])
+
+
+def test_a_hurried_training_passes_through_every_stage():
+    net, fresh = (PackedSDAE(6, 3, MEMBERS, Recipe()) for _ in range(2))
+    pack.train_pack(net, TABLES, steps=[10**6] * 4, batch_size=30, clock=lambda: 2.0)
+    assert not any(map(torch.equal, net.parameters(), fresh.parameters()))
+
+
+class OnlyOnTheDevice(TorchDispatchMode):
+    """Meta tensors stand in for a GPU's. They hold no values, so waiting for one fails too."""
+
+    calls = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        devices = {t.device.type for t in tree_leaves((args, kwargs)) if torch.is_tensor(t)}
+        assert len(devices) <= 1, f"{function} mixes devices"
+        self.calls += devices == {"meta"}
+        return function(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("batch_size", [30, 8])
+@pytest.mark.parametrize("recipe", [Recipe(), Recipe(activation="silu", noise_kind="gaussian")])
+def test_no_tensor_is_made_on_the_wrong_device(recipe, batch_size, monkeypatch):
+    watch = OnlyOnTheDevice()
+
+    def fit(module, plan, device):
+        module.to("meta").configure_optimizers()
+        with watch:
+            module.on_train_start()
+            for index, batch in enumerate(plan):
+                module.training_step(batch, index)
+
+    monkeypatch.setattr(training, "fit", fit)
+    pack.train_pack(PackedSDAE(6, 3, MEMBERS, recipe), TABLES, steps=[2] * 4, batch_size=batch_size)
+    assert watch.calls > 100
