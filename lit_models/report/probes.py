@@ -19,7 +19,7 @@ from lit_models.report.scores import Scores, balanced_weights
 
 NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
 MEASURED_FEATURES = 64  # more than this are screened first
-_BATCH_CELLS = 4_000_000
+_BATCH_CELLS = 12_000_000
 
 
 def learned_features(
@@ -59,7 +59,7 @@ def importance(
     """
     rng = np.random.default_rng(seed)
     columns = _screen(model, X, scores, seed)
-    each = max(200, min(120_000, _affordable_rows(model)) // len(columns))
+    each = max(100, min(120_000, _affordable_rows(model)) // len(columns))
     rows = sample_rows(scores.truth, min(each, 5000), seed, floor=50)
     repeats = int(np.clip(min(each, 2000) // len(rows), 1, 10))
     truth = scores.truth[rows]
@@ -93,14 +93,14 @@ def importance(
 def _screen(model: Model, X: pd.DataFrame, scores: Scores, seed: int) -> np.ndarray:
     """The columns worth measuring one by one.
 
-    Shuffle blocks of columns, keep the half of the blocks that move the probabilities most, and
-    repeat. Movement shows on far fewer rows than a fall in accuracy does.
+    Shuffle blocks of columns, keep the blocks that move the probabilities most, and repeat.
+    Movement shows on far fewer rows than a fall in accuracy does.
     """
     columns = np.arange(X.shape[1])
     if len(columns) <= MEASURED_FEATURES:
         return columns
     rng = np.random.default_rng(seed)
-    rows = sample_rows(scores.truth, int(np.clip(200_000 // len(columns), 40, 200)), seed)
+    rows = sample_rows(scores.truth, int(np.clip(120_000 // len(columns), 10, 200)), seed)
     clean = model.predict_proba(X.iloc[rows])
     while len(columns) > MEASURED_FEATURES:
         # Once few are left, single columns make the last cut.
@@ -108,7 +108,7 @@ def _screen(model: Model, X: pd.DataFrame, scores: Scores, seed: int) -> np.ndar
         blocks = np.array_split(columns, len(columns) if last else MEASURED_FEATURES)
         changed = _shuffled(model, X, rows, rng.permutation(rows), blocks)
         order = np.argsort([-np.abs(p - clean).mean() for p in changed], kind="stable")
-        kept = order[: MEASURED_FEATURES if last else MEASURED_FEATURES // 2]
+        kept = order[: MEASURED_FEATURES // (1 if last else 2 if len(columns) < 2000 else 4)]
         columns = np.sort(np.concatenate([blocks[block] for block in kept]))
     return columns
 

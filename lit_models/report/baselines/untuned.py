@@ -11,6 +11,7 @@ from lit_models.report.baselines.common import Baseline, Training
 
 POOL_ROWS = 200_000
 TREE_WORK = 500_000  # rows times depth, at a width of 1
+TREE_CELLS = 600_000  # rows times classes: every node holds a share for every class
 MLP_ROWS = 20_000
 
 
@@ -19,8 +20,9 @@ def fit_forest(training: Training) -> Baseline:
     draw = min(len(rows), _tree_rows(training))
     preprocessor, x = training.scaled(rows)
     sampled = draw < len(training.codes)
+    cells = draw * (training.codes.max() + 1)
     forest = RandomForestClassifier(
-        60 if sampled else 100,
+        int(np.clip(60 * TREE_CELLS / cells, 10, 60 if sampled else 100)),
         max_samples=draw if draw < len(rows) else None,
         random_state=training.seed,
         n_jobs=-1,
@@ -38,8 +40,8 @@ def _tree_rows(training: Training) -> int:
     tree = DecisionTreeClassifier(max_features="sqrt", random_state=training.seed)
     tree.fit(training.scaled(rows)[1], training.codes[rows])
     depth = tree.tree_.n_node_samples.sum() / len(rows)
-    memory = 600_000 / tree.n_classes_  # every node holds a share for every class
-    return int(max(3_000, min(TREE_WORK / (depth * training.width**0.25), memory)))
+    affordable = min(TREE_WORK / (depth * training.width**0.25), TREE_CELLS / tree.n_classes_)
+    return int(max(3_000, affordable))
 
 
 def _forest_predict(forest: RandomForestClassifier, x: np.ndarray) -> np.ndarray:

@@ -1,0 +1,132 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.datasets import load_wine, make_blobs
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from lit_models.data.splits import folds, row_groups
+from lit_models.report import score_baselines
+from lit_models.report.baselines import svm, untuned
+from lit_models.report.sampling import sample_rows
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def blobs(rows, columns=5, classes=3, spread=6.0):
+    return make_blobs(rows, columns, centers=classes, cluster_std=spread, random_state=0)
+
+
+@pytest.mark.parametrize("columns", [5, 70])
+def test_svm_is_scikit_learns_grid_search(columns):
+    X, y = blobs(450, columns, spread=3 * columns**0.5)
+    (ours,) = score_baselines(X[:150], y[:150], X[150:], y[150:], models=["svm"])
+    reference = GridSearchCV(
+        make_pipeline(StandardScaler(), SVC()),
+        {"svc__C": svm.C_GRID, "svc__gamma": svm.GAMMA_GRID},
+        cv=folds(y[:150], row_groups(X[:150]), 5),
+    ).fit(X[:150], y[:150])
+    C, gamma = reference.best_params_.values()
+    assert f"C = {C:g} and gamma = {gamma:g}," in ours.note
+    assert (ours.predict(X[150:]) == reference.predict(X[150:])).all()
+
+
+@pytest.mark.parametrize(
+    ("rows", "classes", "C", "gamma", "agreement"),
+    [(200, 2, 1, 0.1, 1), (300, 12, 10, 0.1, 1), (2200, 3, 1000, 0.001, 0.997)],
+)
+def test_quick_prediction_is_libsvms(rows, classes, C, gamma, agreement):
+    X, y = blobs(rows + 1500, classes=classes, spread=18)
+    X = StandardScaler().fit_transform(X)
+    fitted = SVC(C=C, gamma=gamma).fit(X[:rows], y[:rows])
+    assert (len(fitted.support_) > 1500) == (agreement < 1)  # single precision, at its worst
+    ours = svm.predict(fitted, fitted.support_vectors_, X[rows:])
+    assert np.mean(ours == fitted.predict(X[rows:])) >= agreement
+
+
+def test_forest_is_scikit_learns():
+    X, y = blobs(400)
+    (ours,) = score_baselines(X[:150], y[:150], X[150:], y[150:], models=["forest"], seed=3)
+    reference = RandomForestClassifier(random_state=3).fit(X[:150], y[:150])
+    assert (ours.predict(X[150:]) == reference.predict(X[150:])).all()
+    assert not ours.sampled
+
+
+def test_strong_on_wine_and_blind_to_the_test_rows():
+    X, y = load_wine(return_X_y=True)
+    models = ["svm", "forest", "mlp"]
+    real = score_baselines(X[::2], y[::2], X[1::2], y[1::2], models=models)
+    wild = score_baselines(X[::2], y[::2], X[1::2] * -50, y[1::2][::-1], models=models)
+    assert [s.name for s in real] == ["SVM", "Random forest", "MLP"]
+    for one, other in zip(real, wild, strict=True):
+        assert one.accuracy.value > 0.94
+        assert one.note == other.note
+        assert (one.predict(X) == other.predict(X)).all()
+
+
+def test_text_columns_and_gaps():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"kind": rng.choice(["泵", "valve"], 120), "level": rng.normal(size=120)})
+    y = np.where(X["kind"] == "泵", "bad", "good")
+    X.loc[::7, "level"] = np.nan
+    for scores in score_baselines(X[:80], y[:80], X[80:], y[80:]):
+        assert scores.accuracy.value == 1
+
+
+def test_subsamples_are_stated(monkeypatch):
+    monkeypatch.setattr(svm, "SEARCH_ROWS", 90)
+    monkeypatch.setattr(svm, "TEST_KERNEL", 1)
+    monkeypatch.setattr(svm, "FEWEST_ROWS", 300)
+    monkeypatch.setattr(untuned, "POOL_ROWS", 300)
+    monkeypatch.setattr(untuned, "MLP_ROWS", 300)
+    X, y = blobs(2600, spread=1)
+    models = ["svm", "forest", "mlp"]
+    for scores in score_baselines(X[:600], y[:600], X[600:], y[600:], models=models):
+        assert scores.sampled
+        assert re.search(r"(299|30[01]) of the 600 training rows", scores.note)
+        assert scores.accuracy.value > 0.98
+        assert len(scores.truth) == 2000
+
+
+def test_mlp_replaces_an_svm_of_too_many_classes(monkeypatch):
+    monkeypatch.setattr("lit_models.report.baselines._MOST_VOTES", 1)
+    X, y = blobs(30)
+    (scores,) = score_baselines(X, y, X, y, models=["svm", "mlp"])
+    assert scores.name == "MLP"
+    assert "replaces the SVM" in scores.note
+
+
+def test_one_row_for_each_class():
+    (scores,) = score_baselines([[0.0], [1.0]], ["a", "b"], [[0.1]], ["a"], models=["svm"])
+    assert scores.accuracy.value == 1
+    assert "too few rows" in scores.note
+
+
+@pytest.mark.parametrize(
+    ("y", "models", "message"),
+    [
+        ([0, 1, 0], ["knn"], "Unknown baseline 'knn'"),
+        ([0, 1], ["svm"], "3 training rows but 2 labels"),
+        ([0, 1, np.nan], ["svm"], "row 3 has no label"),
+        ([1, 1, 1], ["svm"], "two classes"),
+    ],
+)
+def test_bad_input_is_named(y, models, message):
+    with pytest.raises(ValueError, match=message):
+        score_baselines(np.eye(3), y, np.eye(3), [0, 1, 0], models=models)
+
+
+@given(st.lists(st.integers(1, 400), min_size=1, max_size=8), st.integers(20, 300))
+def test_samples_keep_every_class(sizes, limit):
+    codes = np.repeat(np.arange(len(sizes)), sizes)
+    rows = sample_rows(codes, limit, seed=0)
+    assert (np.diff(rows) > 0).all()
+    assert set(codes[rows]) == set(codes)
+    assert min(limit, len(codes)) - len(sizes) <= len(rows) <= 1.5 * limit + len(sizes)
