@@ -49,8 +49,10 @@ class Column:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def take(self, places: np.ndarray) -> "Column":
-        part = Column(self.name, self.cells[places], self.rows[places], self.decimal, self.named)
+    def take(self, places: np.ndarray, rows: pd.Index | None = None) -> "Column":
+        """Some of the cells. Columns that take the same ones may share their `rows`."""
+        rows = self.rows[places] if rows is None else rows
+        part = Column(self.name, self.cells[places], rows, self.decimal, self.named)
         part.said = self.said
         return part
 

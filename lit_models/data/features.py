@@ -149,7 +149,7 @@ def leaks(
         elif len(sample.counts) <= 2 and column.is_whole:
             marked = np.flatnonzero(column.numbers == 1)
             if len(marked) and np.bincount(y[marked]).max() >= 0.99 * len(marked):
-                flags.setdefault(np.bincount(y[marked]).argmax(), {})[column.name] = marked
+                flags.setdefault(int(np.bincount(y[marked]).argmax()), {})[column.name] = marked
 
     # One flag may be a real feature (only birds have feathers); a full set is the label.
     whole = {n: c for c, own in flags.items() for n, rows in own.items() if len(rows) == sizes[c]}

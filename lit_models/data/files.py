@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from .grid import MAX_COLUMNS, Grid, Options
 from .names import NotHere
 from .parts import choose
@@ -43,7 +45,9 @@ def first_reading(
     for grid in grids:
         for turn in _turns(grid, options, transposed):
             try:
-                return read(grid.turned() if turn else grid)
+                # Loggers mark a failed reading with the largest float, and differences overflow.
+                with np.errstate(over="ignore", invalid="ignore"):
+                    return read(grid.turned() if turn else grid)
             except NotHere as complaint:
                 complaints.append(complaint)
     raise ValueError(f"{complaints[0]}{advice}")

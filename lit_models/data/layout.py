@@ -187,7 +187,7 @@ class Layout:
     def _steps(self, number: int) -> np.ndarray:
         cells = zip(self.rows[number], self._kinds[number], strict=False)
         numbers = [number_of(cell) for cell, kind in cells if kind == "n"]
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             return np.diff([found[0] for found in numbers if found])
 
     def _find_start(self) -> int:

@@ -17,7 +17,7 @@ from .labels import class_array, join_one_hot
 from .layout import Layout
 from .names import NotHere, counted, listing, match_names
 from .schema import Schema
-from .table import Table, labelled_rows, missing_note
+from .table import Table, count_gaps, labelled_rows, missing_note
 
 Places = dict[str, int]
 
@@ -65,7 +65,7 @@ def read_like(path: str | os.PathLike[str], like: Table, **options: Any) -> Tabl
         schema,
         f"{Path(path).name} ({layout.origin()})",
         "as in training",
-        layout.notes() + notes + missing_note(columns, schema.text),
+        layout.notes() + notes + missing_note(count_gaps(columns, schema.text)),
     )
 
 
@@ -74,6 +74,7 @@ def stream_features(
 ) -> Iterator[pd.DataFrame]:
     """The features of every sample row, in order and in chunks. `tell` receives the notes."""
     rows = infinite = 0
+    gaps: Counter[str] = Counter()
     unreadable: Counter[str] = Counter()
     examples: dict[str, tuple[int, str]] = {}
     unknown: dict[str, str] = {}
@@ -82,6 +83,7 @@ def stream_features(
         for frame in layout.frames([places[name] for name in schema.text], stream=True):
             X, columns = _features(frame, layout, places, schema, check=rows == 0)
             rows += len(X)
+            gaps += count_gaps(columns, schema.text)
             for column in columns:
                 infinite += column.infinite
                 if column.unreadable:
@@ -93,7 +95,7 @@ def stream_features(
             yield X
         if not rows:
             raise ValueError("it has a header but no rows of data.")
-    for note in layout.notes():
+    for note in layout.notes() + missing_note(gaps):
         tell(note)
     for name, count in unreadable.items():
         tell(unreadable_note(name, count, *examples[name]))

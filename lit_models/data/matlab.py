@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import matio
 import numpy as np
@@ -17,7 +17,7 @@ from scipy.sparse import issparse
 from .grid import MAX_CELLS, Grid, Options, check_bytes, check_size, numbered
 from .names import PART, label_rank, listing, locate, words
 
-Variable = np.ndarray | pd.DataFrame
+Variable: TypeAlias = np.ndarray | pd.DataFrame
 """A table, or an array of two dimensions."""
 
 _MANY_CELLS = 20

@@ -64,9 +64,10 @@ def _body(grid: Grid, options: Options) -> tuple[list[str], pd.DataFrame]:
 def _beside(parts: dict[str, Grid], options: Options) -> Grid | None:
     """Features on one sheet and their labels on another, as xlsread's users keep them."""
     main = max(parts, key=lambda name: parts[name].cells.size)
-    rows, columns = parts[main].shape()
+    way = -1 if options.transpose else 1
+    rows, columns = parts[main].shape()[::way]
     for other, grid in parts.items():
-        height, width = grid.shape()
+        height, width = grid.shape()[::way]
         named = width == 1 or label_rank(other) > 0
         if not named or width >= columns or abs(height - rows) > min(HEAD_ROWS, rows // 4):
             continue

@@ -1,6 +1,7 @@
 """`read_table`: from a file as its user saved it to features and classes."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -179,7 +180,8 @@ def _to_table(file_name: str, layout: Layout, *roles: Any) -> Table:
         notes.append(f"Only one row has the class {listing(lone)}. Is it mistyped?")
     if labelled is not None:
         kept = {column.name for column in keep}
-        features, aside = ([c.take(labelled) for c in group] for group in (features, aside))
+        rows = label.rows[labelled]
+        features, aside = ([c.take(labelled, rows) for c in group] for group in (features, aside))
         keep = [column for column in features if column.name in kept]
         useless = _useless(features, order[0])
     dropped |= {c.name: useless[c.name] for c in features if c.name in useless and c not in keep}
@@ -214,7 +216,7 @@ def _to_table(file_name: str, layout: Layout, *roles: Any) -> Table:
         schema,
         f"{file_name} ({layout.origin()})",
         found,
-        layout.notes() + notes + missing_note(features, text),
+        layout.notes() + notes + missing_note(count_gaps(features, text)),
     )
 
 
@@ -268,7 +270,11 @@ def labelled_rows(label: Column) -> tuple[np.ndarray, list[str], np.ndarray | No
     return codes[codes >= 0], classes, np.flatnonzero(codes >= 0), notes
 
 
-def missing_note(columns: Sequence[Column], text: Collection[str]) -> list[str]:
-    counts = [np.count_nonzero(c.spellings[0] < 0) if c.name in text else c.gaps for c in columns]
-    gaps = {column.name: count for column, count in zip(columns, counts, strict=True) if count}
-    return [f"{counted(sum(gaps.values()), 'missing cell')}, in {listing(gaps)}."] if gaps else []
+def count_gaps(columns: Sequence[Column], text: Collection[str]) -> Counter[str]:
+    """The missing cells of the columns that have any. Their values must have been read."""
+    gaps = {c.name: int((c.spellings[0] < 0).sum()) if c.name in text else c.gaps for c in columns}
+    return +Counter(gaps)
+
+
+def missing_note(gaps: Counter[str]) -> list[str]:
+    return [f"{counted(gaps.total(), 'missing cell')}, in {listing(gaps)}."] if gaps else []

@@ -155,7 +155,7 @@ class TextGrid(Grid):
             return
         except UnicodeError as error:
             raise self._undecodable() from error
-        except pd.errors.ParserError as error:
+        except (pd.errors.ParserError, csv.Error) as error:
             if found := re.search(r"fields in line (\d+)", str(error)):
                 raise _ragged(int(found[1]), "more", len(settings["names"]) - 1) from error
             if found := re.search(r"EOF inside string starting at row (\d+)", str(error)):

@@ -33,7 +33,7 @@ def sheet_grids(path: Path, options: Options) -> dict[str, Grid]:
             grids = {name: grid for name in names if (grid := _grid(book, name, options))}
     except calamine.PasswordError as error:
         raise ValueError("the workbook has a password. Save a copy without one.") from error
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except (calamine.CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
         if "limit exceeded" in str(error):
             raise ValueError(
                 f"a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells. "

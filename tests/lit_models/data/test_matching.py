@@ -68,7 +68,8 @@ def test_every_row_comes_in_order_across_chunks(read, saved, gases, y, monkeypat
     expected = new[list(gases)].apply(pd.to_numeric, errors="coerce").replace(np.inf, np.nan)
     np.testing.assert_array_equal(X[list(gases)], expected)
     assert X.site.value_counts().to_dict() == {"007": 475, "c": 1}
-    assert [word in " ".join(notes) for word in ("row 152", "1 infinite", "'c'")] == [True] * 3
+    for words in ("row 152", "1 infinite", "'c'", "26 missing cells"):
+        assert words in " ".join(notes)
 
 
 def test_a_test_set_keeps_the_training_files_choices(read, saved, gases, y):
