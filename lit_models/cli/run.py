@@ -50,9 +50,7 @@ def fit(args: argparse.Namespace, began: float) -> int:
     folder = RunFolder(args.out or _default_folder(args), settings, args.storage)
     results = folder.results()
     if results is not None and not _extends(args, folder.budget, results):
-        say(
-            f"This run is finished, with {results['n_trials']} trials. A larger --trials extends it."
-        )
+        say(f"This run is finished. --trials above {results['n_trials']} extends it.")
     else:
         with folder.interruptible():
             results = _train(args, began, table, train, test, notes, folder)

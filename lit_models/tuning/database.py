@@ -100,7 +100,7 @@ class Database:
         rows = connection.execute(
             query.where(_TRIALS.c.study_id == self.id, _TRIALS.c.number >= first)
         )
-        return dict(rows.tuples().all())
+        return {row.number: row.state for row in rows}
 
     def trials(self) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False)
@@ -151,7 +151,7 @@ class Database:
             _TRIALS.c.number.in_(numbers),
             _TRIALS.c.state.in_([TrialState.RUNNING, TrialState.WAITING]),
         )
-        return dict(connection.execute(query).tuples().all())
+        return {row.number: row.trial_id for row in connection.execute(query)}
 
 
 def _utc(moment: datetime | None) -> datetime | None:

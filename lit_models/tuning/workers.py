@@ -125,7 +125,8 @@ def start_workers(
             executor = ThreadPoolExecutor(
                 count, initializer=lambda: setattr(_own, "device", free.pop())
             )
-        stack.callback(executor.shutdown, wait=dask is None, cancel_futures=True)
+        if dask is None:
+            stack.callback(executor.shutdown, cancel_futures=True)
         stack.callback(stop.set)
         yield Workers(problem, family, executor, key, count, gpus, stop)
 
