@@ -85,12 +85,15 @@ def findings(scores: Sequence[Scores], results: Sequence[Duel]) -> list[str]:
     better = [rival for rival, seen in outcomes.items() if "wins" in seen and "loses" not in seen]
     mixed = [rival for rival, seen in outcomes.items() if {"wins", "loses"} <= seen]
     level = [rival for rival, seen in outcomes.items() if seen == {"ties"}]
+    partly = [rival for rival, seen in outcomes.items() if seen == {"ties", "loses"}]
     if better:
         lines.append(f"{_join(better)} beat{'s' * (len(better) == 1)} {name} on this data.")
     elif mixed:
         lines.append(f"{name} wins on one measure and loses on the other against {_join(mixed)}.")
     elif level:
         lines.append(f"{_join(level)} tie{'s' * (len(level) == 1)} with {name} on this data.")
+    elif partly:
+        lines.append(f"{name} wins on one measure and ties on the other with {_join(partly)}.")
     else:
         lines.append(f"{name} beats every baseline on this data.")
 

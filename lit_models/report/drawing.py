@@ -1,7 +1,7 @@
 """Draws each chart from its tables alone. Figures are narrow, so that they read on a phone."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -55,7 +56,7 @@ STYLE = {
 def convergence(
     ax: Axes, words: Lettering, table: pd.DataFrame, fitness: str, rising: bool
 ) -> None:
-    ax.figure.set_figheight(3.9)
+    _figure(ax).set_figheight(3.9)
     scored = table.dropna(subset="Fitness")
     if scored.empty:
         return _nothing(ax, "No trial gave a score")
@@ -74,7 +75,7 @@ def convergence(
     edge = bulk + 0.75 * (bulk - top)
     beyond = value < edge if rising else value > edge
     if beyond.any() and bulk != top:
-        ax.set_ylim(sorted([edge, top + 0.05 * (top - edge)]))
+        ax.set(ylim=sorted([edge, top + 0.05 * (top - edge)]))
         marks, shape = np.full(beyond.sum(), edge), "v" if rising else "^"
         (pins,) = ax.plot(trial[beyond], marks, shape, ms=4, mew=0, c=GREY, clip_on=False)
         entries.append((pins, "Off scale"))
@@ -109,14 +110,14 @@ def confusion(ax: Axes, words: Lettering, counts: pd.DataFrame, shares: pd.DataF
         ax.set_xticks(range(k), words.classes, size=size, **({} if flat else slant))
         ax.set_yticks(range(k), words.classes, size=size)
         height = min(side - 0.06 * longest, 2.6 + 0.55 * k) if flat else side
-        ax.figure.set_size_inches(side, height)
+        _figure(ax).set_size_inches(side, height)
         ax.set(xlabel="Predicted class", ylabel="True class")
     else:
         numbers = [int(n) for n in MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(1, k)]
         numbers = [1, *(n for n in numbers if 1 < n <= k)]
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_ticks([n - 1 for n in numbers], list(map(str, numbers)))
-        ax.figure.set_size_inches(6, 5.6)
+        _figure(ax).set_size_inches(6, 5.6)
         ax.set(xlabel="Predicted class (number)", ylabel="True class (number)")
 
     if k <= 30:
@@ -124,7 +125,9 @@ def confusion(ax: Axes, words: Lettering, counts: pd.DataFrame, shares: pd.DataF
         for (i, j), rows in np.ndenumerate(counts.to_numpy()):
             if rows or k <= 6:
                 text = f"{rows:,}"
-                colour = "white" if share[i, j] > 0.5 else INK if rows else GREY
+                colour = (
+                    "white" if share[i, j] > (0.38 if i == j else 0.55) else INK if rows else GREY
+                )
                 fit = min(14, 0.55 * cell, 1.35 * cell / len(text))
                 ax.text(j, i, text, ha="center", va="center", size=fit, c=colour, in_layout=False)
     else:
@@ -135,7 +138,7 @@ def confusion(ax: Axes, words: Lettering, counts: pd.DataFrame, shares: pd.DataF
 
 
 def roc(ax: Axes, words: Lettering, points: pd.DataFrame, areas: pd.DataFrame) -> None:
-    ax.figure.set_figheight(4.2)
+    _figure(ax).set_figheight(4.2)
     if areas.empty:
         return _nothing(ax, "No class has a curve")
     many = len(areas) > NAMED_CLASSES
@@ -162,7 +165,7 @@ def roc(ax: Axes, words: Lettering, points: pd.DataFrame, areas: pd.DataFrame) -
 
 
 def learned_features(ax: Axes, words: Lettering, table: pd.DataFrame, method: str) -> None:
-    ax.figure.set_figheight(4.2)
+    _figure(ax).set_figheight(4.2)
     many, entries = table["No."].nunique() > NAMED_CLASSES, []
     placed: list[np.ndarray] = []
     span = np.ptp(table[["x", "y"]].to_numpy(), axis=0) + 1e-12
@@ -180,7 +183,8 @@ def learned_features(ax: Axes, words: Lettering, table: pd.DataFrame, method: st
             placed.append(centre)
             label = name if max(map(width, words.classes)) <= 3 else str(number)
             halo = [withStroke(linewidth=2.2, foreground="white")]
-            ax.text(*centre, label, size=8.5, ha="center", va="center", path_effects=halo, zorder=4)
+            x, y = centre
+            ax.text(x, y, label, size=8.5, ha="center", va="center", path_effects=halo, zorder=4)
     wrong = table.loc[~table["Predicted right"], ["x", "y"]].to_numpy()
     if 0 < len(wrong) <= 100 and not many:  # more would bury the map
         (rings,) = ax.plot(*wrong.T, "o", ms=8, mfc="none", mec=INK, mew=0.6)
@@ -191,7 +195,7 @@ def learned_features(ax: Axes, words: Lettering, table: pd.DataFrame, method: st
 
 def feature_importance(ax: Axes, words: Lettering, table: pd.DataFrame, measure: str) -> None:
     top = table.head(SHOWN_FEATURES)
-    ax.figure.set_figheight(max(1.9, 1.1 + 0.2 * len(top)))
+    _figure(ax).set_figheight(max(1.9, 1.1 + 0.2 * len(top)))
     places = np.arange(len(top))
     ax.barh(places, top["Fall"], height=0.68, color=np.where(top["Low"] > 0, BLUE, PALE))
     ax.hlines(places, top["Low"], top["High"], color=INK, lw=0.9)
@@ -207,10 +211,10 @@ def feature_importance(ax: Axes, words: Lettering, table: pd.DataFrame, measure:
 
 
 def noise(ax: Axes, words: Lettering, table: pd.DataFrame, measure: str, axis: str) -> None:
-    ax.figure.set_figheight(3.9)
+    _figure(ax).set_figheight(3.9)
     entries = []
     for i, (name, rows) in enumerate(table.groupby("Model", sort=False)):
-        look = {"lw": 1.2, "ms": 3.5} if i else {"lw": 2.2, "ms": 5, "zorder": 3}
+        look: dict[str, Any] = {"lw": 1.2, "ms": 3.5} if i else {"lw": 2.2, "ms": 5, "zorder": 3}
         look |= {"c": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)]}
         (line,) = ax.plot(rows["Noise"], rows[measure], clip_on=False, **look)
         entries.append((line, shorten(words.text(name, f"Model #{i + 1}"), 28)))
@@ -238,11 +242,15 @@ def _legend(ax: Axes, entries: list[tuple[Line2D, str]]) -> None:
     )
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
         text.set_text(label)
-    ax.figure.set_figheight(ax.figure.get_figheight() + 0.2 * -(-len(entries) // columns))
+    _figure(ax).set_figheight(_figure(ax).get_figheight() + 0.2 * -(-len(entries) // columns))
+
+
+def _figure(ax: Axes) -> Figure:
+    return cast(Figure, ax.figure)  # never a subfigure
 
 
 def _nothing(ax: Axes, reason: str) -> None:
-    ax.figure.set_figheight(1.5)
+    _figure(ax).set_figheight(1.5)
     ax.text(0.5, 0.5, reason, ha="center", va="center", c=GREY)
     ax.set_axis_off()
 

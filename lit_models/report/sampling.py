@@ -12,7 +12,7 @@ def sample_rows(codes: np.ndarray, limit: int, seed: int, floor: int = 10) -> np
     if len(codes) <= limit:
         return np.arange(len(codes))
     sizes = np.bincount(codes)
-    floor = max(1, min(floor, limit // (2 * np.count_nonzero(sizes))))
+    floor = max(1, min(floor, limit // (2 * int(np.count_nonzero(sizes)))))
     quotas = np.maximum(np.rint(sizes * limit / len(codes)), floor)
     shuffled = np.random.default_rng(seed).permutation(len(codes))
     by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]

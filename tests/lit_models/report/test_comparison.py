@@ -77,6 +77,8 @@ def test_imbalance_is_judged_on_both_measures():
     text = verdict([model("Ours", slice(40, 140), true), model("SVM", slice(35), true)])
     assert "wins on one measure and loses on the other" in text
     assert "Counting every class equally, it loses" in text
+    text = verdict([model("Ours", slice(40, 75), true), model("SVM", slice(35), true)])
+    assert text.startswith("Ours wins on one measure and ties on the other with SVM.")
 
 
 def test_models_must_share_their_test_rows():
