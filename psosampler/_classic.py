@@ -25,8 +25,6 @@ class Classic:
         self, space: Space, trials: Trials, number: int, fixed: np.ndarray, seed: int
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """The raw point for trial `number`, and the state to store with it."""
-        if trials.values.shape[1] > 1:
-            raise ValueError("The classic swarm has one objective: use PSOSampler() for several.")
         iteration, particle = divmod(number, self.n_particles)
         position, velocity = self._last_state(space, trials, number - self.n_particles)
         fresh = np.isnan(position)
@@ -49,8 +47,8 @@ class Classic:
             )
             # With no best to fly to, a particle would try its failed point for ever.
             fresh |= not rows.size
-        for column in np.flatnonzero(fresh):
-            position[column] = space.generator(column, seed, number).random()
+        if fresh.any():
+            position[fresh] = space.uniform(1, seed, number)[0, fresh]
         held = ~np.isnan(fixed) & (fixed != space.decode(position))
         position[held] = space.encode(fixed)[held].clip(0, 1)
         velocity[fresh | held] = 0

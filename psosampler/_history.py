@@ -63,20 +63,18 @@ class History:
         self._signs: list[int] = []
         self._states: list[dict[str, Any]] = []
         self._points, self._outcomes, self._constraints = _Table(), _Table(), _Table()
+        self._plans: dict[int, dict[str, float]] = {}
+        self._front = np.empty(0, int)
+        self._memo: dict[Any, Any] = {}
+        self._space: Space | None = None
         self._recent: dict[str, dict[int, BaseDistribution]] = {}
         self.distributions: dict[str, BaseDistribution] = {}
 
     def update(self, study: Study) -> None:
         trials = _storage.all_trials(study)
         signs = [-1 if d == StudyDirection.MAXIMIZE else 1 for d in study.directions]
-        anchor = self._anchor
-        if (
-            anchor is None
-            or signs != self._signs
-            or len(trials) < len(self._trials)
-            or not (trials[anchor.number] is anchor or trials[anchor.number] == anchor)
-        ):
-            self._clear()  # The sampler may have been handed another study.
+        if not self._continues(trials, signs):
+            self._clear()
         known, self._trials, self._signs = self._trials, trials, signs
         self._states += [{}] * (len(trials) - len(known))
         numbers = [*self._unfinished, *range(len(known), len(trials))]
@@ -85,17 +83,30 @@ class History:
                 self._read(number, trials[number])
         self._unfinished = [n for n in numbers if not trials[n].state.is_finished()]
 
+    def _continues(self, trials: list[FrozenTrial], signs: list[int]) -> bool:
+        """False if the sampler has been handed another study."""
+        if signs != self._signs or len(trials) < len(self._trials) or not self._trials:
+            return False
+        if self._anchor is None:
+            return trials[0].datetime_start == self._trials[0].datetime_start
+        same = trials[self._anchor.number]
+        return same is self._anchor or (
+            (same.datetime_complete, same.params.keys(), same.state)
+            == (self._anchor.datetime_complete, self._anchor.params.keys(), self._anchor.state)
+        )
+
     def _read(self, number: int, trial: FrozenTrial) -> None:
         self._states[number] = state = _storage.read_state(trial)
         point = {}
-        if trial.state.is_finished():
-            self._anchor = trial
-        else:  # It may not have asked for all its parameters yet.
-            point = dict(state.get("point", {}))
         for name, distribution in trial.distributions.items():
             point[name] = distribution.to_internal_repr(trial.params[name])
             self._note(name, number, distribution)
         self._points.put(number, point)
+        if trial.state.is_finished():
+            self._anchor, self._memo = trial, {}
+            self._plans.pop(number, None)
+        else:  # It may not have asked for all its parameters yet.
+            self._plans[number] = state.get("point", {}) | point
         self._constraints.put(number, trial.constraints)
 
         status, values, step = FAILED, trial.values, math.nan
@@ -113,6 +124,16 @@ class History:
             else:
                 outcome[-2] = FAILED
         self._outcomes.put(number, outcome)
+        if len(self._signs) > 1 and outcome[-2] == COMPLETE:
+            self._archive(number)
+
+    def _archive(self, number: int) -> None:
+        if (self._constraints.cells[number] > 0).any():
+            return
+        new, old = self._outcomes.cells[number, 2:], self._outcomes.cells[self._front, 2:]
+        no_worse, no_better = (old <= new).all(axis=1), (old >= new).all(axis=1)
+        if not (no_worse & ~no_better).any():
+            self._front = np.sort(np.append(self._front[no_worse | ~no_better], number))
 
     def _note(self, name: str, number: int, distribution: BaseDistribution) -> None:
         recent = self._recent.setdefault(name, {})
@@ -141,6 +162,12 @@ class History:
 
     def trials(self, space: Space) -> Trials:
         n = len(self._trials)
+        if space is not self._space:
+            self._space, self._memo = space, {}
+        plans = [
+            space.row(space.internal(_storage.enqueued_params(self._trials[number])) | plan)
+            for number, plan in sorted(self._plans.items())
+        ]
         outcomes = self._outcomes.columns(list(range(-2, len(self._signs))), n)
         trials = Trials(
             points=self._points.columns(space.names, n),
@@ -148,6 +175,9 @@ class History:
             constraints=self._constraints.cells[:n],
             status=outcomes[:, 0],
             states=self._states,
+            plans=np.array(plans).reshape(-1, len(space)),
+            front=self._front,
+            memo=self._memo,
         )
         self._estimate_pruned(trials, steps=outcomes[:, 1])
         return trials
@@ -171,9 +201,3 @@ class History:
             values[pruned] = values[best] + np.where(gap > 0, gap, usual)
         else:
             values[pruned] = values[complete].max()
-
-    def state(self, number: int) -> dict[str, Any]:
-        return self._states[number]
-
-    def trial(self, number: int) -> FrozenTrial:
-        return self._trials[number]

@@ -7,9 +7,9 @@ import math
 import numbers
 import secrets
 import threading
-from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
@@ -18,6 +18,7 @@ from threadpoolctl import ThreadpoolController
 
 from psosampler import _storage
 from psosampler._classic import Classic
+from psosampler._guided import Guided
 from psosampler._history import History
 from psosampler._space import Space
 
@@ -49,9 +50,7 @@ class PSOSampler(BaseSampler):
     """
 
     def __init__(self, *, n_particles: int = 16, seed: int | None = None) -> None:
-        self._rule: Any = Classic(
-            require_count("n_particles", n_particles, 2), 20, (0.9, 0.4), 1.5, 1.5, None
-        )
+        self._rule: Guided | Classic = Guided(require_count("n_particles", n_particles, 2))
         self._seed = secrets.randbits(63) if seed is None else require_count("seed", seed, 0)
         self._history = History()
         self._space = Space({})
@@ -105,6 +104,8 @@ class PSOSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
         """Every parameter seen so far, whichever branch of the objective it belongs to."""
+        if isinstance(self._rule, Classic) and len(study.directions) > 1:
+            raise ValueError("The classic swarm has one objective: use PSOSampler() for several.")
         with _LOCK:
             self._history.update(study)
             return {n: d for n, d in self._history.distributions.items() if not d.single()}
@@ -129,20 +130,14 @@ class PSOSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, distributions: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
         # Threads only slow matrices this small, and their number would change the rounding.
-        with _LOCK, _blas().limit(limits=1):
+        with _LOCK, _blas().limit(limits=1), np.errstate(over="ignore", under="ignore"):
             self._history.update(study)
             if distributions != self._space.distributions:
                 self._space = Space(distributions)
             space = self._space
-            fixed = _internal(_storage.enqueued_params(trial) | trial.params, distributions)
+            fixed = space.internal(_storage.enqueued_params(trial) | trial.params)
             point, state = self._rule.propose(
                 space, self._history.trials(space), trial.number, space.row(fixed), self._seed
             )
             _storage.write_state(study, trial, state)
         return {n: distributions[n].to_external_repr(x) for n, x in space.named(point).items()}
-
-
-def _internal(
-    params: Mapping[str, Any], distributions: dict[str, BaseDistribution]
-) -> dict[str, float]:
-    return {n: distributions[n].to_internal_repr(params[n]) for n in params if n in distributions}

@@ -7,6 +7,8 @@ parameter that the trial lacks. In the cube, log scales are linear and discrete 
 from __future__ import annotations
 
 import zlib
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,12 +22,26 @@ def _describe(distribution: Any) -> tuple[float, float, float, bool, int]:
     return distribution.low, distribution.high, distribution.step or 0, distribution.log, 0
 
 
+def scramble(bits: np.ndarray) -> np.ndarray:
+    """SplitMix64's mixing function, on an array of unsigned 64-bit integers."""
+    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> 31
+
+
+def row_hashes(flags: np.ndarray) -> np.ndarray:
+    """Equal for equal rows of a boolean matrix."""
+    return flags @ scramble(np.arange(1, flags.shape[1] + 1, dtype=np.uint64))
+
+
 class Space:
     """Columns in the order of the parameters' names. Points have shape (..., dimensions)."""
 
     def __init__(self, distributions: dict[str, BaseDistribution]) -> None:
         self.distributions = dict(sorted(distributions.items()))
         self.names = list(self.distributions)
+        keys = [zlib.crc32(name.encode(errors="replace")) for name in self.names]
+        self.keys = scramble(np.array(keys, np.uint64) + 1).astype("<u8")
         table = np.array([_describe(d) for d in self.distributions.values()], float).reshape(-1, 5)
         self.low, self.high, self.step = table.T[:3].copy()
         self.n_choices = table[:, 4].astype(int)  # Zero for a number.
@@ -74,10 +90,24 @@ class Space:
         """A point from values by name, with NaN for the names that are missing."""
         return np.array([values.get(name, np.nan) for name in self.names], float)
 
+    def internal(self, params: Mapping[str, Any]) -> dict[str, float]:
+        """Raw values for the `params` that are in this space."""
+        values = {}
+        for name in params.keys() & self.distributions.keys() if params else ():
+            with suppress(ValueError):  # Optuna reports a bad enqueued value in its own trial.
+                values[name] = self.distributions[name].to_internal_repr(params[name])
+        return values
+
     def named(self, row: np.ndarray) -> dict[str, float]:
         return dict(zip(self.names, row.tolist(), strict=True))
 
-    def generator(self, column: int, *key: int) -> np.random.Generator:
-        """Random numbers for one parameter, the same whichever others are known yet."""
-        name = zlib.crc32(self.names[column].encode(errors="replace"))
-        return np.random.default_rng([*key, name, 1])
+    def cells(self, raw: np.ndarray) -> np.ndarray:
+        """Raw points with each discrete value as its index, so that 0.1 * 3 equals 0.3."""
+        if not self.discrete.any():
+            return raw
+        return np.where(self.discrete, np.rint((raw - self.low) / self._unit_step), raw)
+
+    def uniform(self, n: int, *key: int) -> np.ndarray:
+        """`n` random points, in which a parameter is the same whichever others are known yet."""
+        draws = np.random.SeedSequence(key).generate_state(n, np.uint64)
+        return (scramble(draws[:, None] ^ self.keys) >> 11) / 2.0**53

@@ -20,6 +20,9 @@ class Trials:
     constraints: np.ndarray  # (trials, constraints); feasible up to zero, NaN where not reported
     status: np.ndarray  # (trials,); a trial with an infinite value counts as FAILED
     states: Sequence[dict[str, Any]]  # What the rule stored with each trial
+    plans: np.ndarray  # (running trials, dimensions), raw: also what they have yet to ask for
+    front: np.ndarray  # With several objectives, the feasible trials that no other dominates
+    memo: dict[Any, Any]  # The rule's cache, emptied when a trial finishes or the space changes
 
     def violation(self, rows: np.ndarray) -> np.ndarray:
         return np.fmax(self.constraints[rows], 0).sum(axis=1)

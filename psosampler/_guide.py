@@ -1,0 +1,205 @@
+"""What the finished trials say about where to fly: a leader, a model around it, and a target."""
+
+from __future__ import annotations
+
+import zlib
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import erfcx, log_ndtr
+
+from psosampler._leader import Memory
+from psosampler._model import Model, Tuning, typical
+from psosampler._space import Space
+from psosampler._trials import FAILED, Trials
+
+_DAMPING = np.concatenate([[1e-9], np.logspace(-5, 2, 22)])[:, None]
+_FEWEST_ROWS, _MOST_ROWS = 50, 160
+
+
+class Guide:
+    """The same for every trial asked before the next one finishes. Points are in the unit cube.
+
+    Args:
+        leader: A row of `memory`.
+        held: Columns that no move may change; None for the swarm's main leader.
+        front: The rows of the Pareto front, with several objectives.
+        mix: The weight of each objective in the model's own step.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        trials: Trials,
+        memory: Memory,
+        leader: int,
+        *,
+        held: np.ndarray | None = None,
+        front: np.ndarray | None = None,
+        mix: np.ndarray | None = None,
+    ) -> None:
+        self.memory, self._m = memory, trials.values.shape[1]
+        self.held = np.zeros(len(space), bool) if held is None else held
+        missing = np.isnan(memory.x)
+        self.active = active = ~missing[leader]
+        self.numbers = np.flatnonzero(active & ~space.categorical)
+        categorical = space.categorical[active]
+        key = zlib.crc32(space.keys[active].tobytes() + categorical.tobytes())
+        latest = memory.numbers[:-65:-1].tolist()
+        earlier = (trials.states[number].get("model", {}) for number in latest)
+        last = next((state for state in earlier if state.get("key") == key), {})
+        if held is None and self._m == 1:
+            leader = _steadier(memory, leader, last)
+
+        # A parameter that the leader lacks waits at its value in the best trial that has it.
+        ranked = np.concatenate([[leader], memory.ranked])
+        self.centre = memory.x[ranked[missing[ranked].argmin(axis=0)], np.arange(len(space))]
+        self.unknown = np.isnan(self.centre)
+        self.centre = np.where(self.unknown, 0.5, self.centre.clip(0, 1))
+        self.x = np.where(missing, self.centre, memory.x)
+        foreign = memory.branch != memory.branch[leader]
+        d, newest = int(active.sum()), latest[0]
+        size = min(max(3 * (d + 1) * (d + 2) // 2, _FEWEST_ROWS), _MOST_ROWS)
+        self.model = model = Model(
+            self.x[:, active],
+            memory.y,
+            n_objectives=self._m,
+            foreign=foreign,
+            centre=self.centre[active],
+            categorical=categorical,
+            tuning=Tuning.unpack(last["tuning"], categorical)
+            if last
+            else Tuning.prior(categorical),
+            size=_MOST_ROWS if last.get("noisy") else size,
+            steps=min(max(1 + (newest - last["newest"]) // 2, 1), 5) if last else 5,
+        )
+
+        rows = model.rows
+        rivals = memory.feasible & ~foreign & (self.x == self.centre)[:, self.held].all(axis=1)
+        self._record = np.empty((0, self._m))  # What a new trial has to beat, in the model's units
+        self._units = np.ones(self._m)
+        if front is not None:
+            self._record = (memory.y[front] - model.offset)[:, : self._m] / model.scale[: self._m]
+            self._units = np.ptp(self._record, axis=0) + 0.1
+        elif rivals[rows].any():
+            place = np.where(rivals[rows], model.smoothed[:, 0], np.inf).argmin()
+            leader, self._record = rows[place], model.smoothed[place : place + 1, : self._m]
+        self.best = self.x[leader].clip(0, 1)
+
+        noisy = bool(model.noise > 0.05 * typical(model.targets[:, 0]))
+        radii = model.radii()
+        self.radius = radii[min(2 * len(self.numbers), len(radii) // 2)] if radii.size else 1.0
+        self.radius = max(self.radius, float(noisy))  # Noise hides what small steps gain.
+        self._unwhiten = np.linalg.inv(model.whiten)
+        self._failures = self._find_failures(space, trials)
+        self.path = self._newton_path(leader, np.ones(1) if mix is None else mix)
+        self.target = self._best_on_path()
+
+        stalled = newest - memory.numbers[leader] > 30 + 12 * d and not noisy
+        shrunk = radii.size > 0 and self.radius * np.abs(self._unwhiten).max() < 1e-6
+        flat = len(rows) >= _FEWEST_ROWS and not np.ptp(model.targets, axis=0).any()
+        self.collapsed = held is None and self._m == 1 and (stalled or shrunk or flat)
+        self.state: dict[str, Any] = {
+            "key": key,
+            "tuning": model.tuning.pack(),
+            "newest": newest,
+            "noisy": noisy,
+            "noise": float(model.noise * model.scale[0]),
+            "leader": int(memory.numbers[leader]) if held is None else last.get("leader"),
+        }
+
+    def _find_failures(self, space: Space, trials: Trials) -> np.ndarray:
+        failed = np.flatnonzero(trials.status == FAILED)[-200:]
+        x = space.encode(trials.points[failed])
+        x = x[~np.isnan(x).all(axis=1)].clip(-1, 2)
+        return np.where(np.isnan(x), self.centre, x)
+
+    def _newton_path(self, leader: int, mix: np.ndarray) -> np.ndarray:
+        """Damped Newton steps on the model, from the full step down to a short gradient step."""
+        if not self.numbers.size:
+            return self.best[None]
+        violated = self.memory.y[leader, self._m :] > 0
+        weights = np.concatenate([mix / self._units * (not violated.any()), violated])
+        gradient, hessian = self.model.expansion(weights)
+        here = self.centre[self.numbers]
+        free = ~((here <= 0) & (gradient > 0) | (here >= 1) & (gradient < 0))
+        free &= ~self.held[self.numbers]
+        if not free.any():
+            return self.best[None]
+        whiten = self.model.whiten[free]
+        curvatures, axes, failed = lapack.dsygvd(hessian[free][:, free], whiten @ whiten.T)
+        if failed:
+            return self.best[None]
+        slopes, curvatures = gradient[free] @ axes, np.abs(curvatures)
+        largest = curvatures.max() + np.sqrt(slopes @ slopes) + 1e-100
+        steps = -slopes / (curvatures + largest * _DAMPING)
+        steps = np.concatenate([steps, steps[:1] * 1.5, steps[:1] * 0.7])
+        lengths = np.sqrt(np.vecdot(steps, steps))[:, None] + 1e-100
+        steps *= np.minimum(1, 1.5 * self.radius / lengths)
+        path = np.repeat(self.centre[None], len(steps), axis=0)
+        path[:, self.numbers[free]] += steps @ axes.T
+        return path.clip(0, 1)
+
+    def _best_on_path(self) -> np.ndarray:
+        path = np.concatenate([self.path, self.best[None]])
+        mean = self.model.mean(path[:, self.active])
+        violation = np.maximum(mean[:, self._m :], 0).sum(axis=1)
+        gain = self._gain(mean, self._record) if len(self._record) else -violation
+        return path[np.lexsort((-gain, violation, self._fails(path)))[0]]
+
+    def _gain(self, mean: np.ndarray, record: np.ndarray) -> np.ndarray:
+        """How far each point is from being dominated; with one objective, its improvement."""
+        margin = (record[:, 0] - mean[:, :1]) / self._units[0]
+        for i in range(1, self._m):
+            np.maximum(margin, (record[:, i] - mean[:, i : i + 1]) / self._units[i], out=margin)
+        return margin.min(axis=1)
+
+    def _fails(self, x: np.ndarray) -> np.ndarray:
+        """Whether a point is nearer to failed trials than to those with a value."""
+        if not len(self._failures):
+            return np.zeros(len(x), bool)
+        return self.model.nearer(x[:, self.active], self._failures[:, self.active])
+
+    def score(self, x: np.ndarray, pending: np.ndarray, daring: float) -> np.ndarray:
+        """The logarithm of the expected feasible improvement; `daring` scales the uncertainty."""
+        mean, deviation = self.model.predict(x[:, self.active], pending[:, self.active])
+        m, n = self._m, len(x)
+        believed, mean, deviation = mean[n:], mean[:n], deviation[:n]
+        score = -1e9 * self._fails(x)
+        if mean.shape[1] > m:
+            score += log_ndtr(-mean[:, m:] / deviation[:, m:]).sum(axis=1)
+            believed = believed[(believed[:, m:] <= 0).all(axis=1)]
+        if len(self._record):
+            gain = self._gain(mean, np.concatenate([self._record, believed[:, :m]]))
+            score += _log_improvement(gain, deviation[:, :m] @ (daring / m / self._units))
+        return score
+
+    def distance(self, offsets: np.ndarray) -> np.ndarray:
+        z = offsets[..., self.numbers] @ self.model.whiten
+        return np.sqrt(np.vecdot(z, z))
+
+    def noise(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
+        """Random steps along the numbers, shaped like the metric, of about these whitened lengths."""
+        d = len(self.numbers)
+        shape = self._unwhiten / np.sqrt(max(d, 1))
+        # A parameter that does not matter would otherwise be thrown against its bounds.
+        shape /= np.maximum(1, np.sqrt(np.vecdot(shape.T, shape.T)) * (self.radius / 0.4))
+        return rng.standard_normal((len(lengths), d)) @ shape * lengths
+
+
+def _steadier(memory: Memory, leader: int, last: dict[str, Any]) -> int:
+    """The last model's favourite, unless the best value beats it by more than luck would."""
+    for row in np.flatnonzero(memory.numbers == last.get("leader")).tolist():
+        alike = memory.feasible[row] and memory.branch[row] == memory.branch[leader]
+        if alike and 0 <= memory.y[row, 0] - memory.y[leader, 0] < 3 * last["noise"]:
+            return row
+    return leader
+
+
+def _log_improvement(gain: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """log E[max(0, N(gain, deviation^2))], in a form that does not underflow."""
+    t = np.maximum(gain / deviation, -1e3)
+    near = np.minimum(t, 6)
+    scaled = (2 * np.pi) ** -0.5 + 0.5 * near * erfcx(near * -(0.5**0.5))
+    return np.log(deviation * scaled * np.maximum(t / 6, 1)) - near * near / 2

@@ -1,0 +1,312 @@
+"""A Gaussian process around one point, which tunes itself a little at every fit.
+
+The kernel is a sum of parts: a plane, three kinds of quadratic, a Matern 5/2 term for what they
+miss, and noise. Their weights and the metric follow the marginal likelihood. One step of that for
+each trial costs about as much as the fit itself, and the next trial carries on from there.
+"""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+# AXES is a quadratic without cross terms, BOWL one shaped like the metric. MISFIT is noise that
+# grows with distance, so that far trials do not bend the model near its centre.
+_LINEAR, _QUADRATIC, _AXES, _BOWL, _MATERN, _NOISE, _MISFIT = range(7)
+_PRIOR = np.array([0.0, 0, 0, 0, -1, -6, -6])  # The logarithms of the weights
+_PRIOR_PRECISION = 0.16
+_LEVEL = 9.0  # The variance of the constant term
+# Values are compressed logarithmically above one of these multiples of their median.
+_KNEES = np.array([0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 1e3])
+_MOST_ROTATED = 32  # More numbers than this get a metric without cross terms.
+
+Prediction = tuple[np.ndarray, np.ndarray]  # Means and deviations, each (points, outputs)
+
+
+class Tuning(NamedTuple):
+    """The hyperparameters, all as logarithms."""
+
+    weights: np.ndarray
+    length: float
+    choices: np.ndarray  # How much each categorical matters
+    metric: np.ndarray  # The matrix logarithm of the map that whitens the numbers
+
+    @classmethod
+    def prior(cls, categorical: np.ndarray) -> Tuning:
+        n_choices, n_numbers = int(categorical.sum()), int((~categorical).sum())
+        return cls(_PRIOR, 0.0, np.zeros(n_choices), np.zeros((n_numbers, n_numbers)))
+
+    def pack(self) -> str:
+        free = self.metric[_free_entries(len(self.metric))]
+        flat = np.concatenate([self.weights, [self.length], self.choices, free])
+        return base64.b64encode(flat.astype("<f4").tobytes()).decode()
+
+    @classmethod
+    def unpack(cls, text: str, categorical: np.ndarray) -> Tuning:
+        flat = np.frombuffer(base64.b64decode(text), "<f4").astype(float)
+        _, _, choices, metric = cls.prior(categorical)
+        first, last = len(_PRIOR) + 1, len(_PRIOR) + 1 + len(choices)
+        free = _free_entries(len(metric))
+        metric[free] = metric.T[free] = flat[last:]
+        return cls(flat[: first - 1], flat[first - 1], flat[first:last], metric)
+
+
+class _Features(NamedTuple):
+    z: np.ndarray  # Whitened offsets from the centre, then one-hot categoricals
+    squares: np.ndarray  # Each axis's squared offset, then |z|^2; scaled by their weights
+
+
+def typical(x: np.ndarray) -> float:
+    """The median of the positive entries; 1 if there are none."""
+    x = x[x > 0]
+    return np.partition(x, len(x) // 2)[len(x) // 2] if x.size else 1.0
+
+
+def _free_entries(n: int) -> np.ndarray:
+    return np.tri(n, dtype=bool) if n <= _MOST_ROTATED else np.eye(n, dtype=bool)
+
+
+def _apply(function: Callable[[np.ndarray], np.ndarray], symmetric: np.ndarray) -> np.ndarray:
+    if not 1 < len(symmetric) <= _MOST_ROTATED:
+        return np.diag(function(symmetric.diagonal()))
+    values, vectors, _ = lapack.dsyevd(symmetric)
+    return (vectors * function(values)) @ vectors.T
+
+
+def _inverse_factor(covariance: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The inverse Cholesky factor, after the least jitter (relative to `sizes`) that allows one."""
+    for jitter in (1e-12, 1e-9, 1e-6, 1e-3, 1.0):
+        covariance.flat[:: len(sizes) + 1] += jitter * sizes
+        factor, failed = lapack.dpotrf(covariance, lower=1)
+        if not failed:
+            return lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+    return np.diag(sizes**-0.5)
+
+
+def _bounded(gradient: np.ndarray | float) -> np.ndarray:
+    return 0.2 * gradient / np.hypot(gradient, 3)
+
+
+class Model:
+    """Fitted to the `size` trials nearest `centre`. It predicts in the units of `targets`.
+
+    Args:
+        x: Points in the unit cube, shape (trials, dimensions).
+        y: Objectives and then constraints, shape (trials, outputs).
+        foreign: The trials that have other parameters than the centre, and so count less.
+        steps: How many times to fit and tune.
+    """
+
+    def __init__(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        *,
+        n_objectives: int,
+        foreign: np.ndarray,
+        centre: np.ndarray,
+        categorical: np.ndarray,
+        tuning: Tuning,
+        size: int,
+        steps: int,
+    ) -> None:
+        self._centre, self._numbers = centre, np.flatnonzero(~categorical)
+        self._n_objectives = n_objectives
+        categoricals = np.flatnonzero(categorical)
+        root = _apply(np.exp, tuning.metric)
+        distance = np.square((x - centre)[:, self._numbers] @ root).sum(axis=1)
+        distance = distance / typical(np.sort(distance)[:size]) + 2.0 * foreign
+        distance += (x != centre)[:, categoricals] @ np.exp(2 * tuning.choices) * 2 / len(centre)
+        self.rows = np.argsort(distance, kind="stable")[:size]
+        self._x, self._foreign, y = x[self.rows], foreign[self.rows], y[self.rows]
+
+        choices = [np.unique(self._x[:, column]) for column in categoricals]
+        self._owners = np.repeat(np.arange(len(choices)), [len(c) for c in choices])
+        self._choices, self._columns = np.concatenate([[], *choices]), categoricals[self._owners]
+
+        # A constraint keeps its zero.
+        self.offset = y.min(axis=0) * (np.arange(y.shape[1]) < n_objectives)
+        self.scale = np.array([typical(np.abs(column)) for column in (y - self.offset).T])
+        self._y = ((y - self.offset) / self.scale).clip(-1e12, 1e12)
+        self.tuning = self._fit(tuning, root)
+        for _ in range(steps - 1):
+            self.tuning = self._fit(self.tuning, _apply(np.exp, self.tuning.metric))
+
+    def _set_metric(self, tuning: Tuning, root: np.ndarray) -> None:
+        """Scale the offsets so that a typical trial is about 1 from the centre."""
+        share = len(root) / len(self._centre)
+        offsets = (self._x - self._centre)[:, self._numbers]
+        radius = max(typical(np.square(offsets @ root).sum(axis=1)), 1e-30)
+        self.whiten = root * np.sqrt(share / radius)
+        axes = np.square(self.whiten).sum(axis=1)
+        axes *= share / np.sqrt(typical(np.square(offsets * offsets * axes).sum(axis=1)))
+        self._weights = np.exp(tuning.weights)
+        self._axes = axes * np.sqrt(self._weights[_AXES])
+        self._bowl = np.sqrt(self._weights[_BOWL])
+        self._hot = np.exp(tuning.choices[self._owners]) / np.sqrt(len(self._centre))
+        self._rate = 5 * np.exp(-2 * tuning.length)
+
+    def _features(self, x: np.ndarray) -> _Features:
+        offsets = (x - self._centre)[:, self._numbers]
+        z = offsets @ self.whiten
+        if self._owners.size:
+            here = self._centre[self._columns] == self._choices
+            hot = np.subtract(x[:, self._columns] == self._choices, here, dtype=float)
+            z = np.concatenate([z, hot * self._hot], axis=1)
+        bowl = np.vecdot(z, z)[:, None] * self._bowl
+        return _Features(z, np.concatenate([offsets * offsets * self._axes, bowl], axis=1))
+
+    def _kernel(self, a: _Features, b: _Features) -> tuple[np.ndarray, ...]:
+        """The covariances, and three things on the way to them that tuning needs."""
+        weights = self._weights
+        dots = a.z @ b.z.T
+        r = dots * (-2 * self._rate)
+        r += a.squares[:, -1:] * (self._rate / self._bowl)
+        r += b.squares[:, -1] * (self._rate / self._bowl)
+        np.sqrt(np.abs(r, out=r), out=r)
+        decay = np.exp(np.log(weights[_MATERN]) - np.minimum(r, 60))  # Denormals are slow.
+        slope = (r + 1) * decay
+        matern = r * r * decay / 3 + slope
+        total = (dots * weights[_QUADRATIC] + weights[_LINEAR]) * dots
+        total += a.squares @ b.squares.T
+        total += matern
+        total += _LEVEL
+        return total, dots, matern, slope
+
+    def _misfit(self, features: _Features) -> np.ndarray:
+        return np.square(features.squares[:, -1] / self._bowl)
+
+    def _fit(self, tuning: Tuning, root: np.ndarray) -> Tuning:
+        """Fit with `tuning`, and return a likelier one."""
+        self._set_metric(tuning, root)
+        self._known = known = self._features(self._x)
+        weights, n = self._weights, len(self._x)
+        covariance, *parts = self._kernel(known, known)
+        misfit = weights[_MISFIT] * (self._misfit(known) + 30.0 * self._foreign)
+        covariance.flat[:: n + 1] += weights[_NOISE] + misfit
+        self._factor = factor = _inverse_factor(covariance, covariance.diagonal().copy())
+
+        self.targets = self._y.copy()
+        if self._n_objectives == 1:
+            logs = np.log1p(self._y[:, :1] / _KNEES)
+            surprise = np.square(factor @ (logs * _KNEES)).sum(axis=0)
+            # The second term is the Jacobian of the compression.
+            likeliest = (n / 2 * np.log(surprise + 1e-300) + logs.sum(axis=0)).argmin()
+            self.targets[:, 0] = logs[:, likeliest] * _KNEES[likeliest]
+        white = factor @ self.targets
+        self._alpha = factor.T @ white
+        self._amplitude = np.sqrt(np.maximum(np.vecdot(white.T, white.T) / n, 1e-20))
+        self.smoothed = self.targets - (weights[_NOISE] + misfit)[:, None] * self._alpha
+        self.noise = self._amplitude[0] * np.sqrt(weights[_NOISE])
+        return self._tune(tuning, root, misfit, *parts)
+
+    def _tune(
+        self,
+        tuning: Tuning,
+        root: np.ndarray,
+        misfit: np.ndarray,
+        dots: np.ndarray,
+        matern: np.ndarray,
+        slope: np.ndarray,
+    ) -> Tuning:
+        """The likelihood's derivative along dK is tr((aa' - inv(K)) dK) / 2."""
+        (z, squares), w, d = self._known, self._weights, len(root)
+        a = self._alpha / (self._amplitude * np.sqrt(len(self._amplitude)))
+        outer, inverse = a @ a.T, self._factor.T @ self._factor
+        quadratic = dots * dots
+
+        def traces(matrix: np.ndarray) -> np.ndarray:
+            along = ((matrix @ squares) * squares).sum(axis=0)
+            plane, curved = np.vdot(matrix, dots), np.vdot(matrix, quadratic)
+            smooth = [w[_LINEAR] * plane, w[_QUADRATIC] * curved, along[:-1].sum(), along[-1]]
+            rough = [np.vdot(matrix, matern), w[_NOISE] * matrix.trace()]
+            return np.array([*smooth, *rough, matrix.diagonal() @ misfit]) / 2
+
+        wanted, used = traces(outer), traces(inverse)
+        step = wanted - used - _PRIOR_PRECISION * (tuning.weights - _PRIOR)
+        step /= np.maximum(np.maximum(wanted, used), 0) + _PRIOR_PRECISION
+        weights = (tuning.weights + step.clip(-1, 1)).clip(-20, 8)
+
+        # `pull` is the gradient for a change of z to z(I + E).
+        residual = outer - inverse
+        bend = residual * slope
+        pull = (z.T @ bend @ z - (z.T * bend.sum(axis=1)) @ z) * (self._rate / 3)
+        length = tuning.length + float(_bounded(-pull.trace() - tuning.length))
+        pull += z.T @ (residual * (w[_LINEAR] + 2 * w[_QUADRATIC] * dots)) @ z
+        pull += (z.T * (residual @ squares[:, -1] * (2 * self._bowl))) @ z
+        by_choice = np.bincount(self._owners, pull.diagonal()[d:], len(tuning.choices))
+        choices = (tuning.choices + _bounded(by_choice - tuning.choices)).clip(-5, 5)
+        return Tuning(weights, length, choices, _turn(root, pull[:d, :d]))
+
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        return self._kernel(self._features(x), self._known)[0] @ self._alpha
+
+    def predict(self, x: np.ndarray, pending: np.ndarray) -> Prediction:
+        """For `x` and then `pending`, as if the pending points had given their predicted means."""
+        w, n, k = self._weights, len(self._x), len(pending)
+        new = self._features(np.concatenate([x, pending]))
+        known = self._known
+        if k:
+            extra = _Features(new.z[-k:], new.squares[-k:])
+            known = _Features(*map(np.concatenate, zip(known, extra, strict=True)))
+        covariance = self._kernel(new, known)[0]
+        explained = covariance[:, :n] @ self._factor.T
+        norms = new.squares[:, -1] / self._bowl
+        prior = (w[_QUADRATIC] * norms + w[_LINEAR]) * norms + np.vecdot(new.squares, new.squares)
+        prior += _LEVEL + w[_MATERN]
+        variance = prior - np.vecdot(explained, explained)
+        if k:
+            shared = covariance[:, n:] - explained @ explained[-k:].T
+            among = shared[-k:] + np.diag(w[_NOISE] + w[_MISFIT] * self._misfit(extra))
+            explained = shared @ _inverse_factor(among, prior[-k:]).T
+            variance -= np.vecdot(explained, explained)
+        deviation = np.sqrt(np.maximum(variance, 1e-14))[:, None] * self._amplitude
+        return covariance[:, :n] @ self._alpha, deviation
+
+    def nearer(self, x: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Whether `others` outvote the model's trials at each `x`, the nearest counting most."""
+        z, n = self._features(x).z, len(self._x)
+        voters = np.concatenate([self._known.z, self._features(others).z])
+        squared = np.vecdot(z, z)[:, None] + np.vecdot(voters, voters) - 2 * z @ voters.T
+        squared = np.maximum(squared, 1e-14)
+        votes = np.square(np.square(np.square(squared.min(axis=1, keepdims=True) / squared)))
+        return votes[:, n:].sum(axis=1) > 0.5 * votes[:, :n].sum(axis=1)
+
+    def radii(self) -> np.ndarray:
+        """The trials' whitened distances from the centre along the numbers, ascending, no zeros."""
+        z = self._known.z[:, : len(self.whiten)]
+        radii = np.sort(np.sqrt(np.vecdot(z, z)))
+        return radii[radii > 0]
+
+    def expansion(self, mix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient and Hessian of `mean @ mix` at the centre, along the numbers."""
+        a, w, d = self._alpha @ mix, self._weights, len(self.whiten)
+        z, squares = self._known.z[:, :d], self._known.squares
+        r = np.sqrt(squares[:, -1] * (self._rate / self._bowl))
+        decay = np.exp(-r) * a * (w[_MATERN] * self._rate / 3)
+        gradient = z.T @ (w[_LINEAR] * a + decay * (1 + r))
+        curvatures = 2 * a @ squares
+        hessian = (z.T * (2 * w[_QUADRATIC] * a + decay * self._rate)) @ z
+        hessian.flat[:: d + 1] += curvatures[-1] * self._bowl - decay @ (1 + r)
+        hessian = self.whiten @ hessian @ self.whiten.T
+        hessian.flat[:: d + 1] += curvatures[:-1] * self._axes
+        return self.whiten @ gradient, hessian
+
+
+def _turn(root: np.ndarray, pull: np.ndarray) -> np.ndarray:
+    """The next metric: a bounded natural-gradient step that keeps the volume, then a little
+    forgetting, most of all of the cross terms, which few trials cannot support."""
+    d = len(root)
+    if d < 2:
+        return np.zeros((d, d))
+    eye = np.eye(d)
+    cross = (1 - eye) * (d <= _MOST_ROTATED)
+    pull = (pull - eye * (pull.trace() / d)) * (eye + 0.6 * cross)
+    half = root @ _apply(np.exp, pull * (0.12 / np.sqrt(np.vdot(pull, pull) / d + 9)))
+    metric = _apply(lambda e: np.log(np.maximum(e, e.max() * 1e-10)) / 2, half @ half.T)
+    metric *= 0.99 - 0.01 * cross
+    return metric - eye * (metric.trace() / d)
