@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -51,7 +51,8 @@ def _texts(column: pd.Series) -> pd.Series:
     def spell(value: Any) -> str:
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
-    return column.astype(object).map(spell, na_action="ignore")
+    codes, values = pd.factorize(column)
+    return pd.Series(np.array([*map(spell, values), None], dtype=object)[codes], dtype=object)
 
 
 def _numbers(frame: pd.DataFrame) -> np.ndarray:
@@ -140,25 +141,23 @@ class Scaler:
         if scaling not in SCALINGS:
             raise ValueError(f"scaling must be one of {SCALINGS}, got {scaling!r}.")
         ranked = scaling in ("quantile", "bins")
-        fill, center, gain = np.zeros((3, matrix.shape[1]))
-        knots, scores = np.zeros((2, measurements, KNOTS))
-        for j, column in enumerate(matrix.T):
-            gaps = np.isnan(column)
-            column = column[~gaps] if gaps.any() else np.ascontiguousarray(column)
-            if not len(column) or (low := column.min()) == (high := column.max()):
-                continue
-            fill[j] = np.median(_sample(column))
-            if j >= measurements:
-                center[j], gain[j] = column.mean(), 2.0
-            elif ranked:
-                knots[j], scores[j] = _normal_scores(_sample(column), low, high)
-                gain[j] = 1.0
-            elif scaling == "minmax":
-                center[j], gain[j] = (low + high) / 2, 2 / (high - low)
-            else:
-                center[j] = column.mean()
-                # Dividing by the range first keeps the squares of huge or tiny units finite.
-                gain[j] = 1 / (((column - center[j]) / (high - low)).std() * (high - low))
+        step = max(1, _BLOCK_CELLS // len(matrix))
+        blocks = (_Summary.of(matrix[:, j : j + step]) for j in range(0, matrix.shape[1], step))
+        low, high, mean, spread, fill, knots = map(np.concatenate, zip(*blocks, strict=True))
+        varies, flag = low < high, np.arange(len(low)) >= measurements
+        scores = np.zeros((measurements, KNOTS))
+        if ranked:
+            center, spread = np.zeros_like(mean), np.ones_like(spread)
+            for j in np.flatnonzero(varies & ~flag):
+                scores[j] = _normal_scores(knots[j])
+        elif scaling == "minmax":
+            center, spread = (low + high) / 2, (high - low) / 2
+        else:
+            center = mean
+        center, spread = np.where(flag, mean, center), np.where(flag, 0.5, spread)
+        gain = np.divide(1, spread, np.zeros_like(spread), where=varies)
+        fill, center = np.where(varies, fill, 0.0), np.where(varies, center, 0.0)
+        knots = np.where(varies[:, None], knots, 0.0)[:measurements]
         parts: dict[str, Any] = {"fill": fill, "center": center, "gain": gain}
         if ranked and measurements:
             parts |= {"knots": knots, "scores": scores}
@@ -237,13 +236,39 @@ def _bin_edges(measurements: int) -> np.ndarray:
     return np.array([_SCORES[0], *inner, _SCORES[-1]])
 
 
-def _normal_scores(column: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
-    knots = np.quantile(column, _LEVELS, method="nearest")
-    knots[[0, -1]] = low, high
+def _normal_scores(knots: np.ndarray) -> np.ndarray:
     # Tied knots share one score, which keeps the map continuous.
-    _, tie, counts = np.unique(knots, return_inverse=True, return_counts=True)
-    scores = (np.bincount(tie, _SCORES) / counts)[tie]
-    return knots, scores - np.interp(column, knots, scores).mean()
+    tie = np.cumsum(np.diff(knots, prepend=knots[0]) > 0)
+    scores = (np.bincount(tie, _SCORES) / np.bincount(tie))[tie]
+    return scores - np.average(scores, weights=np.gradient(_LEVELS))
+
+
+class _Summary(NamedTuple):
+    """Statistics of each column, gaps left out. They are NaN for a column of nothing else."""
+
+    low: np.ndarray
+    high: np.ndarray
+    mean: np.ndarray
+    spread: np.ndarray
+    median: np.ndarray
+    knots: np.ndarray
+
+    @classmethod
+    def of(cls, block: np.ndarray) -> _Summary:
+        x = np.ascontiguousarray(block.T)
+        known = ~np.isnan(x)
+        low, high, count = np.fmin.reduce(x, 1), np.fmax.reduce(x, 1), known.sum(1)
+        with np.errstate(all="ignore"):
+            mean = np.where(known, x, 0).sum(1) / count
+            # Dividing by the range first keeps the squares of huge or tiny units finite.
+            offsets = np.where(known, (x - mean[:, None]) / (high - low)[:, None], 0)
+            spread = np.sqrt(np.einsum("ij,ij->i", offsets, offsets) / count) * (high - low)
+        ordered = np.sort(_sample(x.T).T)  # gaps go last
+        last = (~np.isnan(ordered)).sum(1, keepdims=True).clip(1) - 1
+        knots = np.take_along_axis(ordered, np.rint(last * _LEVELS).astype(int), 1)
+        knots = np.where(np.isnan(knots), mean[:, None], knots)  # the sample held only gaps
+        knots[:, 0], knots[:, -1] = low, high
+        return cls(low, high, mean, spread, knots[:, KNOTS // 2], knots)
 
 
 @dataclass(frozen=True)

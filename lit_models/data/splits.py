@@ -17,11 +17,12 @@ def row_groups(X: Any, groups: Any = None) -> np.ndarray:
     frame = as_frame(X)
     hashes = np.zeros(len(frame), np.uint64)
     for _, column in frame.items():
-        # Adding zero turns -0.0 into 0.0, which has other bits.
-        column = column + 0.0 if column.dtype.kind == "f" else column
-        hashes = hashes * np.uint64(1_000_003) ^ (
-            pd.util.hash_pandas_object(column, index=False).to_numpy()
+        values = column.to_numpy()
+        # Adding zero turns -0.0 into 0.0, and `where` gives every NaN the same bits.
+        values = (
+            np.where(values == values, values + 0.0, np.nan) if values.dtype.kind == "f" else values
         )
+        hashes = hashes * np.uint64(1_000_003) ^ pd.util.hash_array(values)
     same = pd.factorize(hashes)[0]
     if groups is None:
         return same

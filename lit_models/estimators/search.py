@@ -129,7 +129,7 @@ class SearchClassifier(NetworkClassifier):
         )
         self.scoring_ = tuning.fitness.scoring
         self.device_ = ", ".join(tuning.devices)
-        self.notes_ = [f"Trials are scored by {self.scoring_} on {scored_on}."]
+        self.notes_ = [f"Trials are scored ({self.scoring_}) on {scored_on}."]
         self.notes_ += self._notes(problem, family)
         if drop_early:
             self.notes_.append("Only the best third of each generation is trained to the end.")

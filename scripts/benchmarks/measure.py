@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 import psutil
+from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 
 from scripts.datasets import load
@@ -46,3 +48,9 @@ def memory_watch() -> Iterator[list[float]]:
     finally:
         done.set()
         thread.join()
+
+
+def synthetic(rows: int, features: int = 50) -> tuple[np.ndarray, np.ndarray]:
+    """Five classes of several clusters each, with features that say nothing among the others."""
+    shape = {"n_informative": features // 3, "n_classes": 5, "n_clusters_per_class": 4}
+    return make_classification(rows, features, **shape, random_state=0)

@@ -96,8 +96,7 @@ def lightning(
 ) -> None:
     """A barebones Trainer for each stage, on a DataLoader or on batches made beforehand."""
     for (inputs, parameters, loss), count in zip(net.stages(x), epochs, strict=True):
-        batches = DataLoader(TensorDataset(inputs, y), size)
-        batches = Ready(list(batches)) if ready else batches
+        batches = Ready(inputs, y, size) if ready else DataLoader(TensorDataset(inputs, y), size)
         trainer(count, str(x.device)).fit(_Stage(net, parameters, loss), batches)
         net.to(x.device)
 
@@ -105,8 +104,8 @@ def lightning(
 class Ready:
     """Batches that Lightning takes for one loader; a list would be taken for several."""
 
-    def __init__(self, batches: list[tuple[Tensor, Tensor]]) -> None:
-        self.batches = batches
+    def __init__(self, x: Tensor, y: Tensor, size: int) -> None:
+        self.batches = list(zip(x.split(size), y.split(size), strict=True))
 
     def __len__(self) -> int:
         return len(self.batches)

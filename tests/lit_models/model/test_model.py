@@ -53,7 +53,8 @@ def saved(tmp_path):
 
 
 def test_predicting_needs_no_torch(saved):
-    code = "import sys, lit_models as m; print(m.load(sys.argv[1]).predict([[5, 3.5, 1.4, 0.2]]), 'torch' in sys.modules)"
+    code = "import sys, lit_models; model = lit_models.load(sys.argv[1]); "
+    code += "print(model.predict([[5, 3.5, 1.4, 0.2]]), 'torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code, saved], text=True) == "[0] False\n"
 
 

@@ -1,0 +1,61 @@
+"""The package as users get it: installed elsewhere, and as its docs show it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_a_wheel_built_from_a_git_url_runs_a_search_elsewhere(messy, tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    for name in ("psosampler", "lit_models"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Add the package"]):
+        subprocess.run([*git, *step], check=True)
+    pip, offline = (
+        [sys.executable, "-m", "pip", "-q"],
+        ["--no-deps", "--no-index", "--no-build-isolation"],
+    )
+    subprocess.run([*pip, "wheel", *offline, "-w", tmp_path, f"git+{source.as_uri()}"], check=True)
+    subprocess.run(
+        [*pip, "install", *offline, "--target", site, *tmp_path.glob("*.whl")], check=True
+    )
+
+    messy[0].assign(fault=messy[1]).to_csv(tmp_path / "data.csv", index=False)
+    there = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    where = [sys.executable, "-c", "import lit_models; print(lit_models.__file__)"]
+    assert subprocess.check_output(where, text=True, **there).startswith(str(site))
+    small = ["--trials", "2", "--folds", "1", "--ensemble", "1"]
+    subprocess.run([site / "bin" / "psotune", "fit", "data.csv", *small], check=True, **there)
+    run = tmp_path / "runs" / "data"
+    assert json.loads((run / "results.json").read_text(encoding="utf-8"))["test_accuracy"] > 0.9
+    assert (run / "report.html").exists()
+
+
+@pytest.mark.filterwarnings("ignore:::pytorch_lightning")
+@pytest.mark.parametrize("page", ["README.md", "docs/estimators.md", "docs/sdae.md"])
+def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch, short_training):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("lit_models.estimators.search.SEARCH_WORK", 0)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+    assert examples
+    names = {}
+    for example in examples:
+        exec(example, names)
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
