@@ -44,6 +44,7 @@ class SDAEClassifier(NetworkClassifier):
         weight_decay: float = 0.1,
         finetune_noise: float = 0.1,
         dropout: float = 0.1,
+        mixup: float = 0.0,
         activation: str = "silu",
         noise_kind: str = "mask",
         schedule: str = "cosine",
@@ -63,7 +64,7 @@ class SDAEClassifier(NetworkClassifier):
         self.sparsity_target, self.pretrain_epochs = sparsity_target, pretrain_epochs
         self.softmax_epochs, self.finetune_epochs = softmax_epochs, finetune_epochs
         self.batch_size, self.scaling, self.class_weight = batch_size, scaling, class_weight
-        self.gpus, self.random_state = gpus, random_state
+        self.mixup, self.gpus, self.random_state = mixup, gpus, random_state
 
     def _train(self, x: np.ndarray, y: np.ndarray, seed: int) -> list[Dense]:
         params = self.get_params() | {
@@ -138,6 +139,7 @@ class PSOSDAEClassifier(SearchClassifier):
         "weight_decay",
         "finetune_noise",
         "dropout",
+        "mixup",
     )
 
     def __init__(

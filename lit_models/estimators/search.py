@@ -135,7 +135,7 @@ class SearchClassifier(NetworkClassifier):
             self.notes_.append("Only the best third of each generation is trained to the end.")
         if self.verbose:
             print(*self.notes_, sep="\n", file=sys.stderr)
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         try:
             tuning.run()
         finally:

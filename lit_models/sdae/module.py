@@ -42,7 +42,7 @@ class SDAE(pl.LightningModule):
 
     Batches are `(x, y)`: scaled features (rows, features) and class numbers (rows,).
 
-    A list in place of `hidden_sizes`, or of any argument from `lr` to `dropout`, makes a pack
+    A list in place of `hidden_sizes`, or of any argument from `lr` to `mixup`, makes a pack
     with one member for each entry. Its outputs gain a leading member axis. Its batches may have
     one too, so that each member has rows of its own; the label -1 then marks a padding row.
 
@@ -54,6 +54,7 @@ class SDAE(pl.LightningModule):
         weight_decay: Decoupled, as in AdamW.
         finetune_noise: The deviation of Gaussian noise on the inputs in fine-tuning.
         dropout: Of the hidden units, in fine-tuning.
+        mixup: How far, at most, fine-tuning moves a row and its label towards another row.
         activation: "sigmoid", "relu" or "silu".
         noise_kind: "mask" or "gaussian".
         decoder: "linear" or "sigmoid".
@@ -78,6 +79,7 @@ class SDAE(pl.LightningModule):
         weight_decay: Setting = 0.0,
         finetune_noise: Setting = 0.0,
         dropout: Setting = 0.0,
+        mixup: Setting = 0.0,
         activation: str = "sigmoid",
         noise_kind: str = "mask",
         decoder: str = "linear",

@@ -6,7 +6,7 @@ Narrow members are padded with units whose weights are zero and never move.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -101,13 +101,13 @@ class PackedSDAE(nn.Module):
         self.depth = len(widths) - 2
         one = self.activation.one
         # The encoders, then the softmax layer.
-        self.layers = nn.ModuleList(
+        self.layers: Any = nn.ModuleList(
             Layer(
                 members, widths[i], widths[i + 1], key=i, constant=one if i < self.depth else None
             )
             for i in range(self.depth + 1)
         )
-        self.decoders = nn.ModuleList(
+        self.decoders: Any = nn.ModuleList(
             Layer(members, widths[i + 1], widths[i], key=len(widths) + i, constant=0)
             for i in range(self.depth)
         )

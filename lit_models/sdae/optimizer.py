@@ -29,7 +29,7 @@ class PackAdam(torch.optim.Optimizer):
         for state in states:
             state["step"] = self._count
         self._moves = [torch.zeros_like(weight) for weight in stage.weights]
-        self._arguments = (
+        self._arguments: tuple[Any, Any, Any, Any] = (
             [state["exp_avg"] for state in states],
             [state["exp_avg_sq"] for state in states],
             [],

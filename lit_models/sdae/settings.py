@@ -14,14 +14,23 @@ class Member:
     weight_decay: float = 0.0
     finetune_noise: float = 0.0
     dropout: float = 0.0
+    mixup: float = 0.0
     seed: int = 0  # of the initial weights and the order of the rows
 
     def __post_init__(self) -> None:
         sizes = self.hidden_sizes
         if not sizes or not all(isinstance(n, Integral) and n > 0 for n in sizes):
             raise ValueError(f"hidden_sizes must be positive whole numbers, got {sizes!r}.")
-        for name in ("lr", "noise", "sparsity", "weight_decay", "finetune_noise", "dropout"):
-            value, top = getattr(self, name), 1 if name == "dropout" else math.inf
+        for name in (
+            "lr",
+            "noise",
+            "sparsity",
+            "weight_decay",
+            "finetune_noise",
+            "dropout",
+            "mixup",
+        ):
+            value, top = getattr(self, name), 1 if name in ("dropout", "mixup") else math.inf
             if not isinstance(value, Real) or not 0 <= float(value) < top:
                 raise ValueError(f"{name} must be a number in [0, {top}), got {value!r}.")
 

@@ -164,6 +164,8 @@ class Supervised(Stage):
         if not frozen and self._used("finetune_noise"):
             self.level = self._per_input("finetune_noise", 0)
         self.noise = self._noise(0, normal=True)
+        self.mixup = self.setting("mixup") if not frozen and self._used("mixup") else None
+        self.blend = self._noise(len(self.layers), normal=False)
         self.dropout = []
         if self._used("dropout"):
             for i in range(1, len(self.layers)):
@@ -181,6 +183,11 @@ class Supervised(Stage):
     ) -> tuple[list[Tensor], Tensor | None]:
         x, truth, share = batch
         product = self.product
+        if self.mixup is not None:
+            # Each row moves towards another, label and all: most rows a little, some up to `mixup`.
+            shift = 1 + step * 7919 % max(1, x.shape[2] - 1)
+            part = self.mixup * self.blend(step, share) ** 3 * (share.roll(shift, 2) > 0)
+            x, truth = x.lerp(x.roll(shift, 2), part), truth.lerp(truth.roll(shift, 2), part)
         if self.level is not None:
             x = torch.addcmul(x, self.level, self.noise(step, x))
         inputs, saved = [x], []

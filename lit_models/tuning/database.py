@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 class Database:
-    def __init__(self, storage: str | os.PathLike[str], name: str, direction: str) -> None:
+    def __init__(self, storage: str | os.PathLike[str], name: str, direction: Any) -> None:
         url = storage_url(storage)
         self.shown = without_password(url)
         self.sqlite = url.startswith("sqlite")

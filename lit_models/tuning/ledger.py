@@ -40,7 +40,7 @@ class Ledger:
         self,
         storage: str | os.PathLike[str] | None,
         name: str,
-        direction: str,
+        direction: Any,
         sampler: optuna.samplers.BaseSampler,
         settings: dict[str, Any],
         began: float,

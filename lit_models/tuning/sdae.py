@@ -22,7 +22,7 @@ from lit_models.tuning.problem import Fit, Params, Problem, Space
 # their time in Python; larger ones pad more, fall out of the cache and leave cores idle.
 _PACK_WORK = 10_000_000
 _UNIT_COST = 16  # a unit's activation and its gradient, in multiplications
-_ROWS_SEEN = 3_000  # in fine-tuning, times the root of the number of rows
+_ROWS_SEEN = 350_000  # in the fine-tuning on a table of 4,000 rows
 _SMALL = 3_000  # rows; a larger table gets a third layer
 _MOST_COLUMNS, _MOST_CELLS = 500, 60_000_000  # for the scalings that are costly
 
@@ -154,6 +154,7 @@ class DefaultSDAE(SDAEFamily):
             "finetune_noise": FloatDistribution(0.01 if rows > _SMALL else 0.05, 1.5, log=True),
             "dropout": FloatDistribution(0.0, 0.25 if rows > _SMALL else 0.4),
             "weight_decay": FloatDistribution(0.003 if rows > _SMALL else 0.03, 1.0, log=True),
+            **({} if rows > _SMALL else {"mixup": FloatDistribution(0.0, 0.7)}),
         }
 
     def start(self, problem: Problem) -> Params:
@@ -165,8 +166,9 @@ class DefaultSDAE(SDAEFamily):
             "lr": 0.015,
             "noise": 0.2,
             "finetune_noise": round(0.4 * strength, 3),
-            "dropout": round(0.15 * strength, 3),
-            "weight_decay": round(0.25 * strength, 3),
+            "dropout": round(0.15 * strength**2, 3),
+            "weight_decay": round(0.25 * strength**2, 3),
+            "mixup": 0.3 * (len(problem.y) <= _SMALL),
         }
 
     def _usual_widths(self, problem: Problem) -> dict[str, int]:
@@ -191,9 +193,10 @@ class DefaultSDAE(SDAEFamily):
 def default_schedule(
     rows: int, depth: int, pretraining: float = 0.1, effort: float = 1.0
 ) -> Schedule:
-    """The rows seen grow as the root of the table: 300 passes over 100 rows, 3 over a million."""
+    """Fine-tuning makes about 260 passes over 100 rows, 90 over 4,000 and 3 over a million."""
+    seen = _ROWS_SEEN * (rows / 4000) ** (0.7 if rows < 4000 else 0.4)
     batch_size = min(rows, 128 if rows <= 8000 else 256)
-    steps = max(1, round(effort * _ROWS_SEEN * rows**0.5 / batch_size))
+    steps = max(1, round(effort * seen / batch_size))
     short = round(steps * pretraining)
     return Schedule((*[short] * depth, short // 2, steps), batch_size)
 

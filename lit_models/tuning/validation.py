@@ -1,6 +1,5 @@
 """The rows on which a search trains and scores, chosen by the table's size."""
 
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,11 @@ def choose_folds(
     """The folds, and a sentence that describes them. Duplicate rows stay on one side."""
     if cv is None:
         cv = 5 if len(y) <= FIVE_FOLDS else 3 if len(y) <= THREE_FOLDS else 0.2
-    if isinstance(cv, str) or (isinstance(cv, Real) and not (0 < cv < 1 or _is_count(cv))):
+    count = isinstance(cv, int | np.integer)
+    share = isinstance(cv, float | np.floating)
+    if isinstance(cv, str) or (count and cv < 1) or (share and not 0 < cv < 1):
         raise ValueError(f"cv must be a number of folds, a share of the rows or a splitter: {cv!r}")
-    if not isinstance(cv, Real):
+    if not (count or share):
         given = check_cv(cv).split(matrix, y, groups)
         rows = np.arange(len(y))
         return [(rows[train], rows[held]) for train, held in given], "the folds given"
@@ -30,8 +31,8 @@ def choose_folds(
     if cv > 1:
         folds = splits.folds(y, together, int(cv), seed=seed, times=times)
     else:
-        share = 0.2 if cv == 1 else float(cv)
-        folds = [splits.holdout(y, together, fraction=share, seed=seed, times=times)]
+        fraction = float(cv) if share else 0.2
+        folds = [splits.holdout(y, together, fraction=fraction, seed=seed, times=times)]
     if not folds or not all(map(len, folds[0])):
         if groups is not None or times is not None:
             raise ValueError(
@@ -47,10 +48,6 @@ def choose_folds(
     if len(train) < len(folds[0][0]):
         what += f", after training on a sample of {len(train):,} rows"
     return sampled, what
-
-
-def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and int(value) >= 1
 
 
 def _sample(rows: np.ndarray, y: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -102,7 +102,7 @@ def main(args: argparse.Namespace) -> None:
     kept = json.loads(args.out.read_text()) if args.out.exists() else {}
     rows = []
     for seed in args.seeds:
-        for name in (name for name in args.sets if name != "satimage" or seed < 3):
+        for name in (name for name in args.sets if name != "satimage" or seed not in (3, 4)):
             for model in args.models:
                 if (key := f"{model}/{name}/{seed}") not in kept:
                     kept[key] = measure(model, name, seed, args)
@@ -118,7 +118,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=[*MODELS, *ABLATION])
     parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(5), help="satimage: up to 2")
+    parser.add_argument(
+        "--seeds", nargs="+", type=int, default=range(5), help="satimage skips 3 and 4"
+    )
     parser.add_argument("--jobs", type=int, default=joblib.cpu_count(), help="cores to use")
     parser.add_argument("--data-dir", help="a folder of CSV files, in place of OpenML")
     parser.add_argument("--out", type=Path, default=Path("runs", "accuracy.json"))

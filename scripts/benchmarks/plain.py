@@ -46,6 +46,12 @@ class PlainSDAE(nn.Module):
         return loss
 
     def finetuning_loss(self, x: Tensor, y: Tensor) -> Tensor:
+        if self.member.mixup:
+            part, y = (
+                self.member.mixup * torch.rand_like(x[:, :1]) ** 3,
+                functional.one_hot(y, self.head.out_features),
+            )
+            x, y = (v.lerp(v.roll(1, 0), part) for v in (x, y.float()))
         if self.member.finetune_noise:
             x = x + self.member.finetune_noise * torch.randn_like(x)
         for encoder in self.encoders:

@@ -20,7 +20,8 @@ def one_size(count: int) -> str:
     trials = len(model.study_.trials)
     return (
         f"{count:>9,} rows: {trials} trials, {model.search_seconds_ / trials:.2f} s a trial, "
-        f"{total:.0f} s in all, {max(memory):.2f} GB, accuracy {model.score(X[count:], y[count:]):.4f}"
+        f"{total:.0f} s in all, {max(memory):.2f} GB, "
+        f"accuracy {model.score(X[count:], y[count:]):.4f}"
     )
 
 

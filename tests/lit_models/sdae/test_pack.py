@@ -49,7 +49,15 @@ def train_alone(net, m, rows, steps, batch_size):
         ].T
 
     def loss(stage, step, x, y):
+        target = functional.one_hot(y, 3).to(x)
+        own = torch.ones(len(y)) if weight is None else weight[y]
         if stage > depth:
+            partner = (torch.arange(len(y)) - 1 - step * 7919 % (batch_size - 1)) % batch_size
+            part = Noise(recipe.seed, stage << 16 | depth + 1, normal=False)(
+                step, x.new_empty(1, 1, batch_size)
+            )
+            part = member.mixup * (part[0, : len(y)] ** 3 * (partner < len(y)))[:, None]
+            x, target = (v + part * (v[partner % len(y)] - v) for v in (x, target))
             x = x + member.finetune_noise * draws(stage, 0, step, x, True)
             for i, encoder in enumerate(encoders):
                 x = act(encoder(x))
@@ -62,7 +70,9 @@ def train_alone(net, m, rows, steps, batch_size):
             for encoder in encoders[:stage]:
                 x = act(encoder(x)).detach()
         if stage >= depth:
-            return functional.cross_entropy(head(x), y, weight)
+            return (
+                own * functional.cross_entropy(head(x), target, reduction="none")
+            ).sum() / own.sum()
         if recipe.noise_kind == "mask":
             z = encoders[stage](x * (draws(stage, 0, step, x, False) >= member.noise))
         else:
@@ -110,7 +120,9 @@ def check(members, recipe, tables, steps, batch_size, device="cpu"):
 
 MEMBERS = [
     Member(hidden_sizes=(9, 4), lr=0.01, noise=0.3, sparsity=0.01),
-    Member(hidden_sizes=(3, 7), lr=0.003, noise=0.0, weight_decay=0.5, dropout=0.2, seed=1),
+    Member(
+        hidden_sizes=(3, 7), lr=0.003, noise=0.0, weight_decay=0.5, dropout=0.2, mixup=0.5, seed=1
+    ),
     Member(hidden_sizes=(5, 5), lr=0.02, noise=0.1, sparsity=0.1, finetune_noise=0.2, seed=2),
 ]
 TABLES = [table(30), table(27, seed=1), table(19, seed=2)]
