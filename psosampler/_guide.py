@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 from scipy.special import erfcx, log_ndtr
 
 from psosampler._leader import Memory
-from psosampler._model import Model, Tuning, typical
+from psosampler._model import OUTER, Model, typical
 from psosampler._space import Space
 from psosampler._trials import FAILED, Trials
 
@@ -68,9 +68,7 @@ class Guide:
             foreign=foreign,
             centre=self.centre[active],
             categorical=categorical,
-            tuning=Tuning.unpack(last["tuning"], categorical)
-            if last
-            else Tuning.prior(categorical),
+            tuning=last.get("tuning"),
             size=_MOST_ROWS if last.get("noisy") else size,
             steps=min(max(1 + (newest - last["newest"]) // 2, 1), 5) if last else 5,
         )
@@ -87,33 +85,49 @@ class Guide:
             leader, self._record = rows[place], model.smoothed[place : place + 1, : self._m]
         self.best = self.x[leader].clip(0, 1)
 
-        noisy = bool(model.noise > 0.05 * typical(model.targets[:, 0]))
+        signal = typical(model.smoothed[:, 0] - model.smoothed[:, 0].min(), OUTER)
+        self.blur = min(np.sqrt(2.0 * model.noise / signal), 2.0)
+        self.noisy = noisy = bool(self.blur > 0.35)
         radii = model.radii()
         self.radius = radii[min(2 * len(self.numbers), len(radii) // 2)] if radii.size else 1.0
-        self.radius = max(self.radius, float(noisy))  # Noise hides what small steps gain.
+        self.radius = max(self.radius, self.blur)  # Noise hides what small steps gain.
         self._unwhiten = np.linalg.inv(model.whiten)
-        self._failures = self._find_failures(space, trials)
+        self._risk = self._model_risk(space, trials, last.get("risk"))
         self.path = self._newton_path(leader, np.ones(1) if mix is None else mix)
         self.target = self._best_on_path()
 
-        stalled = newest - memory.numbers[leader] > 30 + 12 * d and not noisy
+        stalled = newest - memory.numbers[leader] > 30 + 12 * d and self.blur < 0.15
         shrunk = radii.size > 0 and self.radius * np.abs(self._unwhiten).max() < 1e-6
         flat = len(rows) >= _FEWEST_ROWS and not np.ptp(model.targets, axis=0).any()
         self.collapsed = held is None and self._m == 1 and (stalled or shrunk or flat)
         self.state: dict[str, Any] = {
             "key": key,
-            "tuning": model.tuning.pack(),
+            "tuning": model.tuning,
+            "risk": self._risk and self._risk.tuning,
             "newest": newest,
             "noisy": noisy,
             "noise": float(model.noise * model.scale[0]),
             "leader": int(memory.numbers[leader]) if held is None else last.get("leader"),
         }
 
-    def _find_failures(self, space: Space, trials: Trials) -> np.ndarray:
-        failed = np.flatnonzero(trials.status == FAILED)[-200:]
-        x = space.encode(trials.points[failed])
-        x = x[~np.isnan(x).all(axis=1)].clip(-1, 2)
-        return np.where(np.isnan(x), self.centre, x)
+    def _model_risk(self, space: Space, trials: Trials, tuning: str | None) -> Model | None:
+        """A second model, of 1 where trials failed and -1 where they gave a value."""
+        failed = space.encode(trials.points[np.flatnonzero(trials.status == FAILED)[-200:]])
+        failed = failed[~np.isnan(failed).all(axis=1)].clip(-1, 2)
+        if not len(failed):
+            return None
+        x = np.concatenate([np.where(np.isnan(failed), self.centre, failed), self.x])
+        return Model(
+            x[:, self.active],
+            np.where(np.arange(len(x)) < len(failed), 1.0, -1.0)[:, None],
+            n_objectives=0,
+            foreign=np.zeros(len(x), bool),
+            centre=self.centre[self.active],
+            categorical=space.categorical[self.active],
+            tuning=tuning,
+            size=64,
+            steps=2 if tuning else 5,
+        )
 
     def _newton_path(self, leader: int, mix: np.ndarray) -> np.ndarray:
         """Damped Newton steps on the model, from the full step down to a short gradient step."""
@@ -156,10 +170,12 @@ class Guide:
         return margin.min(axis=1)
 
     def _fails(self, x: np.ndarray) -> np.ndarray:
-        """Whether a point is nearer to failed trials than to those with a value."""
-        if not len(self._failures):
-            return np.zeros(len(x), bool)
-        return self.model.nearer(x[:, self.active], self._failures[:, self.active])
+        """Above zero where a trial may well fail."""
+        if self._risk is None:
+            return np.zeros(len(x))
+        x = x[:, self.active]
+        mean, deviation = self._risk.predict(x, x[:0])
+        return np.maximum(mean + deviation + 0.0, 0)[:, 0]
 
     def score(self, x: np.ndarray, pending: np.ndarray, daring: float) -> np.ndarray:
         """The logarithm of the expected feasible improvement; `daring` scales the uncertainty."""
@@ -180,7 +196,7 @@ class Guide:
         return np.sqrt(np.vecdot(z, z))
 
     def noise(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
-        """Random steps along the numbers, shaped like the metric, of about these whitened lengths."""
+        """Random steps along the numbers, shaped like the metric, about `lengths` long in it."""
         d = len(self.numbers)
         shape = self._unwhiten / np.sqrt(max(d, 1))
         # A parameter that does not matter would otherwise be thrown against its bounds.

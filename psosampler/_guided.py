@@ -120,7 +120,7 @@ class Guided:
             x = space.snap(np.where(np.isnan(held), x, held))
             return x[np.argsort(-guide.score(x, pending, daring), kind="stable")]
 
-        if self._turn(number) % 2:
+        if self._turn(number) % (6 if guide.noisy else 2):
             daring, x = 1.0, self._flights(space, guide, number, rng)
         else:
             near = _around(space, guide, guide.target[None], rng)
@@ -151,12 +151,16 @@ class Guided:
         personal = guide.x[bests[0]] if bests.size else position
         r1, r2 = rng.random((2, _CANDIDATES, d))
         velocity = 0.4 * velocity + 1.5 * (r1 * (personal - position) + r2 * (target - position))
-        constriction = 0.1 ** rng.random((_CANDIDATES, 1))
+        constriction = 0.3 ** rng.random() * 0.5 ** rng.random((_CANDIDATES, 1))
         x = target + constriction * (position + velocity - target)
         if space.categorical.any():  # Choices have no order, so they are inherited whole.
             x = np.where(space.categorical, np.where(r1 < 0.3 * constriction, personal, target), x)
         reach = max(float(guide.distance(personal - guide.best)), guide.radius)
         x[:, guide.numbers] += guide.noise(rng, 0.5 * reach * constriction)
+        lengths = guide.distance(x - target)[:, None] + 1e-12
+        x = np.where(
+            space.categorical, x, target + (x - target) * np.maximum(1, guide.blur / lengths)
+        )
         return _mutate(space, x, rng)
 
 

@@ -22,6 +22,7 @@ _PRIOR_PRECISION = 0.16
 _LEVEL = 9.0  # The variance of the constant term
 # Values are compressed logarithmically above one of these multiples of their median.
 _KNEES = np.array([0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 1e3])
+OUTER = 0.7
 _MOST_ROTATED = 32  # More numbers than this get a metric without cross terms.
 
 Prediction = tuple[np.ndarray, np.ndarray]  # Means and deviations, each (points, outputs)
@@ -60,10 +61,11 @@ class _Features(NamedTuple):
     squares: np.ndarray  # Each axis's squared offset, then |z|^2; scaled by their weights
 
 
-def typical(x: np.ndarray) -> float:
+def typical(x: np.ndarray, share: float = 0.5) -> float:
     """The median of the positive entries; 1 if there are none."""
     x = x[x > 0]
-    return np.partition(x, len(x) // 2)[len(x) // 2] if x.size else 1.0
+    place = int(len(x) * share)
+    return np.partition(x, place)[place] if x.size else 1.0
 
 
 def _free_entries(n: int) -> np.ndarray:
@@ -98,6 +100,7 @@ class Model:
         x: Points in the unit cube, shape (trials, dimensions).
         y: Objectives and then constraints, shape (trials, outputs).
         foreign: The trials that have other parameters than the centre, and so count less.
+        tuning: The attribute `tuning` of an earlier model of the same parameters, to go on from.
         steps: How many times to fit and tune.
     """
 
@@ -110,17 +113,18 @@ class Model:
         foreign: np.ndarray,
         centre: np.ndarray,
         categorical: np.ndarray,
-        tuning: Tuning,
+        tuning: str | None,
         size: int,
         steps: int,
     ) -> None:
         self._centre, self._numbers = centre, np.flatnonzero(~categorical)
         self._n_objectives = n_objectives
         categoricals = np.flatnonzero(categorical)
-        root = _apply(np.exp, tuning.metric)
+        tuned = Tuning.unpack(tuning, categorical) if tuning else Tuning.prior(categorical)
+        root = _apply(np.exp, tuned.metric)
         distance = np.square((x - centre)[:, self._numbers] @ root).sum(axis=1)
         distance = distance / typical(np.sort(distance)[:size]) + 2.0 * foreign
-        distance += (x != centre)[:, categoricals] @ np.exp(2 * tuning.choices) * 2 / len(centre)
+        distance += (x != centre)[:, categoricals] @ np.exp(2 * tuned.choices) * 2 / len(centre)
         self.rows = np.argsort(distance, kind="stable")[:size]
         self._x, self._foreign, y = x[self.rows], foreign[self.rows], y[self.rows]
 
@@ -132,18 +136,18 @@ class Model:
         self.offset = y.min(axis=0) * (np.arange(y.shape[1]) < n_objectives)
         self.scale = np.array([typical(np.abs(column)) for column in (y - self.offset).T])
         self._y = ((y - self.offset) / self.scale).clip(-1e12, 1e12)
-        self.tuning = self._fit(tuning, root)
-        for _ in range(steps - 1):
-            self.tuning = self._fit(self.tuning, _apply(np.exp, self.tuning.metric))
+        for step in range(steps):
+            tuned = self._fit(tuned, _apply(np.exp, tuned.metric) if step else root)
+        self.tuning = tuned.pack()
 
     def _set_metric(self, tuning: Tuning, root: np.ndarray) -> None:
         """Scale the offsets so that a typical trial is about 1 from the centre."""
         share = len(root) / len(self._centre)
         offsets = (self._x - self._centre)[:, self._numbers]
-        radius = max(typical(np.square(offsets @ root).sum(axis=1)), 1e-30)
+        radius = max(typical(np.square(offsets @ root).sum(axis=1), OUTER), 1e-30)
         self.whiten = root * np.sqrt(share / radius)
         axes = np.square(self.whiten).sum(axis=1)
-        axes *= share / np.sqrt(typical(np.square(offsets * offsets * axes).sum(axis=1)))
+        axes *= share / np.sqrt(typical(np.square(offsets * offsets * axes).sum(axis=1), OUTER))
         self._weights = np.exp(tuning.weights)
         self._axes = axes * np.sqrt(self._weights[_AXES])
         self._bowl = np.sqrt(self._weights[_BOWL])
@@ -235,7 +239,7 @@ class Model:
         residual = outer - inverse
         bend = residual * slope
         pull = (z.T @ bend @ z - (z.T * bend.sum(axis=1)) @ z) * (self._rate / 3)
-        length = tuning.length + float(_bounded(-pull.trace() - tuning.length))
+        length = max(tuning.length + float(_bounded(-pull.trace() - tuning.length)), -1.2)
         pull += z.T @ (residual * (w[_LINEAR] + 2 * w[_QUADRATIC] * dots)) @ z
         pull += (z.T * (residual @ squares[:, -1] * (2 * self._bowl))) @ z
         by_choice = np.bincount(self._owners, pull.diagonal()[d:], len(tuning.choices))
@@ -266,15 +270,6 @@ class Model:
             variance -= np.vecdot(explained, explained)
         deviation = np.sqrt(np.maximum(variance, 1e-14))[:, None] * self._amplitude
         return covariance[:, :n] @ self._alpha, deviation
-
-    def nearer(self, x: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Whether `others` outvote the model's trials at each `x`, the nearest counting most."""
-        z, n = self._features(x).z, len(self._x)
-        voters = np.concatenate([self._known.z, self._features(others).z])
-        squared = np.vecdot(z, z)[:, None] + np.vecdot(voters, voters) - 2 * z @ voters.T
-        squared = np.maximum(squared, 1e-14)
-        votes = np.square(np.square(np.square(squared.min(axis=1, keepdims=True) / squared)))
-        return votes[:, n:].sum(axis=1) > 0.5 * votes[:, :n].sum(axis=1)
 
     def radii(self) -> np.ndarray:
         """The trials' whitened distances from the centre along the numbers, ascending, no zeros."""
