@@ -14,9 +14,6 @@ from lit_models.elm.layers import Layer
 from lit_models.elm.linalg import BLOCK_ROWS, Track, product, untracked
 from lit_models.elm.settings import LayerSettings
 
-# A layer's thresholds lie within this many deviations of the centre. Without biases its units
-# would all be odd functions, and could not tell x from -x by more than a sign.
-_BIAS_RANGE = 2.0
 _PROBE_ROWS = 512
 _MEAN_SQUARE = 0.5  # a bound for sigmoid units whose biases are at most 1
 
@@ -45,9 +42,10 @@ class Autoencoder:
         self.linear = x.shape[1] == settings.units
 
     def precision(self) -> torch.dtype:
-        if self.linear:
-            return torch.float32
-        return linalg.precision(self.settings.ridge, len(self.z), self.settings.units, _MEAN_SQUARE)
+        """Single precision where the ridge is a hundred times its rounding errors."""
+        small, large = sorted((len(self.z), self.settings.units))
+        errors = linalg.rounding(torch.float32, small, large * _MEAN_SQUARE)
+        return torch.float32 if self.linear or self.settings.ridge > 100 * errors else torch.float64
 
     def hidden(self, encoder: Tensor) -> Layer:
         """H = g(zA + b), with A scaled so that zA has unit variance at any number of inputs."""
@@ -66,11 +64,11 @@ class Autoencoder:
             return linalg.ridge_solve(hidden(z), z, ridge)
         blocks = track(self.z.split(BLOCK_ROWS), f"Autoencoder of {units} units")
         pairs = ((hidden(z), z.to(encoder.dtype)) for z in blocks)
-        gram, moment = linalg.accumulate(pairs, units, inputs, encoder)
+        gram, moment = linalg.accumulate(pairs, encoder.new_zeros(units, inputs))
         return linalg.solve(linalg.factor(gram, ridge), moment)
 
     def layer(self, encoder: Tensor, beta: Tensor | None) -> Layer:
-        """g(gain (z beta' / s + 2b)), where s is the root mean square of z beta'.
+        """g(gain z beta' / s + reach b), where s is the root mean square of z beta'.
 
         Without `beta`, the random weights stand in its place, as in a plain ELM.
         """
@@ -83,7 +81,10 @@ class Autoencoder:
         size = product(probe, weight).square_().mean((-2, -1), keepdim=True).sqrt_()
         gain = self.settings.gain
         scale = torch.where(size > 1e-12, gain / size, 0.0)
-        return Layer(weight * scale, gain * _BIAS_RANGE * encoder[..., -1:, :])
+        # Biases put units where the sigmoid bends: without them all would be odd functions. Only
+        # a wide layer can spare units for the sigmoid's tails.
+        reach = max(1.0, gain) * min(3.0, max(1.0, math.sqrt(self.settings.units) / 20))
+        return Layer(weight * scale, reach * encoder[..., -1:, :])
 
     def unscaled(self, layer: Layer) -> Layer:
         """The same layer in double precision, for the input as it came."""

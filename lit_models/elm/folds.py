@@ -51,7 +51,7 @@ class Folds:
     def _dual(self, h: Tensor, ridge: float) -> Tensor:
         # With M the inverse of the kernel matrix plus the ridge, less the intercept's part, a
         # fold's residuals are M[fold, fold]^-1 (M targets)[fold].
-        inverse = torch.cholesky_inverse(linalg.factor(product(h, h.mT).double(), ridge))
+        inverse = torch.cholesky_inverse(linalg.factor(product(h, h.mT), ridge).double())
         ones = inverse.sum(-1, keepdim=True)
         inverse -= ones * ones.mT / ones.sum(-2, keepdim=True)
         targets = self.targets.to(inverse)

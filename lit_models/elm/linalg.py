@@ -17,7 +17,6 @@ Track = Callable[[Sequence[Any], str], Iterable[Any]]
 
 BLOCK_ROWS = 4096
 _LARGE_PRODUCT = 1e9  # multiplications
-LARGE_GRAM = 1e10  # multiplications; below this, single precision saves too little to try
 
 
 def untracked(items: Sequence[Any], label: str) -> Iterable[Any]:
@@ -46,33 +45,39 @@ def add_gram(total: Tensor, h: Tensor) -> None:
         total.addmm_(h.T, h)
 
 
-def least_ridge(dtype: torch.dtype, size: int, diagonal: Any) -> Any:
-    """The smallest ridge that stands well clear of a Gram matrix's rounding errors."""
-    return 100 * torch.finfo(dtype).eps * math.sqrt(size) * diagonal
+def rounding(dtype: torch.dtype, size: int, diagonal: Any) -> Any:
+    """About the norm of a Gram matrix's rounding errors. A ridge must stand clear of it."""
+    return torch.finfo(dtype).eps * math.sqrt(size) * diagonal
 
 
-def precision(ridge: float, rows: int, units: int, mean_square: float) -> torch.dtype:
-    """Single precision where it is accurate, for features of this mean square."""
-    least = least_ridge(torch.float32, min(rows, units), max(rows, units) * mean_square)
-    return torch.float32 if ridge >= least else torch.float64
+def least_ridge(gram: Tensor) -> Tensor:
+    """(..., 1). Double precision can afford a wide margin."""
+    largest = gram.diagonal(dim1=-2, dim2=-1).amax(-1, keepdim=True)
+    margin = 100 if gram.dtype == torch.float64 else 10
+    return margin * rounding(gram.dtype, gram.shape[-1], largest)
 
 
-def factor(gram: Tensor, ridge: float | Tensor) -> Tensor:
+def factor(gram: Tensor, ridge: float) -> Tensor:
     """The lower Cholesky factor of `gram` + `ridge` I. It may overwrite `gram`.
 
-    A ridge that rounding would swallow is raised to `least_ridge`.
+    A ridge that rounding would swallow is raised until it is not.
     """
-    size, diagonal = gram.shape[-1], gram.diagonal(dim1=-2, dim2=-1)
-    least = least_ridge(gram.dtype, size, diagonal.amax(-1, keepdim=True))
-    diagonal += least.clamp(min=ridge)
-    if gram.dim() > 2 or not _numpy_is_faster(gram, size**3 / 6):
-        return torch.linalg.cholesky(gram)
-    # In place: a copy of a wide layer's Gram matrix takes gigabytes.
-    matrix = gram.numpy().T
-    upper, failed = get_lapack_funcs("potrf", [matrix])(matrix, overwrite_a=True, clean=False)
-    if failed:
-        raise torch.linalg.LinAlgError(f"The Gram matrix is not positive definite at {failed}.")
-    return torch.from_numpy(upper.T)
+    diagonal, added = gram.diagonal(dim1=-2, dim2=-1), least_ridge(gram).clamp(min=ridge)
+    diagonal += added
+    if gram.dim() == 2 and _numpy_is_faster(gram, len(gram) ** 3 / 6):
+        # In place: a copy of a wide layer's Gram matrix takes gigabytes.
+        matrix = gram.numpy().T
+        upper, failed = get_lapack_funcs("potrf", [matrix])(matrix, overwrite_a=True, clean=False)
+        if failed:
+            raise torch.linalg.LinAlgError(f"The Gram matrix is not positive definite at {failed}.")
+        return torch.from_numpy(upper.T)
+    for _ in range(3):
+        lower, failed = torch.linalg.cholesky_ex(gram)
+        if not failed.any():
+            return lower
+        added *= 10
+        diagonal += added * (failed > 0).unsqueeze(-1)
+    return torch.linalg.cholesky(gram)
 
 
 def half_solve(lower: Tensor, b: Tensor) -> Tensor:
@@ -92,12 +97,20 @@ def ridge_solve(h: Tensor, targets: Tensor, ridge: float) -> Tensor:
     return solve(factor(product(h.mT, h), ridge), product(h.mT, targets))
 
 
-def accumulate(
-    blocks: Iterable[tuple[Tensor, Tensor]], units: int, outputs: int, like: Tensor
-) -> tuple[Tensor, Tensor]:
-    """h'h and h'targets, summed over blocks of rows, so that h is never whole in memory."""
-    gram, moment = like.new_zeros(units, units), like.new_zeros(units, outputs)
+def accumulate(blocks: Iterable[tuple[Tensor, Tensor]], total: Tensor) -> tuple[Tensor, Tensor]:
+    """h'h and h'targets, summed over blocks of rows, so that h is never whole in memory.
+
+    `total` is zeros of the second result's shape, and of the precision of the sums.
+    """
+    gram, part = total.new_zeros(len(total), len(total)), None
     for h, targets in blocks:
-        add_gram(gram, h)
-        moment += product(h.T, targets)
-    return gram, moment
+        total += product(h.T, targets)
+        if h.dtype == gram.dtype:
+            add_gram(gram, h)
+            continue
+        part = h.new_zeros(gram.shape) if part is None else part.zero_()
+        add_gram(part, h)
+        # In bands: torch would first copy the whole of `part` to double precision.
+        for end in range(64, len(gram) + 64, 64):
+            gram[end - 64 : end, :end] += part[end - 64 : end, :end]
+    return gram, total

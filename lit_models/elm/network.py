@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lit_models.elm import linalg
 from lit_models.elm.autoencoder import Autoencoder, draw
 from lit_models.elm.calibration import calibrate
 from lit_models.elm.layers import Layer, sensitivity, through
@@ -92,7 +91,11 @@ class ELMNetwork(nn.Module):
         rng, swarm_rng, readout_rng = np.random.default_rng(self.settings.seed).spawn(3)
         swarms = self.swarm and Swarms(x, y, self.n_classes, ridge, self.swarm, swarm_rng, track)
         layers = self._solve_hidden(x, rng, swarms, track)
-        readout = fit_readout(layers, x, y, self.n_classes, ridge, readout_rng, track)
+        fit = partial(fit_readout, layers, x, y, self.n_classes, ridge, readout_rng, track)
+        try:
+            readout = fit()
+        except torch.linalg.LinAlgError:  # many equal rows can make rounding errors add up
+            readout = fit(mixed=False)
         slope, offsets = calibrate(readout)
         for module, layer in zip(self._modules_in_order(), [*layers, readout.layer], strict=True):
             module.weight, module.bias = layer.weight.contiguous(), layer.bias
@@ -118,7 +121,7 @@ class ELMNetwork(nn.Module):
             auto, encoder, beta = Autoencoder(inputs, own), encoder.to(x.device), None
             del inputs
             if settings.autoencoders:
-                large = len(x) * own.units**2 > linalg.LARGE_GRAM
+                large = len(x) * own.units**2 > 1e10  # else single precision saves too little
                 beta = auto.decode(encoder.to(auto.precision()) if large else encoder, track)
             layer = auto.layer(encoder, beta)
             layers.append(auto.unscaled(layer))

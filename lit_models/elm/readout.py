@@ -15,9 +15,12 @@ from lit_models.elm.linalg import BLOCK_ROWS, Track, product, untracked
 # Up to this many units (or rows, if fewer), one eigendecomposition serves every ridge. Above it,
 # each ridge tried costs a Cholesky factorisation.
 EIGEN_WIDTH = 2048
+# Above this many multiplications, and with a given ridge that is clear of their rounding, blocks
+# of rows are multiplied in single precision. Their sum and the solve stay in double.
+MIXED_WORK = 2e11
 # As shares of the Gram matrix's mean diagonal.
-_RIDGES = 10.0 ** np.arange(-9, 2.1, 0.5)
-_FIRST_RIDGE = 1e-2
+_RIDGES = 10.0 ** np.arange(-10, 2.1, 0.5)
+_FIRST_RIDGE = 1e-5
 
 
 class Readout(NamedTuple):
@@ -37,13 +40,16 @@ def fit_readout(
     ridge: float | None,
     rng: np.random.Generator,
     track: Track = untracked,
+    mixed: bool = True,
 ) -> Readout:
     """Regress one-hot targets on the output of `layers`. The intercept has no penalty."""
     units = layers[-1].weight.shape[1]
-    # Scoring a held-out row costs units squared.
-    size = int(np.clip(1e10 / units**2, 2000, 20_000))
-    sample, weights = stratified(y, size, rng)
-    system = (_Dual if len(x) <= units else _Primal)(layers, x, y, n_classes, sample, ridge, track)
+    sample, weights = stratified(y, sample_size(units), rng)
+    system: _System
+    if len(x) <= units:
+        system = _Dual(through(layers, x), y, n_classes, sample)
+    else:
+        system = _Primal(layers, x, y, n_classes, sample, ridge if mixed else None, track)
     truth, rows = system.targets(y[sample]), len(x)
 
     def loss(residuals: Tensor) -> float:
@@ -69,9 +75,14 @@ def fit_readout(
                     ridge, (solution, residuals) = ridge * step, trial
                 if ridge != start:
                     break
-    weight = system.weight(solution).double()
-    layer = Layer(weight, system.shares - system.mean.double() @ weight, linear=True)
+    weight = system.weight(solution)
+    layer = Layer(weight, system.shares - system.mean @ weight, linear=True)
     return Readout(layer, float(ridge), y[sample], weights, truth * rows / (rows - 1) - residuals)
+
+
+def sample_size(units: int) -> int:
+    """How many rows are held out in turn. Scoring each costs `units` squared."""
+    return int(np.clip(1e10 / units**2, 2000, 20_000))
 
 
 def stratified(y: Tensor, size: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
@@ -110,16 +121,16 @@ class _System:
         return solution
 
     def solve(self, ridge: float, last: bool = False) -> tuple[Tensor, Tensor]:
-        ridge = max(ridge, self._least())
+        ridge = max(ridge, float(linalg.least_ridge(self.gram)))
         lower = linalg.factor(self.gram if last else self.gram.clone(), ridge)
         solution = linalg.solve(lower, self.right)
         quadratic = linalg.half_solve(lower, self.probes.T).square_().sum(0)
         fitted = product(self.probes, solution)
-        return solution, self.residuals(fitted.double(), quadratic.double(), ridge)
+        return solution, self.residuals(fitted, quadratic, ridge)
 
     def solve_all(self, ridges: np.ndarray) -> Iterator[tuple[float, Tensor, Tensor]]:
         values, vectors = torch.linalg.eigh(self.gram)
-        ridges = ridges.clip(self._least())
+        ridges = ridges.clip(float(linalg.least_ridge(self.gram)))
         inverses = 1 / (values.clamp(min=0)[:, None] + values.new_tensor(ridges))
         right, probes = product(vectors.T, self.right), product(self.probes, vectors)
         # Every ridge in one product: (size, ridges * classes).
@@ -130,11 +141,6 @@ class _System:
             ridges.tolist(), solutions, fits, quadratics, strict=True
         ):
             yield ridge, solution, self.residuals(fitted, quadratic, ridge)
-
-    def _least(self) -> float:
-        return linalg.least_ridge(
-            self.gram.dtype, len(self.gram), float(self.gram.diagonal().max())
-        )
 
 
 class _Primal(_System):
@@ -153,8 +159,9 @@ class _Primal(_System):
         # Sums of squares about a rough mean keep the digits that centring afterwards would lose.
         rough = through(layers, x[:: -(-len(x) // 256)])
         shift, dtype = rough.mean(0, keepdim=True), torch.float64
-        if ridge is not None and len(x) * units**2 > linalg.LARGE_GRAM:
-            dtype = linalg.precision(ridge, len(x), units, float(rough.var(0).max()))
+        errors = linalg.rounding(torch.float32, units, len(x) * float(rough.var(0).mean()))
+        if ridge is not None and ridge > errors and len(x) * units**2 > MIXED_WORK:
+            dtype = torch.float32
         layers, shift = [layer.to(dtype) for layer in layers], shift.to(dtype)
 
         def block(start: int) -> tuple[Tensor, Tensor]:
@@ -164,11 +171,11 @@ class _Primal(_System):
             return through(layers, x[rows]).sub_(shift), targets.to(dtype)
 
         blocks = map(block, track(range(0, len(x), BLOCK_ROWS), "Output weights"))
-        self.gram, moment = linalg.accumulate(blocks, units, n_classes + 1, shift)
+        self.gram, moment = linalg.accumulate(blocks, rough.new_zeros(units, n_classes + 1))
         self.right, offset = moment[:, :-1], moment[:, -1] / len(x)
         self.gram.addr_(offset, offset, alpha=-len(x))
         self.mean = shift + offset
-        self.probes = through(layers, x[sample]).sub_(self.mean)
+        self.probes = through(layers, x[sample]).double().sub_(self.mean)
         self.truth = self.targets(y[sample])
         self.diagonal = _mean_diagonal(self.gram)
 
@@ -177,18 +184,9 @@ class _Primal(_System):
 
 
 class _Dual(_System):
-    def __init__(
-        self,
-        layers: Sequence[Layer],
-        x: Tensor,
-        y: Tensor,
-        n_classes: int,
-        sample: Tensor,
-        ridge: float | None,
-        track: Track,
-    ) -> None:
+    def __init__(self, features: Tensor, y: Tensor, n_classes: int, sample: Tensor) -> None:
         super().__init__(y, n_classes)
-        self.features = through(layers, x)
+        self.features = features
         self.mean = self.features.mean(0, keepdim=True)
         self.features -= self.mean
         self.gram, self.right = product(self.features, self.features.T), self.targets(y)

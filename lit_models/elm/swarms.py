@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from lit_models import training
-from lit_models.elm import linalg
 from lit_models.elm.autoencoder import Autoencoder
 from lit_models.elm.folds import Folds
 from lit_models.elm.layers import Layer, sensitivity, through
@@ -138,13 +137,10 @@ class Swarms:
         return moved(best.to(self.x.device))
 
     def _ridge(self, layers: Sequence[Layer], x: Tensor) -> float:
-        """One ridge for all of a swarm's particles, large enough for single precision."""
-        ridge = self.ridge
-        if ridge is None:
-            ridge = fit_readout(layers, x, self.folds.y, self.n_classes, None, self.rng).ridge
-        h = through(layers, x)
-        diagonal = max(h.shape) * float(h.var(0).mean())
-        return max(ridge, linalg.least_ridge(torch.float32, min(h.shape), diagonal), 1e-8)
+        """One ridge for all of a swarm's particles: the one that suits the first."""
+        if self.ridge is not None:
+            return self.ridge
+        return fit_readout(layers, x, self.folds.y, self.n_classes, None, self.rng).ridge
 
     def _fly(
         self,

@@ -10,7 +10,10 @@ from lit_models import training
 from lit_models.elm.module import MLELM
 from lit_models.elm.settings import Settings, SwarmSettings, default_sizes
 from lit_models.estimators.base import NetworkClassifier
+from lit_models.estimators.search import SearchClassifier
 from lit_models.model import Dense
+from lit_models.tuning.elm import ELMFamily
+from lit_models.tuning.problem import Problem
 
 
 class _ELMClassifier(NetworkClassifier):
@@ -141,3 +144,20 @@ class PSOMLELMClassifier(_ELMClassifier):
         layers = self._solve(x, y, seed, 500, swarm)
         self.history_ = self.network_.history
         return layers
+
+
+class TunedMLELMClassifier(SearchClassifier):
+    """ML-ELMs whose widths, gain, ridges and scaling are tuned by `PSOSampler`.
+
+    Its parameters and attributes are those of `PSOSDAEClassifier`, less `recipe`, `class_weight`
+    and `pretraining`. `space` may add the widths n3 to n5, and the output weights' `C`.
+    """
+
+    _extra_names = ("n3", "n4", "n5", "C")
+
+    def _family(self, problem: Problem) -> ELMFamily:
+        return ELMFamily()
+
+    def _notes(self, problem: Problem, family: ELMFamily) -> list[str]:
+        note = f"Each trial trains on {family.trial_rows:,} of its rows; the final networks on all."
+        return [note] * (problem.size(0) > family.trial_rows)

@@ -1,0 +1,126 @@
+"""The ML-ELM as a family of models to tune."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+from lit_models import training
+from lit_models.elm.module import MLELM
+from lit_models.elm.readout import sample_size
+from lit_models.elm.settings import Settings, default_sizes
+from lit_models.model import Dense
+from lit_models.tuning.problem import Fit, Params, Problem, Space
+from lit_models.tuning.sdae import DefaultSDAE
+
+_PILOT_ROWS = 5000
+# In multiplications: a unit's sigmoid, and starting a Trainer.
+_UNIT_COST, _FIT_COST = 60, 3e8
+
+
+@dataclass(frozen=True, kw_only=True)
+class ELMFamily:
+    """Parameters n1, n2, ... are widths, and `gain` is the last layer's.
+
+    Each network chooses its own output ridge by leave-one-out, unless the space has a `C`.
+    """
+
+    trial_rows: int = 15_000  # the most that a trial trains on; the final networks see all
+
+    def space(self, problem: Problem) -> Space:
+        start = self.start(problem)
+        scalings: Any = DefaultSDAE().space(problem)["scaling"]
+        # Whitening lifts the directions of noise, which an ELM cannot learn to ignore.
+        return {
+            "scaling": CategoricalDistribution(sorted({*scalings.choices, "minmax"} - {"whiten"})),
+            "n1": IntDistribution(start["n1"] // 2, start["n1"] * 2, log=True),
+            "n2": IntDistribution(start["n2"] // 4, start["n2"], log=True),
+            "gain": FloatDistribution(0.3, 5.0, log=True),
+            "autoencoder_C": FloatDistribution(1e-3, 1e3, log=True),
+        }
+
+    def start(self, problem: Problem) -> Params:
+        # Sized as for twice the rows, because there are at least two final networks.
+        n1, n2 = default_sizes(2 * len(problem.y), problem.inputs("quantile"), 1200)
+        scaling = "quantile" if problem.measurements else "standard"
+        return {"scaling": scaling, "n1": n1, "n2": n2, "gain": 1.0, "autoencoder_C": 1.0}
+
+    def scaling(self, params: Params) -> str:
+        return params.get("scaling", "quantile")
+
+    def operations(self, problem: Problem, fit: Fit) -> float:
+        return self._operations(problem, fit.params, self._rows(problem, fit))
+
+    def packs(self, problem: Problem, fits: Sequence[Fit], gpus: int) -> list[list[int]]:
+        # One network's solves are large enough to fill a core.
+        return [[i] for i in range(len(fits))]
+
+    def train(
+        self, problem: Problem, fits: Sequence[Fit], device: str, clock: Callable[[], float]
+    ) -> list[list[Dense]]:
+        return [self._train(problem, fit, device, clock) for fit in fits]
+
+    def _train(
+        self, problem: Problem, fit: Fit, device: str, clock: Callable[[], float]
+    ) -> list[Dense]:
+        table = problem.scaled(fit.fold, self.scaling(fit.params))
+        fold = 0 if fit.fold is None else 1 + fit.fold
+        rng = np.random.default_rng([problem.seed, fold, fit.repeat])
+        settings = _settings(fit.params) | {"seed": int(rng.integers(2**31))}
+        order = rng.permutation(len(table.y))
+
+        def track(items: Sequence[Any], label: str) -> Iterator[Any]:
+            for item in items:
+                clock()
+                yield item
+
+        def solve(rows: int) -> list[Dense]:
+            taken = slice(None) if rows >= len(order) else order[:rows]
+            module = MLELM(table.x.shape[1], problem.n_classes, **settings)
+            module.track = track  # type: ignore[method-assign]
+            batch = torch.from_numpy(table.x[taken]), torch.from_numpy(table.y[taken])
+            training.fit(module, iter([batch]), device=device)
+            return module.net.dense_layers()
+
+        rows, before = self._rows(problem, fit), clock()
+        if not before or rows <= self.trial_rows:
+            return solve(rows)
+        # A solve cannot be cut short. Against the clock, a small one shows what is affordable.
+        layers, after = solve(_PILOT_ROWS), clock()
+        pace = self._operations(problem, fit.params, _PILOT_ROWS) / max(after - before, 1e-12)
+        while rows > _PILOT_ROWS:
+            if self._operations(problem, fit.params, rows) <= pace * (1 - after):
+                return solve(rows)
+            rows = rows * 3 // 4
+        return layers
+
+    def _rows(self, problem: Problem, fit: Fit) -> int:
+        rows = problem.size(fit.fold)
+        rows = rows if fit.fold is None else min(rows, self.trial_rows)
+        return max(min(rows, 100), math.ceil(rows * fit.effort))
+
+    def _operations(self, problem: Problem, params: Params, rows: int) -> float:
+        """Scaled so that one takes as long as one of the SDAE's; large products run faster."""
+        widths = [problem.inputs(self.scaling(params)), *_settings(params)["hidden_sizes"]]
+        sampled, top = min(rows, Settings.autoencoder_rows or rows), widths[-1]
+        total = rows * top * min(rows, top) / 3
+        for inputs, units in pairwise(widths):
+            total += (rows + 3 * sampled) * units * (inputs / 1.5 + _UNIT_COST)
+            total += sampled * units * min(sampled, units) / 3
+        # The eigendecomposition, and the held-out rows' scores at every ridge.
+        size, held = min(rows, top), min(rows, sample_size(top))
+        return _FIT_COST + total + 3 * size**3 + held * size * (size + 25 * problem.n_classes) / 1.5
+
+
+def _settings(params: Params) -> dict[str, Any]:
+    sizes = [params[name] for name in sorted(params) if name[0] == "n"]
+    settings = {name: params[name] for name in ("C", "autoencoder_C") if name in params}
+    if "gain" in params and sizes:
+        lower = Settings(hidden_sizes=sizes).layers()[:-1]
+        settings["gain"] = [layer.gain for layer in lower] + [params["gain"]]
+    return settings | {"hidden_sizes": sizes}
