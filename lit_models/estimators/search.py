@@ -19,9 +19,9 @@ from lit_models.model import Model
 from lit_models.tuning import spaces
 from lit_models.tuning.fitness import DIRECTIONS, Fitness
 from lit_models.tuning.problem import Family, Fit, Problem, Space
-from lit_models.tuning.search import GLANCE, KEPT, history
+from lit_models.tuning.search import DROPPING_ROWS, GLANCE, KEPT, history
 from lit_models.tuning.tune import Tuning
-from lit_models.tuning.validation import THREE_FOLDS, choose_folds
+from lit_models.tuning.validation import choose_folds
 
 # The default budget, in multiplications: about half a minute on two cores for the search, and a
 # quarter for the final networks.
@@ -103,7 +103,7 @@ class SearchClassifier(NetworkClassifier):
         problem = Problem(matrix, codes, len(columns.measurements), folds, seed, pca)
         family = self._family(problem)
         space = spaces.override(family.space(problem), self.space or {}, self._extra_names)
-        drop_early = settings.get("drop_early", len(codes) > THREE_FOLDS)
+        drop_early = settings.get("drop_early", len(codes) > DROPPING_ROWS)
         settings = self._budget(problem, family, space, drop_early) | settings
         tuning = Tuning(
             problem=problem,

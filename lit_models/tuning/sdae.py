@@ -149,11 +149,11 @@ class DefaultSDAE(SDAEFamily):
         return {
             "scaling": CategoricalDistribution(scalings),
             **widths,
-            "lr": FloatDistribution(0.004, 0.04, log=True),
+            "lr": FloatDistribution(0.005, 0.06, log=True),
             "noise": FloatDistribution(0.0, 0.5),
-            "finetune_noise": FloatDistribution(0.01 if rows > _SMALL else 0.05, 1.5, log=True),
-            "dropout": FloatDistribution(0.0, 0.25 if rows > _SMALL else 0.4),
-            "weight_decay": FloatDistribution(0.003 if rows > _SMALL else 0.03, 1.0, log=True),
+            "finetune_noise": FloatDistribution(0.01 if rows > _SMALL else 0.025, 1.5, log=True),
+            "dropout": FloatDistribution(0.0, 0.2 if rows > _SMALL else 0.5),
+            "weight_decay": FloatDistribution(0.003 if rows > _SMALL else 0.015, 1.0, log=True),
             **({} if rows > _SMALL else {"mixup": FloatDistribution(0.0, 0.7)}),
         }
 
@@ -194,7 +194,7 @@ def default_schedule(
     rows: int, depth: int, pretraining: float = 0.1, effort: float = 1.0
 ) -> Schedule:
     """Fine-tuning makes about 260 passes over 100 rows, 90 over 4,000 and 3 over a million."""
-    seen = _ROWS_SEEN * (rows / 4000) ** (0.7 if rows < 4000 else 0.4)
+    seen = _ROWS_SEEN * (rows / 4000) ** (0.7 if rows < 4000 else 0.5)
     batch_size = min(rows, 128 if rows <= 8000 else 256)
     steps = max(1, round(effort * seen / batch_size))
     short = round(steps * pretraining)

@@ -153,7 +153,7 @@ def test_a_coarse_search_narrows_the_fine_one(url):
 
 
 def test_a_large_table_drops_hopeless_particles_and_says_so():
-    big = make_classification(3100, 6, random_state=0)
+    big = make_classification(10_100, 6, random_state=0)
     model = search(cv=None, n_trials=6, n_particles=6).fit(*big)
     states = [t.state for t in model.study_.trials]
     assert (states.count(TrialState.COMPLETE), states.count(TrialState.PRUNED)) == (2, 4)
