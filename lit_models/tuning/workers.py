@@ -24,6 +24,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import joblib
+import torch
 
 from lit_models import training
 from lit_models.tuning.problem import Family, Fit, Problem
@@ -158,6 +159,8 @@ def _fork(count: int) -> Executor:
 def _follow_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # Even on the CPU, Lightning reads CUDA's random state, which is an error after a fork.
+    torch.cuda.is_available = lambda: False
     gc.freeze()  # a collection would copy every inherited page
     parent = multiprocessing.parent_process()
 

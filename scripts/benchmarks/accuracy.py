@@ -17,6 +17,7 @@ import joblib
 import numpy as np
 import optuna
 import pandas as pd
+from matplotlib.figure import Figure
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier
@@ -61,6 +62,16 @@ MODELS: dict[str, Callable[[int, int], Any]] = {
     "lightgbm": lightgbm,
     "mlp": lambda seed, jobs: make_pipeline(StandardScaler(), MLPClassifier(random_state=seed)),
     "realmlp": realmlp,
+}
+TITLES = {
+    "default": "PSO-SDAE",
+    "8-trials": "PSO-SDAE, 8 trials",
+    "untuned": "Untuned SDAE",
+    "svm": "Tuned SVM",
+    "forest": "Random forest",
+    "lightgbm": "LightGBM",
+    "mlp": "MLP",
+    "realmlp": "RealMLP",
 }
 ABLATION: dict[str, Callable[[int, int], Any]] = {
     "random": lambda seed, jobs: ours(sampler=optuna.samplers.RandomSampler(seed))(seed, jobs),
@@ -111,7 +122,24 @@ def main(args: argparse.Namespace) -> None:
                 rows.append({"model": model, "set": name, **kept[key]})
     means = pd.DataFrame(rows).groupby(["model", "set"], sort=False).mean()
     table = means["accuracy"].unstack().loc[args.models, args.sets].round(1)
-    print(table.join(means.groupby("model").mean().round(4)).to_string())
+    overall = means.groupby("model", sort=False).mean()
+    print(table.join(overall.round(4)).to_string())
+    if args.figure:
+        draw(overall, args.figure)
+
+
+def draw(overall: pd.DataFrame, path: Path) -> None:
+    figure = Figure(figsize=(6.4, 3.4), layout="constrained")
+    axes = figure.subplots()
+    for model, (time_taken, accuracy) in overall[["CPU seconds", "accuracy"]].iterrows():
+        colour = "#c2410c" if "SDAE" in TITLES.get(model, "") else "#475569"
+        axes.plot(time_taken, accuracy, "o", color=colour)
+        label = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center", "color": colour}
+        axes.annotate(TITLES.get(model, model), (time_taken, accuracy), **label)
+    axes.set(xscale="log", xlabel="CPU seconds to fit one table", ylabel="Mean test accuracy (%)")
+    axes.margins(0.15)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=150)
 
 
 if __name__ == "__main__":
@@ -124,4 +152,5 @@ if __name__ == "__main__":
     parser.add_argument("--jobs", type=int, default=joblib.cpu_count(), help="cores to use")
     parser.add_argument("--data-dir", help="a folder of CSV files, in place of OpenML")
     parser.add_argument("--out", type=Path, default=Path("runs", "accuracy.json"))
+    parser.add_argument("--figure", type=Path, help="where to draw accuracy against time")
     main(parser.parse_args())

@@ -18,7 +18,7 @@ from optuna.trial import TrialState
 from sklearn.datasets import load_iris, make_classification
 
 from lit_models import PSOSDAEClassifier
-from lit_models.tuning import ledger, sdae
+from lit_models.tuning import ledger, sdae, workers
 from lit_models.tuning.search import Search
 
 X, Y = load_iris(return_X_y=True)
@@ -185,6 +185,14 @@ def test_a_pack_that_does_not_fit_in_memory_is_split(monkeypatch):
     sizes.clear()
     search(n_trials=4).fit(X, Y)
     assert set(sizes) == {1}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
+def test_forked_workers_leave_cuda_alone(monkeypatch):
+    monkeypatch.setattr(workers, "_can_fork", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_rng_state_all", lambda: 1 / 0)
+    assert search(n_trials=2, n_jobs=2).fit(X, Y).score(X, Y) > 0.7
 
 
 @pytest.mark.gpu
