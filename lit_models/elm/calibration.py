@@ -24,7 +24,9 @@ def calibrate(readout: Readout) -> tuple[float, np.ndarray]:
     targets *= (weights / weights.sum())[:, None]
     mass = targets.sum(1, keepdims=True)
     # Not the deviation: one far-off row can have any score.
-    spread = max(float(np.abs(scores).clip(max=1).mean()), 1e-13)
+    spread = float(np.abs(scores).clip(max=1).mean())
+    if spread < 1e-12:  # only rounding, which may well differ by class
+        spread = np.inf
     scores = scores.clip(-2, 2) / spread
     # In these units each offset bends the loss about equally, however rare its class.
     shares = targets.sum(0)

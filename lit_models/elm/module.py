@@ -54,7 +54,8 @@ class MLELM(pl.LightningModule):
     ) -> None:
         given = {k: _plain(v) for k, v in locals().items() if k not in ("self", "__class__")}
         super().__init__()
-        self.save_hyperparameters(given)
+        self.save_hyperparameters()
+        self.hparams.update(given)
         self.net = ELMNetwork(
             given["n_features"],
             given["n_classes"],

@@ -112,25 +112,19 @@ class ELMNetwork(nn.Module):
             rows = np.sort(rng.choice(len(x), settings.autoencoder_rows, replace=False))
             x = x[torch.from_numpy(rows).to(x.device)]
         layers: list[Layer] = []
-        inputs = x.double()
         for depth, own in enumerate(settings.layers(), 1):
-            drawn = partial(draw, inputs.shape[1], own.units, settings.orthogonal)
+            auto = Autoencoder(through(layers, x).double(), own)
+            drawn = partial(draw, auto.z.shape[1], own.units, settings.orthogonal)
             encoder = drawn(rng)
             if swarms and depth <= self.tuned:
                 encoder = swarms.encoder(layers, own, len(x), encoder, partial(drawn, swarms.rng))
-            auto, encoder, beta = Autoencoder(inputs, own), encoder.to(x.device), None
-            del inputs
+            encoder, beta = encoder.to(x.device), None
             if settings.autoencoders:
                 large = len(x) * own.units**2 > 1e10  # else single precision saves too little
                 beta = auto.decode(encoder.to(auto.precision()) if large else encoder, track)
-            layer = auto.layer(encoder, beta)
-            layers.append(auto.unscaled(layer))
-            last = depth == len(self.hidden)
+            layers.append(auto.unscaled(auto.layer(encoder, beta)))
             if swarms and depth == self.tuned:
                 layers = swarms.adjust(layers)
-                inputs = x if last else through(layers, x)
-            else:
-                inputs = x if last else layer(auto.z).double()
         return layers
 
     def _modules_in_order(self) -> list[_Solved]:

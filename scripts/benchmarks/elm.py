@@ -83,7 +83,7 @@ def defaults(args):
             p = model.predict_proba(X_test)
             print(
                 f"{name:13} {kind.__name__:21} accuracy {model.score(X_test, y_test):.1%}, "
-                f"confidence {p.max(1).mean():.1%}, log loss {log_loss(y_test, p):.3f}, {wall:.1f} s",
+                f"confidence {p.max(1).mean():.1%}, loss {log_loss(y_test, p):.3f}, {wall:.1f} s",
                 flush=True,
             )
 
