@@ -19,12 +19,12 @@ from lit_models import MLELM, SDAEClassifier, training
 from scripts.datasets import TRAIN_ROWS, load
 
 PUBLISHED = {"ML-ELM": 99.03, "DBN": 98.87, "DBM": 99.05}  # G.-B. Huang's ELM slides
-# Chosen on the last 10,000 training images, with a top layer of 4,000.
+# Chosen on held-out training images, with narrower top layers.
 ELM = {
     "hidden_sizes": (700, 700, 15000),
-    "C": 60.0,
-    "autoencoder_C": (4e-5, 1.0, 3e-3),
-    "gain": (0.5, 1.0, 0.7),
+    "C": 1e5,
+    "autoencoder_C": (4e-5, 1.0, 1e-3),
+    "gain": (0.5, 1.0, 0.35),
     "autoencoder_rows": 10_000,
 }
 SWARM = {"swarm_rows": 3000, "swarm_width": 700}

@@ -1,9 +1,10 @@
 """The swarms of PSO-ML-ELM: one for each autoencoder, and a last one for all layers together."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -80,10 +81,17 @@ class Swarms:
         probes = max(2, min(SENSITIVITY_ROWS, len(self.x) // inputs))
         probe = auto.z[:: -(-len(self.x) // probes)]
 
+        # Ridge regression does not notice a rotation, so an equal layer's particles share one
+        # accuracy, and sensitivity alone decides.
+        shared = self.folds.accuracy(auto.z[None].clone(), ridge) if auto.linear else None
+
         def score(positions: Tensor) -> list[Score]:
             encoders = positions.view(-1, *first.shape).to(dtype)
             beta = auto.decode(encoders)
-            accuracies = self.folds.accuracy(auto.layer(encoders, beta)(auto.z).float(), ridge)
+            if shared is None:
+                accuracies = self.folds.accuracy(auto.layer(encoders, beta)(auto.z).float(), ridge)
+            else:
+                accuracies = shared.expand(len(positions))
             decoder = Layer(beta, beta.new_zeros(1, inputs), linear=True)
             slopes = sensitivity([auto.hidden(encoders), decoder], probe)
             return list(map(Score, accuracies.tolist(), slopes.tolist()))
@@ -168,10 +176,9 @@ class Swarms:
             seed=self.rng,
         )
         cells = max(len(self.x) * width, len(first))
-        batch = max(1, _BATCH_CELLS.get(device.type, _BATCH_CELLS["cpu"]) // cells)
-
-        def score_batch(part: Tensor) -> Any:
-            return score(part.to(device))
+        batches = math.ceil(len(positions) / max(1, _BATCH_CELLS[device.type] // cells))
+        if device.type == "cpu":
+            batches = min(batches + batches % 2, len(positions))  # so that two cores share evenly
 
         history: list[float] = []
         self.history.append(history)
@@ -183,7 +190,9 @@ class Swarms:
                 if settings.search == "random" and iteration:
                     for position in positions:
                         position[:] = draw()
-                parts = pool.map(score_batch, torch.from_numpy(positions).split(batch))
+                parts = pool.map(
+                    score, torch.from_numpy(positions).to(device).tensor_split(batches)
+                )
                 swarm.tell([each for part in parts for each in part])
                 history.append(swarm.best_score.accuracy)
                 if history[-1] >= settings.target:

@@ -54,7 +54,7 @@ def swarm(args):
 def wide_mnist(args):
     X, y = load("mnist", args.data_dir)
     X, n = mnist.standardise(X), TRAIN_ROWS["mnist"]
-    settings = {"hidden_sizes": (700, 700, 5000), "C": 100.0, "gain": mnist.ELM["gain"]}
+    settings = {"hidden_sizes": (700, 700, 5000), "C": 100.0, "gain": (0.5, 1.0, 0.7)}
 
     def ridges(rows):  # the same ridge for each row
         return [C * mnist.ELM["autoencoder_rows"] / rows for C in (4e-5, 1.0, 1e-2)]
