@@ -9,6 +9,7 @@ from typing import Any
 from optuna import Study, Trial, TrialPruned
 from optuna.trial import FrozenTrial, TrialState
 
+from psosampler import _storage
 from psosampler._sampler import require_count
 
 
@@ -34,28 +35,38 @@ def optimize_batched(
         timeout: No batch starts after this many seconds.
         catch: Exceptions that fail their batch and let the search go on. Any other fails its
             batch and is raised.
-        callbacks: Each is called with the study and every finished trial.
+        callbacks: Each is called with the study and every finished trial. After `study.stop()`,
+            no batch starts.
     """
     n_trials = require_count("n_trials", n_trials, 0)
     batch_size = require_count("batch_size", batch_size, 1)
     started = time.monotonic()
-    for done in range(0, n_trials, batch_size):
-        if timeout is not None and time.monotonic() - started >= timeout:
-            return
-        trials: list[Trial] = []
-        finished: list[FrozenTrial] = []
-        try:
-            for _ in range(min(batch_size, n_trials - done)):
-                trials.append(study.ask())
-            results = _evaluate(objective, trials, catch)
-            for trial, result in zip(trials, results, strict=True):
-                finished.append(_tell(study, trial, result))
-        finally:  # As in study.optimize, an error leaves no trial running.
-            for trial in trials[len(finished) :]:
-                study.tell(trial, state=TrialState.FAIL, skip_if_finished=True)
-        for frozen in finished:
-            for callback in callbacks:
-                callback(study, frozen)
+    with _storage.stoppable(study) as stopped:
+        for done in range(0, n_trials, batch_size):
+            if stopped() or (timeout is not None and time.monotonic() - started >= timeout):
+                return
+            for trial in _run_batch(study, objective, min(batch_size, n_trials - done), catch):
+                for callback in callbacks:
+                    callback(study, trial)
+
+
+def _run_batch(
+    study: Study,
+    objective: Callable[[list[Trial]], Iterable[Any]],
+    size: int,
+    catch: tuple[type[Exception], ...],
+) -> list[FrozenTrial]:
+    trials: list[Trial] = []
+    finished: list[FrozenTrial] = []
+    try:
+        for _ in range(size):
+            trials.append(study.ask())
+        for trial, result in zip(trials, _evaluate(objective, trials, catch), strict=True):
+            finished.append(_tell(study, trial, result))
+    finally:  # As in study.optimize, an error leaves no trial running.
+        for trial in trials[len(finished) :]:
+            study.tell(trial, state=TrialState.FAIL, skip_if_finished=True)
+    return finished
 
 
 def _evaluate(

@@ -39,7 +39,7 @@ class Guide:
         front: np.ndarray | None = None,
         mix: np.ndarray | None = None,
     ) -> None:
-        self.memory, self._m = memory, trials.values.shape[1]
+        self.memory, self.front, self._m = memory, front, trials.values.shape[1]
         self.held = np.zeros(len(space), bool) if held is None else held
         missing = np.isnan(memory.x)
         self.active = active = ~missing[leader]

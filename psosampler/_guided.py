@@ -120,7 +120,10 @@ class Guided:
             x = space.snap(np.where(np.isnan(held), x, held))
             return x[np.argsort(-guide.score(x, pending, daring), kind="stable")]
 
-        if self._turn(number) % (6 if guide.noisy else 2):
+        several = trials.values.shape[1] > 1
+        if rng.random() < ((0.85 if guide.noisy else 0.4) if several else 0.1):
+            daring, x = 1.0, _hops(space, guide, rng)
+        elif self._turn(number) % (6 if guide.noisy else 2):
             daring, x = 1.0, self._flights(space, guide, number, rng)
         else:
             near = _around(space, guide, guide.target[None], rng)
@@ -170,6 +173,21 @@ def _around(
     x = np.repeat(centres, _CANDIDATES // 2 // len(centres), axis=0)
     x[:, guide.numbers] += guide.noise(rng, 0.02 * guide.radius * 30 ** rng.random((len(x), 1)))
     return _mutate(space, x, rng)
+
+
+def _hops(space: Space, guide: Guide, rng: np.random.Generator) -> np.ndarray:
+    """The leader with a parameter or two changed, or learned from another good trial. Where the
+    objective is too rugged for the model, this keeps what is already right."""
+    n, d = 5, len(space)
+    chance, kind, drawn = rng.random((3, n, d))
+    changed = (chance < 0.7 / d) | (chance == chance.min(axis=1, keepdims=True))
+    exemplars = guide.x[
+        rng.choice(guide.memory.ranked[:20] if guide.front is None else guide.front, n)
+    ]
+    jumped = guide.best + rng.standard_normal((n, d)) * 0.4 * 0.02 ** rng.random()
+    jumped = np.where(space.categorical, drawn, jumped)
+    learned = (kind < 0.4) & (exemplars != guide.best)
+    return np.where(changed, np.where(learned, exemplars, jumped), guide.best)
 
 
 def _mutate(space: Space, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from optuna import Study
@@ -53,3 +55,14 @@ def read_state(trial: FrozenTrial) -> dict[str, Any]:
 
 def enqueued_params(trial: FrozenTrial) -> dict[str, Any]:
     return trial.system_attrs.get("fixed_params", {})
+
+
+@contextmanager
+def stoppable(study: Study) -> Iterator[Callable[[], bool]]:
+    """Allows `study.stop()`, as `study.optimize` does, and gives a way to see if it was called."""
+    outer, study._stop_flag = study._thread_local.in_optimize_loop, False
+    study._thread_local.in_optimize_loop = True
+    try:
+        yield lambda: study._stop_flag
+    finally:
+        study._thread_local.in_optimize_loop = outer

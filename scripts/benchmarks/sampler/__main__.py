@@ -15,7 +15,7 @@ def problems_of(suite: str, instance: int) -> list[synthetic.Problem]:
     if suite == "tuning":
         from scripts.benchmarks.sampler import tuning
 
-        return list(tuning.tasks())
+        return list(tuning.tasks(instance))
     if suite == "subset":
         return list(synthetic.bbob(instance, synthetic.SOME_BBOB, (5,)))
     if suite == "wide":
@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--instance", type=int, default=11, help="1 to 5 were used for tuning")
     parser.add_argument("--only", default="", help="run the problems with this in their name")
-    parser.add_argument("--cache", type=Path, help="a folder that keeps finished runs")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps the peers' runs")
     args = parser.parse_args()
 
     problems = [p for p in problems_of(args.suite, args.instance) if args.only in p.name]
@@ -43,7 +43,7 @@ def main() -> None:
     def run(problem: synthetic.Problem, sampler: str, seed: int) -> list[float]:
         key = f"{sampler}-{problem.name}-i{args.instance}-s{seed}-n{n_trials}-b{args.batch}"
         search = partial(compare.search, problem, sampler, seed, n_trials, args.batch)
-        return compare.cached(args.cache, key, search)
+        return compare.cached(None if sampler == "PSO" else args.cache, key, search)
 
     losses = {
         sampler: np.array([[run(p, sampler, seed) for seed in range(args.seeds)] for p in problems])
