@@ -96,7 +96,10 @@ def main(argv: list[str] | None = None) -> None:
     swarm, widths = {}, SURFACE
     if args.quick:
         args.sets, args.splits = ["wine"], 2
-        swarm, widths = {"n_particles": 4, "n_iterations": 2}, ((5, 20), (10, 50))
+        swarm, widths = (
+            {"n_particles": 4, "n_iterations": 2, "final_iterations": 1},
+            ((5, 20), (10, 50)),
+        )
 
     rows = []
     runs = list(product(args.sets, args.networks or ("wide", "narrow"), range(args.splits)))

@@ -27,7 +27,7 @@ ELM = {
     "gain": (0.5, 1.0, 0.35),
     "autoencoder_rows": 10_000,
 }
-SWARM = {"swarm_rows": 3000, "swarm_width": 700}
+SWARM = {"swarm_rows": 3000, "swarm_width": 700, "final_iterations": 3}
 BACKPROPAGATION = {
     "SDAE": {"noise": 0.25, "pretrain_epochs": 2, "softmax_epochs": 1},
     "SAE": {"noise": 0.0, "pretrain_epochs": 2, "softmax_epochs": 1},
@@ -82,7 +82,10 @@ def main(argv: list[str] | None = None) -> None:
     elm, swarm, sizes = {}, SWARM, (500, 300)
     if args.quick:
         elm = {"hidden_sizes": (49, 49, 400), "C": None, "autoencoder_C": 0.01}
-        swarm, sizes = {"n_particles": 4, "n_iterations": 2, "swarm_width": 49}, (64, 32)
+        swarm, sizes = (
+            {"n_particles": 4, "n_iterations": 2, "final_iterations": 1, "swarm_width": 49},
+            (64, 32),
+        )
 
     rows = []
     for name in args.models:

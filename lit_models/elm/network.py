@@ -89,7 +89,9 @@ class ELMNetwork(nn.Module):
         ridge = self.settings.C and 1 / self.settings.C
         # Apart, so that a swarm changes neither the rows nor the draws that it starts from.
         rng, swarm_rng, readout_rng = np.random.default_rng(self.settings.seed).spawn(3)
-        swarms = self.swarm and Swarms(x, y, self.n_classes, ridge, self.swarm, swarm_rng, track)
+        swarms = None
+        if self.swarm is not None:
+            swarms = Swarms(x, y, self.n_classes, ridge, self.swarm, swarm_rng, track)
         layers = self._solve_hidden(x, rng, swarms, track)
         fit = partial(fit_readout, layers, x, y, self.n_classes, ridge, readout_rng, track)
         try:

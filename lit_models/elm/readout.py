@@ -18,7 +18,7 @@ EIGEN_WIDTH = 2048
 # Above this many multiplications, and with a given ridge that is clear of their rounding, blocks
 # of rows are multiplied in single precision. Their sum and the solve stay in double.
 MIXED_WORK = 2e11
-# As shares of the Gram matrix's mean diagonal.
+# As shares of the sum of squares of a typical unit.
 _RIDGES = 10.0 ** np.arange(-10, 2.1, 0.5)
 _FIRST_RIDGE = 1e-5
 

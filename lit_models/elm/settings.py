@@ -51,7 +51,7 @@ class SwarmSettings:
 
     n_particles: int = 20
     n_iterations: int = 10
-    final_iterations: int = 3
+    final_iterations: int = 10
     cv: int = 5
     tolerance: float = 0.002
     velocity_limit: float = 0.5

@@ -21,7 +21,7 @@ from psosampler.swarm import Swarm
 
 PULL = 1.49
 SENSITIVITY_ROWS = 32
-FINAL_RADIUS = 0.2  # of the last swarm, as a share of each layer's typical weight
+FINAL_RADIUS = 0.5  # of the last swarm, as a share of each layer's typical weight
 # The numbers in one batch's features. A processor is fastest while they stay in its cache.
 _BATCH_CELLS = {"cpu": 1 << 19, "cuda": 1 << 28}
 

@@ -33,7 +33,7 @@ class _ELMClassifier(NetworkClassifier):
     ) -> list[Dense]:
         params = self.get_params() | {"seed": seed}
         if self.hidden_sizes is None:
-            params["hidden_sizes"] = default_sizes(*x.shape, widest)
+            params["hidden_sizes"] = default_sizes(len(x), x.shape[1], widest)
         settings = {k: params[k] for k in Settings.__dataclass_fields__ if k in params}
         module = MLELM(
             x.shape[1], len(self.classes_), swarm=swarm, verbose=self.verbose, **settings
@@ -113,7 +113,7 @@ class PSOMLELMClassifier(_ELMClassifier):
         *,
         n_particles: int = 20,
         n_iterations: int = 10,
-        final_iterations: int = 3,
+        final_iterations: int = 10,
         cv: int = 5,
         tolerance: float = 0.002,
         velocity_limit: float = 0.5,

@@ -71,7 +71,7 @@ class ELMFamily:
         table = problem.scaled(fit.fold, self.scaling(fit.params))
         fold = 0 if fit.fold is None else 1 + fit.fold
         rng = np.random.default_rng([problem.seed, fold, fit.repeat])
-        settings = _settings(fit.params) | {"seed": int(rng.integers(2**31))}
+        settings, seed = _settings(fit.params), int(rng.integers(2**31))
         order = rng.permutation(len(table.y))
 
         def track(items: Sequence[Any], label: str) -> Iterator[Any]:
@@ -81,7 +81,7 @@ class ELMFamily:
 
         def solve(rows: int) -> list[Dense]:
             taken = slice(None) if rows >= len(order) else order[:rows]
-            module = MLELM(table.x.shape[1], problem.n_classes, **settings)
+            module = MLELM(table.x.shape[1], problem.n_classes, seed=seed, **settings)
             module.track = track  # type: ignore[method-assign]
             batch = torch.from_numpy(table.x[taken]), torch.from_numpy(table.y[taken])
             training.fit(module, iter([batch]), device=device)
@@ -119,7 +119,7 @@ class ELMFamily:
 
 def _settings(params: Params) -> dict[str, Any]:
     sizes = [params[name] for name in sorted(params) if name[0] == "n"]
-    settings = {name: params[name] for name in ("C", "autoencoder_C") if name in params}
+    settings: Params = {name: params[name] for name in ("C", "autoencoder_C") if name in params}
     if "gain" in params and sizes:
         lower = Settings(hidden_sizes=sizes).layers()[:-1]
         settings["gain"] = [layer.gain for layer in lower] + [params["gain"]]

@@ -117,5 +117,5 @@ def pso_ml_elm(x, y, *, hidden_sizes, C, autoencoder_C, gain, n_particles=20, se
 
     start = rng.uniform(-1, 1, (n_particles, ends[-1]))
     start[0] = 0
-    best = fly(start, lambda p: (cross_validate(apply(moved(p), x), y, folds, C), 0), 3, 0, rng)
+    best = fly(start, lambda p: (cross_validate(apply(moved(p), x), y, folds, C), 0), 10, 0, rng)
     return [*moved(best), ridge(apply(moved(best), x), y, C, y.max() + 1)]
