@@ -26,6 +26,7 @@ class Guide:
         held: Columns that no move may change; None for the swarm's main leader.
         front: The rows of the Pareto front, with several objectives.
         mix: The weight of each objective in the model's own step.
+        close: Look only at the nearest few trials, and take their values at their word.
     """
 
     def __init__(
@@ -38,8 +39,10 @@ class Guide:
         held: np.ndarray | None = None,
         front: np.ndarray | None = None,
         mix: np.ndarray | None = None,
+        close: bool = False,
     ) -> None:
-        self.memory, self.front, self._m = memory, front, trials.values.shape[1]
+        self.memory, self.front, self.close = memory, front, close
+        self._m = trials.values.shape[1]
         self.held = np.zeros(len(space), bool) if held is None else held
         missing = np.isnan(memory.x)
         self.active = active = ~missing[leader]
@@ -48,7 +51,7 @@ class Guide:
         key = zlib.crc32(space.keys[active].tobytes() + categorical.tobytes())
         latest = memory.numbers[:-65:-1].tolist()
         earlier = (trials.states[number].get("model", {}) for number in latest)
-        last = next((state for state in earlier if state.get("key") == key), {})
+        last = {} if close else next((state for state in earlier if state.get("key") == key), {})
         if held is None and self._m == 1:
             leader = _steadier(memory, leader, last)
 
@@ -59,21 +62,23 @@ class Guide:
         self.centre = np.where(self.unknown, 0.5, self.centre.clip(0, 1))
         self.x = np.where(missing, self.centre, memory.x)
         foreign = memory.branch != memory.branch[leader]
+        # A trial of another branch says nothing here unless the two share a number.
+        kin = np.flatnonzero(~foreign | ~missing[:, self.numbers].all(axis=1))
         d, newest = int(active.sum()), latest[0]
-        size = min(max(3 * (d + 1) * (d + 2) // 2, _FEWEST_ROWS), _MOST_ROWS)
+        size, steps = (2 * d + 3, 1) if close else _effort(d, len(kin), newest, last)
         self.model = model = Model(
-            self.x[:, active],
-            memory.y,
+            self.x[kin][:, active],
+            memory.y[kin],
             n_objectives=self._m,
-            foreign=foreign,
+            foreign=foreign[kin],
             centre=self.centre[active],
             categorical=categorical,
             tuning=last.get("tuning"),
-            size=_MOST_ROWS if last.get("noisy") else size,
-            steps=min(max(1 + (newest - last["newest"]) // 2, 1), 5) if last else 5,
+            size=size,
+            steps=steps,
         )
 
-        rows = model.rows
+        rows = kin[model.rows]
         rivals = memory.feasible & ~foreign & (self.x == self.centre)[:, self.held].all(axis=1)
         self._record = np.empty((0, self._m))  # What a new trial has to beat, in the model's units
         self._units = np.ones(self._m)
@@ -96,14 +101,17 @@ class Guide:
         self.path = self._newton_path(leader, np.ones(1) if mix is None else mix)
         self.target = self._best_on_path()
 
-        stalled = newest - memory.numbers[leader] > 30 + 12 * d and self.blur < 0.15
+        since = last.get("since", newest)  # Another sampler's trials are no sign of a stall.
+        self.stale = bool(newest - max(memory.numbers[leader], since) > 30 + 12 * d)
+        stalled = self.stale and self.blur < 0.15
         shrunk = radii.size > 0 and self.radius * np.abs(self._unwhiten).max() < 1e-6
         flat = len(rows) >= _FEWEST_ROWS and not np.ptp(model.targets, axis=0).any()
-        self.collapsed = held is None and self._m == 1 and (stalled or shrunk or flat)
+        self.collapsed = held is None and self._m == 1 and not close and (stalled or shrunk or flat)
         self.state: dict[str, Any] = {
             "key": key,
             "tuning": model.tuning,
             "risk": self._risk and self._risk.tuning,
+            "since": since,
             "newest": newest,
             "noisy": noisy,
             "noise": float(model.noise * model.scale[0]),
@@ -202,6 +210,17 @@ class Guide:
         # A parameter that does not matter would otherwise be thrown against its bounds.
         shape /= np.maximum(1, np.sqrt(np.vecdot(shape.T, shape.T)) * (self.radius / 0.4))
         return rng.standard_normal((len(lengths), d)) @ shape * lengths
+
+
+def _effort(d: int, n_trials: int, newest: int, last: dict[str, Any]) -> tuple[int, int]:
+    """How many trials to fit, and how many tuning steps catch up with the new ones."""
+    size = min(max(3 * (d + 1) * (d + 2) // 2, _FEWEST_ROWS), _MOST_ROWS)
+    if not last:
+        return size, 5
+    steps = min(max(1 + (newest - last["newest"]) // 2, 1), 5)
+    if last["noisy"]:  # More trials average more noise; such fits are slow and change little.
+        return _MOST_ROWS, min(steps, 2) if n_trials > 100 else steps
+    return size, steps
 
 
 def _steadier(memory: Memory, leader: int, last: dict[str, Any]) -> int:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from psosampler import _leader
 from psosampler._guide import Guide
-from psosampler._leader import Memory
 from psosampler._space import Space
 from psosampler._trials import RUNNING, Trials
 from psosampler._untried import Tried
 
+T = TypeVar("T")
 _CANDIDATES = 96
 _MOST_PENDING = 64
 
@@ -38,7 +39,7 @@ class Guided:
             candidates = self._scatter(space, number, start, seed)
         else:
             candidates = self._moves(space, trials, guide, number, fixed, rng)
-            state["model"] = guide.state
+            state |= {"close": True} if guide.close else {"model": guide.state}
         earlier_plans = trials.plans[np.flatnonzero(trials.status == RUNNING) < number]
         if np.isnan(earlier_plans).all(axis=1).any():
             # Another worker is choosing right now, perhaps the same step or the same corner.
@@ -72,32 +73,48 @@ class Guided:
         """None while the trials tell too little."""
         if number - start < self._n_scattered:
             return None
-        if ("memory", start) not in trials.memo:
-            trials.memo["memory", start] = _leader.remember(space, trials, start)
-        memory: Memory = trials.memo["memory", start]
+
+        def cached(name: str, compute: Callable[[], T]) -> T:
+            if (name, start) not in trials.memo:
+                trials.memo[name, start] = compute()
+            return trials.memo[name, start]
+
+        memory = cached("memory", lambda: _leader.remember(space, trials, start))
         if len(memory.numbers) < 3 or not memory.ranked.size or (memory.y == memory.y[0]).all():
             return None
-        m, turn = trials.values.shape[1], self._turn(number)
-        branched = (memory.branch != memory.branch[0]).any()
+        m, branched = trials.values.shape[1], (memory.branch != memory.branch[0]).any()
         options: dict[str, Any] = {}
-        leader = None
         if m > 1:
-            options["mix"] = rng.dirichlet(np.ones(m))
             front = np.flatnonzero(np.isin(memory.numbers, trials.front))
-            if front.size:
-                leader, options["front"] = _leader.on_front(memory, front, m, rng), front
-        if turn % (3 if branched else 5) == 2 and (branched or space.categorical.any()):
+            options = {"mix": rng.dirichlet(np.ones(m)), "front": front if front.size else None}
+
+        def around(
+            leader: int, held: np.ndarray | None = None, close: bool = False
+        ) -> Guide | None:
+            if np.isnan(memory.x[leader]).all():
+                return None
+            return Guide(space, trials, memory, leader, held=held, close=close, **options)
+
+        def runner_up() -> Guide | None:
             other = _leader.runner_up(space, memory, rng)
-            if other is not None:
-                leader, options["held"] = other
-        if not options and ("guide", start) in trials.memo:
-            return trials.memo["guide", start]
-        leader = _leader.best(memory) if leader is None else leader
-        if np.isnan(memory.x[leader]).all():
-            return None
-        guide = Guide(space, trials, memory, leader, **options)
-        if not options:
-            trials.memo["guide", start] = guide
+            return other and around(*other)
+
+        aside = self._turn(number) % (3 if branched else 5) == 2
+        if aside and (branched or space.categorical.any()) and (guide := runner_up()):
+            return guide
+        if m > 1:
+            lead = _leader.on_front(memory, front, m, rng) if front.size else _leader.best(memory)
+            return around(lead)
+        best = cached("best", lambda: _leader.best(memory))
+        guide = cached("guide", lambda: around(best))
+        if guide and guide.noisy:
+            # What looks like luck may be a narrow well. Look closely, and more while that pays.
+            found = memory.numbers[best]
+            pays = "close" in trials.states[found] and memory.numbers[-1] - found < 16
+            if self._turn(number) % 6 in ((1, 3, 5) if pays else (3,)):
+                return cached("close", lambda: around(best, close=True))
+        if branched and guide and guide.collapsed and not guide.stale:
+            return runner_up() or guide  # The other branches get their chance before a restart.
         return guide
 
     def _moves(
@@ -121,13 +138,14 @@ class Guided:
             return x[np.argsort(-guide.score(x, pending, daring), kind="stable")]
 
         several = trials.values.shape[1] > 1
-        if rng.random() < ((0.85 if guide.noisy else 0.4) if several else 0.1):
+        hop_share = (0.85 if guide.noisy else 0.4) if several else 0.1
+        if not guide.close and rng.random() < hop_share:
             daring, x = 1.0, _hops(space, guide, rng)
-        elif self._turn(number) % (6 if guide.noisy else 2):
+        elif not guide.close and self._turn(number) % (6 if guide.noisy else 2):
             daring, x = 1.0, self._flights(space, guide, number, rng)
         else:
             near = _around(space, guide, guide.target[None], rng)
-            daring, x = 0.1, np.concatenate([guide.path, near])
+            daring, x = 0.5 if guide.close else 0.1, np.concatenate([guide.path, near])
         x = ranked(x, daring)
         # Newton's step knows no constraints, so the way along one has to be found by trial.
         for _ in range(2 if trials.constraints.size else 0):
@@ -152,9 +170,10 @@ class Guided:
             track = rng.random((1, d))
         position, velocity = track[-1], track[-1] - track[0]
         personal = guide.x[bests[0]] if bests.size else position
-        r1, r2 = rng.random((2, _CANDIDATES, d))
+        n = _CANDIDATES // 2 if guide.noisy and d < 8 else _CANDIDATES
+        r1, r2 = rng.random((2, n, d))
         velocity = 0.4 * velocity + 1.5 * (r1 * (personal - position) + r2 * (target - position))
-        constriction = 0.3 ** rng.random() * 0.5 ** rng.random((_CANDIDATES, 1))
+        constriction = 0.3 ** rng.random() * 0.5 ** rng.random((n, 1))
         x = target + constriction * (position + velocity - target)
         if space.categorical.any():  # Choices have no order, so they are inherited whole.
             x = np.where(space.categorical, np.where(r1 < 0.3 * constriction, personal, target), x)

@@ -67,6 +67,7 @@ class History:
         self._front = np.empty(0, int)
         self._memo: dict[Any, Any] = {}
         self._space: Space | None = None
+        self._changing: set[str] = set()
         self._recent: dict[str, dict[int, BaseDistribution]] = {}
         self.distributions: dict[str, BaseDistribution] = {}
 
@@ -140,25 +141,13 @@ class History:
         if number in recent:
             return
         recent[number] = distribution
-        dropped = recent.pop(min(recent)) if len(recent) > _RECENT else distribution
-        if not distribution == dropped == self.distributions.get(name) or self._varies(name):
-            hull: Any = copy.copy(recent[max(recent)])
-            if not isinstance(hull, CategoricalDistribution):
-                alike: list[Any] = [
-                    d
-                    for d in recent.values()
-                    if type(d) is type(hull) and (d.log, d.step) == (hull.log, hull.step)  # type: ignore
-                ]
-                low, high = min(d.low for d in alike), max(d.high for d in alike)
-                if hull.step:  # Stay on the latest trial's grid.
-                    low = hull.low - (hull.low - low) // hull.step * hull.step
-                    high = hull.high + (high - hull.high) // hull.step * hull.step
-                hull.low, hull.high = low, high
-            self.distributions[name] = hull
-
-    def _varies(self, name: str) -> bool:
-        hull = self.distributions[name]
-        return any(d is not hull and d != hull for d in self._recent[name].values())
+        if len(recent) > _RECENT:
+            del recent[min(recent)]
+        if name in self._changing or distribution != self.distributions.get(name):
+            latest = recent[max(recent)]
+            others = [d for d in recent.values() if d != latest]
+            self.distributions[name] = _hull(latest, others)
+            (self._changing.add if others else self._changing.discard)(name)
 
     def trials(self, space: Space) -> Trials:
         n = len(self._trials)
@@ -201,3 +190,17 @@ class History:
             values[pruned] = values[best] + np.where(gap > 0, gap, usual)
         else:
             values[pruned] = values[complete].max()
+
+
+def _hull(latest: Any, others: list[Any]) -> BaseDistribution:
+    """`latest`, widened on its own grid to cover the `others` of its kind."""
+    if not others or isinstance(latest, CategoricalDistribution):
+        return latest
+    kind = type(latest), latest.log, latest.step
+    alike = [d for d in (latest, *others) if type(d) is kind[0] and (d.log, d.step) == kind[1:]]
+    hull = copy.copy(latest)
+    hull.low, hull.high = min(d.low for d in alike), max(d.high for d in alike)
+    if latest.step:
+        hull.low = latest.low - (latest.low - hull.low) // latest.step * latest.step
+        hull.high = latest.high + (hull.high - latest.high) // latest.step * latest.step
+    return hull

@@ -99,7 +99,8 @@ class Model:
     Args:
         x: Points in the unit cube, shape (trials, dimensions).
         y: Objectives and then constraints, shape (trials, outputs).
-        foreign: The trials that have other parameters than the centre, and so count less.
+        foreign: The trials that have other parameters than the centre, which count less and only
+            stand in while the others are few.
         tuning: The attribute `tuning` of an earlier model of the same parameters, to go on from.
         steps: How many times to fit and tune.
     """
@@ -125,7 +126,9 @@ class Model:
         distance = np.square((x - centre)[:, self._numbers] @ root).sum(axis=1)
         distance = distance / typical(np.sort(distance)[:size]) + 2.0 * foreign
         distance += (x != centre)[:, categoricals] @ np.exp(2 * tuned.choices) * 2 / len(centre)
-        self.rows = np.argsort(distance, kind="stable")[:size]
+        rows = np.argsort(distance, kind="stable")
+        wanted = 4 * (len(centre) + 1) - np.count_nonzero(~foreign)
+        self.rows = rows[~foreign[rows] | (foreign[rows].cumsum() <= wanted)][:size]
         self._x, self._foreign, y = x[self.rows], foreign[self.rows], y[self.rows]
 
         choices = [np.unique(self._x[:, column]) for column in categoricals]
@@ -172,10 +175,17 @@ class Model:
         r += a.squares[:, -1:] * (self._rate / self._bowl)
         r += b.squares[:, -1] * (self._rate / self._bowl)
         np.sqrt(np.abs(r, out=r), out=r)
-        decay = np.exp(np.log(weights[_MATERN]) - np.minimum(r, 60))  # Denormals are slow.
-        slope = (r + 1) * decay
-        matern = r * r * decay / 3 + slope
-        total = (dots * weights[_QUADRATIC] + weights[_LINEAR]) * dots
+        # In place, because allocating these matrices costs as much as filling them.
+        slope = np.log(weights[_MATERN]) - np.minimum(r, 60, out=r)  # Denormals are slow.
+        np.exp(slope, out=slope)
+        matern = r * slope
+        slope += matern  # (1 + r) exp(-r)
+        r /= 3
+        matern *= r
+        matern += slope  # (1 + r + r^2 / 3) exp(-r)
+        total = np.multiply(dots, weights[_QUADRATIC], out=r)
+        total += weights[_LINEAR]
+        total *= dots
         total += a.squares @ b.squares.T
         total += matern
         total += _LEVEL
@@ -239,7 +249,7 @@ class Model:
         residual = outer - inverse
         bend = residual * slope
         pull = (z.T @ bend @ z - (z.T * bend.sum(axis=1)) @ z) * (self._rate / 3)
-        length = max(tuning.length + float(_bounded(-pull.trace() - tuning.length)), -1.2)
+        length = max(tuning.length + float(_bounded(-pull.trace() - tuning.length)), -1.5)
         pull += z.T @ (residual * (w[_LINEAR] + 2 * w[_QUADRATIC] * dots)) @ z
         pull += (z.T * (residual @ squares[:, -1] * (2 * self._bowl))) @ z
         by_choice = np.bincount(self._owners, pull.diagonal()[d:], len(tuning.choices))

@@ -51,7 +51,7 @@ class Space:
         self._unit_step = np.where(self.discrete, self.step, 1.0)
         self.n_values = np.where(
             self.discrete,
-            np.round(self.high / self._unit_step - self.low / self._unit_step) + 1,
+            np.round((self.high / 2 - self.low / 2) * self.discrete * 2 / self._unit_step) + 1,
             np.inf,
         )
         ends = self._linear(np.array([self.low - self.step / 2, self.high + self.step / 2]))
@@ -78,8 +78,7 @@ class Space:
         if self._log.size:
             raw[..., self._log] = np.exp(raw[..., self._log])
         if self.discrete.any():
-            cells = np.rint((raw - self.low) / self._unit_step)
-            raw = np.where(self.discrete, self.low + cells * self._unit_step, raw)
+            raw = np.where(self.discrete, self.low + self._index(raw) * self.step, raw)
         raw = raw.clip(self.low, self.high)
         return np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, raw))
 
@@ -105,7 +104,10 @@ class Space:
         """Raw points with each discrete value as its index, so that 0.1 * 3 equals 0.3."""
         if not self.discrete.any():
             return raw
-        return np.where(self.discrete, np.rint((raw - self.low) / self._unit_step), raw)
+        return np.where(self.discrete, self._index(raw), raw)
+
+    def _index(self, raw: np.ndarray) -> np.ndarray:
+        return np.rint((raw - self.low * self.discrete) / self._unit_step)
 
     def uniform(self, n: int, *key: int) -> np.ndarray:
         """`n` random points, in which a parameter is the same whichever others are known yet."""

@@ -118,7 +118,7 @@ def test_trials_record_their_particle_and_iteration():
 def test_reads_the_first_stored_format():
     tuning = np.array([0, 0, 0, 0, -1, -6, -6, 0.5, 0], "<f4")
     model = {"tuning": base64.b64encode(tuning.tobytes()).decode(), "risk": None, "newest": 19}
-    model |= {"key": 2277484494, "noisy": False, "noise": 0.0, "leader": 12}
+    model |= {"key": 2277484494, "since": 15, "noisy": False, "noise": 0.0, "leader": 12}
     space, study = {"x": FloatDistribution(0, 40)}, optuna.create_study(sampler=PSOSampler(seed=0))
     for x in range(21):
         state = {"trial": x, "start": 5, "model": model, "point": {"x": x}}

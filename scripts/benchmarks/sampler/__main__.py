@@ -25,7 +25,9 @@ def problems_of(suite: str, instance: int) -> list[synthetic.Problem]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=["bbob", "subset", "wide", "noisy", "mixed", "tuning"])
+    parser.add_argument(
+        "suite", choices=["bbob", "subset", "wide", "textbook", "noisy", "mixed", "tuning"]
+    )
     parser.add_argument(
         "--samplers", nargs="+", choices=compare.SAMPLERS, default=["PSO", "TPE", "CMA-ES"]
     )

@@ -108,3 +108,33 @@ def _branching(functions: list[int], instance: int) -> Problem:
         return value, max(value, REGRET_FLOOR)
 
     return Problem("branches-" + "-".join(map(str, functions)), "conditional", evaluate)
+
+
+def _ackley(z: np.ndarray) -> float:
+    ripples = np.exp(np.mean(np.cos(2 * np.pi * z)))
+    return 20 + np.e - 20 * np.exp(-0.2 * np.sqrt(np.mean(z**2))) - ripples
+
+
+TEXTBOOK = {
+    "ackley": lambda z: _ackley(6.5 * z),
+    "well": lambda z: 1 - np.exp(-np.mean(z**2)),
+    "cusp": lambda z: np.sqrt(np.abs(z)).sum(),
+    "griewank": lambda z: (
+        1 + 3.6 * z @ z - np.prod(np.cos(120 * z / np.arange(1, len(z) + 1) ** 0.5))
+    ),
+    "rastrigin": lambda z: np.sum(10 + z**2 - 10 * np.cos(2 * np.pi * z)),
+    "steps": lambda z: np.floor(4 * np.abs(z)).sum() + 0.5,
+}
+
+
+def textbook(instance: int) -> Iterator[Problem]:
+    """Shapes that BBOB has few of: funnels in a plateau, cusps and steps. All are shifted."""
+    for d in (3, 8):
+        for name, function in TEXTBOOK.items():
+            optimum = np.random.default_rng([instance, d, *name.encode()]).uniform(-4, 4, d)
+
+            def evaluate(trial, rng, function=function, optimum=optimum):
+                value = float(function(_floats(trial, len(optimum)) - optimum))
+                return value, max(value, REGRET_FLOOR)
+
+            yield Problem(f"{name}-{d}d", f"{d}-D", evaluate)
