@@ -27,6 +27,11 @@ class Guide:
         front: The rows of the Pareto front, with several objectives.
         mix: The weight of each objective in the model's own step.
         close: Look only at the nearest few trials, and take their values at their word.
+
+    Attributes:
+        best: The best trial once noise is smoothed out; `target` is where the model sees better.
+        radius, blur: The usual step, and the one whose effect is twice the noise, in the metric.
+        state: What the next guide starts from. It is stored in the trials.
     """
 
     def __init__(
@@ -55,11 +60,7 @@ class Guide:
         if held is None and self._m == 1:
             leader = _steadier(memory, leader, last)
 
-        # A parameter that the leader lacks waits at its value in the best trial that has it.
-        ranked = np.concatenate([[leader], memory.ranked])
-        self.centre = memory.x[ranked[missing[ranked].argmin(axis=0)], np.arange(len(space))]
-        self.unknown = np.isnan(self.centre)
-        self.centre = np.where(self.unknown, 0.5, self.centre.clip(0, 1))
+        self.centre, self.unknown = _complete(memory, leader)
         self.x = np.where(missing, self.centre, memory.x)
         foreign = memory.branch != memory.branch[leader]
         # A trial of another branch says nothing here unless the two share a number.
@@ -78,45 +79,53 @@ class Guide:
             steps=steps,
         )
 
-        rows = kin[model.rows]
         rivals = memory.feasible & ~foreign & (self.x == self.centre)[:, self.held].all(axis=1)
-        self._record = np.empty((0, self._m))  # What a new trial has to beat, in the model's units
-        self._units = np.ones(self._m)
-        if front is not None:
-            self._record = (memory.y[front] - model.offset)[:, : self._m] / model.scale[: self._m]
-            self._units = np.ptp(self._record, axis=0) + 0.1
-        elif rivals[rows].any():
-            place = np.where(rivals[rows], model.smoothed[:, 0], np.inf).argmin()
-            leader, self._record = rows[place], model.smoothed[place : place + 1, : self._m]
+        leader = self._set_record(leader, kin[model.rows], rivals)
         self.best = self.x[leader].clip(0, 1)
-
-        signal = typical(model.smoothed[:, 0] - model.smoothed[:, 0].min(), OUTER)
-        self.blur = min(np.sqrt(2.0 * model.noise / signal), 2.0)
-        self.noisy = noisy = bool(self.blur > 0.35)
-        radii = model.radii()
-        self.radius = radii[min(2 * len(self.numbers), len(radii) // 2)] if radii.size else 1.0
-        self.radius = max(self.radius, self.blur)  # Noise hides what small steps gain.
-        self._unwhiten = np.linalg.inv(model.whiten)
+        exhausted = self._set_steps()
         self._risk = self._model_risk(space, trials, last.get("risk"))
         self.path = self._newton_path(leader, np.ones(1) if mix is None else mix)
         self.target = self._best_on_path()
 
         since = last.get("since", newest)  # Another sampler's trials are no sign of a stall.
         self.stale = bool(newest - max(memory.numbers[leader], since) > 30 + 12 * d)
-        stalled = self.stale and self.blur < 0.15
-        shrunk = radii.size > 0 and self.radius * np.abs(self._unwhiten).max() < 1e-6
-        flat = len(rows) >= _FEWEST_ROWS and not np.ptp(model.targets, axis=0).any()
-        self.collapsed = held is None and self._m == 1 and not close and (stalled or shrunk or flat)
+        exhausted |= self.stale and self.blur < 0.15
+        self.collapsed = exhausted and held is None and self._m == 1 and not close
         self.state: dict[str, Any] = {
             "key": key,
             "tuning": model.tuning,
             "risk": self._risk and self._risk.tuning,
             "since": since,
             "newest": newest,
-            "noisy": noisy,
+            "noisy": self.noisy,
             "noise": float(model.noise * model.scale[0]),
             "leader": int(memory.numbers[leader]) if held is None else last.get("leader"),
         }
+
+    def _set_record(self, leader: int, rows: np.ndarray, rivals: np.ndarray) -> int:
+        """Note what a new trial has to beat, in the model's units, and return the true leader."""
+        model, m = self.model, self._m
+        self._record, self._units = np.empty((0, m)), np.ones(m)
+        if self.front is not None:
+            self._record = (self.memory.y[self.front] - model.offset)[:, :m] / model.scale[:m]
+            self._units = np.ptp(self._record, axis=0) + 0.1
+        elif rivals[rows].any():
+            place = np.where(rivals[rows], model.smoothed[:, 0], np.inf).argmin()
+            leader, self._record = rows[place], model.smoothed[place : place + 1, :m]
+        return leader
+
+    def _set_steps(self) -> bool:
+        """Size the steps, and return whether they have nothing left to find."""
+        model, radii = self.model, self.model.radii()
+        signal = typical(model.smoothed[:, 0] - model.smoothed[:, 0].min(), OUTER)
+        self.blur = min(np.sqrt(2.0 * model.noise / signal), 2.0)
+        self.noisy = bool(self.blur > 0.35)
+        radius = radii[min(2 * len(self.numbers), len(radii) // 2)] if radii.size else 1.0
+        self.radius = max(radius, self.blur)
+        self._unwhiten = np.linalg.inv(model.whiten)
+        shrunk = radii.size > 0 and self.radius * np.abs(self._unwhiten).max() < 1e-6
+        flat = len(model.rows) >= _FEWEST_ROWS and not np.ptp(model.targets, axis=0).any()
+        return bool(shrunk or flat)
 
     def _model_risk(self, space: Space, trials: Trials, tuning: str | None) -> Model | None:
         """A second model, of 1 where trials failed and -1 where they gave a value."""
@@ -183,7 +192,7 @@ class Guide:
             return np.zeros(len(x))
         x = x[:, self.active]
         mean, deviation = self._risk.predict(x, x[:0])
-        return np.maximum(mean + deviation + 0.0, 0)[:, 0]
+        return np.maximum(mean + deviation, 0)[:, 0]
 
     def score(self, x: np.ndarray, pending: np.ndarray, daring: float) -> np.ndarray:
         """The logarithm of the expected feasible improvement; `daring` scales the uncertainty."""
@@ -210,6 +219,14 @@ class Guide:
         # A parameter that does not matter would otherwise be thrown against its bounds.
         shape /= np.maximum(1, np.sqrt(np.vecdot(shape.T, shape.T)) * (self.radius / 0.4))
         return rng.standard_normal((len(lengths), d)) @ shape * lengths
+
+
+def _complete(memory: Memory, leader: int) -> tuple[np.ndarray, np.ndarray]:
+    """The leader's point, where a parameter that it lacks has its value from the best trial that
+    has it; and the parameters that no trial has."""
+    x = memory.x[np.concatenate([[leader], memory.ranked])]
+    point = x[np.isnan(x).argmin(axis=0), np.arange(x.shape[1])]
+    return np.where(np.isnan(point), 0.5, point.clip(0, 1)), np.isnan(point)
 
 
 def _effort(d: int, n_trials: int, newest: int, last: dict[str, Any]) -> tuple[int, int]:

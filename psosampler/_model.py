@@ -22,14 +22,14 @@ _PRIOR_PRECISION = 0.16
 _LEVEL = 9.0  # The variance of the constant term
 # Values are compressed logarithmically above one of these multiples of their median.
 _KNEES = np.array([0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 1e3])
-OUTER = 0.7
+OUTER = 0.7  # The share of the trials that lie within distance 1 of the centre
 _MOST_ROTATED = 32  # More numbers than this get a metric without cross terms.
 
 Prediction = tuple[np.ndarray, np.ndarray]  # Means and deviations, each (points, outputs)
 
 
 class Tuning(NamedTuple):
-    """The hyperparameters, all as logarithms."""
+    """The hyperparameters, all as logarithms. `pack` writes part of the stored format."""
 
     weights: np.ndarray
     length: float
@@ -62,7 +62,7 @@ class _Features(NamedTuple):
 
 
 def typical(x: np.ndarray, share: float = 0.5) -> float:
-    """The median of the positive entries; 1 if there are none."""
+    """A quantile of the positive entries; 1 if there are none."""
     x = x[x > 0]
     place = int(len(x) * share)
     return np.partition(x, place)[place] if x.size else 1.0

@@ -12,6 +12,8 @@ from optuna.trial import FrozenTrial
 
 PARTICLE = "pso_particle"
 ITERATION = "pso_iteration"
+# A release that changes the meaning of a state writes under another version. Trials without a
+# state that it can read are still a warm start.
 _STATE = "psosampler:v1:"
 _CHUNK = 2000  # Optuna's own samplers keep an attribute under 2,046 characters.
 
