@@ -56,7 +56,7 @@ class Guide:
         key = zlib.crc32(space.keys[active].tobytes() + categorical.tobytes())
         latest = memory.numbers[:-65:-1].tolist()
         earlier = (trials.states[number].get("model", {}) for number in latest)
-        last = {} if close else next((state for state in earlier if state.get("key") == key), {})
+        last: dict[str, Any] = next((s for s in earlier if s.get("key") == key and not close), {})
         if held is None and self._m == 1:
             leader = _steadier(memory, leader, last)
 

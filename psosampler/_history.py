@@ -185,7 +185,8 @@ class History:
         known = sorted(item for item in curve.items() if math.isfinite(item[1]))
         usual = np.median(values[complete]) - values[best]
         if known:
-            reference = self._signs[0] * np.interp(steps[pruned], *zip(*known, strict=True))
+            at, reported = np.transpose(known)
+            reference = self._signs[0] * np.interp(steps[pruned], at, reported)
             gap = values[pruned] - reference
             values[pruned] = values[best] + np.where(gap > 0, gap, usual)
         else:
