@@ -13,7 +13,7 @@ from psosampler._guide import Guide
 from psosampler._moves import ranked_moves
 from psosampler._space import Space
 from psosampler._trials import RUNNING, Trials
-from psosampler._untried import Tried
+from psosampler._untried import untried
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ class Guided:
                 space, trials, guide, number=number, turn=turn, own=own, fixed=fixed, rng=rng
             )
             state |= {"close": True} if guide.close else {"model": guide.state}
-        point = Tried(space, trials, number).first_new(candidates, fixed, rng)
+        point = untried(space, trials, number, candidates, fixed, rng)
         ago = number - np.flatnonzero(trials.status == RUNNING)
         if np.isnan(trials.plans[(ago > 0) & (ago < 256)]).all(axis=1).any():
             # Another worker is choosing right now, perhaps the same step or the same corner.

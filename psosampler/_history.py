@@ -41,9 +41,9 @@ class _Table:
         self.cells[row] = [values.get(key, np.nan) for key in self.keys]
 
     def columns(self, keys: list[Any], n_rows: int) -> np.ndarray:
-        """A copy of the columns `keys`, all NaN for an unknown key."""
+        """The columns `keys`, all NaN for an unknown key. It may be a view."""
         if keys == self.keys:
-            return self.cells[:n_rows].copy()
+            return self.cells[:n_rows]
         result = np.full((n_rows, len(keys)), np.nan)
         index = {key: column for column, key in enumerate(self.keys)}
         for column, key in enumerate(keys):
@@ -176,6 +176,7 @@ class History:
         pruned = np.flatnonzero(trials.status == PRUNED)
         if not pruned.size:
             return
+        trials.values = trials.values.copy()
         values = trials.values[:, 0]
         complete = np.flatnonzero(trials.status == COMPLETE)
         if not complete.size:

@@ -25,4 +25,6 @@ class Trials:
     memo: dict[Any, Any]  # The rule's cache, emptied when a trial finishes or the space changes
 
     def violation(self, rows: np.ndarray) -> np.ndarray:
+        if not self.constraints.size:
+            return np.zeros(len(rows))
         return np.fmax(self.constraints[rows], 0).sum(axis=1)

@@ -10,7 +10,27 @@ from psosampler._space import Space, row_hashes, scramble
 from psosampler._trials import COMPLETE, PRUNED, RUNNING, Trials
 
 
-class Tried:
+def untried(
+    space: Space,
+    trials: Trials,
+    number: int,
+    candidates: np.ndarray,
+    fixed: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The first untried of these points in the cube, as a raw point; else any untried one."""
+    first = np.where(np.isnan(fixed), space.decode(candidates[0]), fixed)
+    # Mostly one float settles it: every finished trial has it, and none has this value.
+    for column in np.flatnonzero(~space.discrete)[:2]:
+        taken = trials.points[:, column]
+        if (trials.status[np.isnan(taken)] == RUNNING).all() and not (
+            (taken == first[column]).any() or (trials.plans[:, column] == first[column]).any()
+        ):
+            return first
+    return _Tried(space, trials, number).first_new(candidates, fixed, rng)
+
+
+class _Tried:
     """Every other trial's point as a hash: the sum of one term for each parameter that it has."""
 
     def __init__(self, space: Space, trials: Trials, number: int) -> None:
@@ -47,7 +67,6 @@ class Tried:
     def first_new(
         self, candidates: np.ndarray, fixed: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """The first untried of these points in the cube, as a raw point; else any untried one."""
         space, free = self._space, np.isnan(fixed)
         draws = (
             lambda: space.decode(candidates[:4]),
