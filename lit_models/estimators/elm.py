@@ -13,7 +13,7 @@ from lit_models.estimators.base import NetworkClassifier
 from lit_models.estimators.search import SearchClassifier
 from lit_models.model import Dense
 from lit_models.tuning.elm import ELMFamily
-from lit_models.tuning.problem import Problem
+from lit_models.tuning.problem import Family, Problem, Space
 
 
 class _ELMClassifier(NetworkClassifier):
@@ -161,3 +161,11 @@ class TunedMLELMClassifier(SearchClassifier):
     def _notes(self, problem: Problem, family: ELMFamily) -> list[str]:
         note = f"Each trial trains on {family.trial_rows:,} of its rows; the final networks on all."
         return [note] * (problem.size(0) > family.trial_rows)
+
+    def _budget(
+        self, problem: Problem, family: Family, space: Space, drop_early: bool
+    ) -> dict[str, int]:
+        # Few settings matter, and a large table's time is better spent on the final networks.
+        most = {"n_trials": 16, "ensemble": 2} if drop_early else {"n_trials": 32, "ensemble": 4}
+        usual = super()._budget(problem, family, space, drop_early)
+        return {name: min(count, most[name]) for name, count in usual.items()}

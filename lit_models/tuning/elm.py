@@ -30,7 +30,7 @@ class ELMFamily:
     Each network chooses its own output ridge by leave-one-out, unless the space has a `C`.
     """
 
-    trial_rows: int = 15_000  # the most that a trial trains on; the final networks see all
+    trial_rows: int = 6000  # the most that a trial trains on; the final networks see all
 
     def space(self, problem: Problem) -> Space:
         start = self.start(problem)
@@ -45,8 +45,9 @@ class ELMFamily:
         }
 
     def start(self, problem: Problem) -> Params:
-        # Sized as for twice the rows, because there are at least two final networks.
-        n1, n2 = default_sizes(2 * len(problem.y), problem.inputs("quantile"), 1200)
+        # Narrower than a lone network: the search and at least two final ones share its time.
+        widest = int(np.clip(math.sqrt(2.5e11 / len(problem.y)), 200, 1000))
+        n1, n2 = default_sizes(len(problem.y), problem.inputs("quantile"), widest)
         scaling = "quantile" if problem.measurements else "standard"
         return {"scaling": scaling, "n1": n1, "n2": n2, "gain": 1.0, "autoencoder_C": 1.0}
 
@@ -54,7 +55,9 @@ class ELMFamily:
         return params.get("scaling", "quantile")
 
     def operations(self, problem: Problem, fit: Fit) -> float:
-        return self._operations(problem, fit.params, self._rows(problem, fit))
+        held = 0 if fit.fold is None else len(problem.folds[fit.fold][1])
+        scoring = 5 * held * sum(_settings(fit.params)["hidden_sizes"]) * _UNIT_COST
+        return self._operations(problem, fit.params, self._rows(problem, fit)) + scoring
 
     def packs(self, problem: Problem, fits: Sequence[Fit], gpus: int) -> list[list[int]]:
         # One network's solves are large enough to fill a core.
@@ -114,7 +117,8 @@ class ELMFamily:
             total += sampled * units * min(sampled, units) / 3
         # The eigendecomposition, and the held-out rows' scores at every ridge.
         size, held = min(rows, top), min(rows, sample_size(top))
-        return _FIT_COST + total + 3 * size**3 + held * size * (size + 25 * problem.n_classes) / 1.5
+        total += 3 * size**3 + held * size * (size + 25 * problem.n_classes) / 1.5
+        return _FIT_COST + 1.5 * total
 
 
 def _settings(params: Params) -> dict[str, Any]:
