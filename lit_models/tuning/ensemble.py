@@ -23,8 +23,9 @@ class Finish:
 
     def estimate(self, ranking: Sequence[Params]) -> float:
         """The seconds that `train` would take."""
-        finals = [Fit(params, None) for params in (list(ranking) * self.size)[: self.size]]
-        return self.workers.estimate(self._auditions(self._candidates(ranking)) + finals)
+        candidates = self._candidates(ranking)
+        finals = [Fit(params, None) for params in (candidates * self.size)[: self.size]]
+        return self.workers.estimate(self._auditions(candidates) + finals)
 
     def train(
         self, ranking: Sequence[Params], seconds: float
@@ -53,6 +54,8 @@ class Finish:
 
     def _candidates(self, ranking: Sequence[Params]) -> list[Params]:
         """The best positions, no more than a third of them with one scaling if there are others."""
+        if self.size <= 2:  # choosing would cost as much as the networks
+            return list(ranking[:1])
         scaling = self.workers.family.scaling
         seen: Counter[str] = Counter()
         rounds = []

@@ -24,7 +24,7 @@ _PACK_WORK = 10_000_000
 _UNIT_COST = 16  # a unit's activation and its gradient, in multiplications
 _ROWS_SEEN = 350_000  # in the fine-tuning on a table of 4,000 rows
 _SMALL = 3_000  # rows; a larger table gets a third layer
-_MOST_COLUMNS, _MOST_CELLS = 500, 60_000_000  # for the scalings that are costly
+_MOST_COLUMNS, _MOST_CELLS = 500, 20_000_000  # for the scalings that are costly
 
 
 class Schedule(NamedTuple):
@@ -193,8 +193,8 @@ class DefaultSDAE(SDAEFamily):
 def default_schedule(
     rows: int, depth: int, pretraining: float = 0.1, effort: float = 1.0
 ) -> Schedule:
-    """Fine-tuning makes about 260 passes over 100 rows, 90 over 4,000 and 3 over a million."""
-    seen = _ROWS_SEEN * (rows / 4000) ** (0.7 if rows < 4000 else 0.5)
+    """Fine-tuning makes about 260 passes over 100 rows, 90 over 4,000 and 2.4 over a million."""
+    seen = _ROWS_SEEN * (rows / 4000) ** (0.7 if rows < 4000 else 0.35)
     batch_size = min(rows, 128 if rows <= 8000 else 256)
     steps = max(1, round(effort * seen / batch_size))
     short = round(steps * pretraining)

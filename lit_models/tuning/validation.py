@@ -9,7 +9,7 @@ from lit_models.data import splits
 from lit_models.data.splits import Split
 
 FIVE_FOLDS, THREE_FOLDS = 1_000, 3_000  # the most rows for each; above, one validation split
-SEARCH_ROWS, SCORED_ROWS = 100_000, 20_000  # the most that a trial trains and is scored on
+SEARCH_ROWS, SCORED_ROWS = 50_000, 20_000  # the most that a trial trains and is scored on
 _CLASS_ROWS = 200  # what a sample keeps of each class, however rare
 
 

@@ -13,7 +13,7 @@ distributed = pytest.importorskip("distributed")
 
 def test_a_cluster_gives_the_same_result_even_if_a_worker_is_killed(monkeypatch):
     X, y = load_iris(return_X_y=True)
-    options = {"n_trials": 8, "n_particles": 4, "cv": 2, "ensemble": 2, "random_state": 0}
+    options = {"n_trials": 8, "n_particles": 4, "cv": 2, "ensemble": 3, "random_state": 0}
     local = PSOSDAEClassifier(**options).fit(X, y)
     layout = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
     with distributed.LocalCluster(

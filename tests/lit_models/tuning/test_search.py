@@ -30,7 +30,7 @@ def search(**options):
         "n_trials": 12,
         "n_particles": 4,
         "cv": 2,
-        "ensemble": 2,
+        "ensemble": 3,
         "n_jobs": 1,
         "random_state": 0,
     }
