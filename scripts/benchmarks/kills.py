@@ -17,9 +17,15 @@ from sklearn.datasets import load_wine
 
 def start(folder: Path, trials: int) -> subprocess.Popen[str]:
     command = [sys.executable, "-m", "lit_models.cli", "fit", folder.with_name("wine.csv")]
-    command += ["--out", folder, "--trials", str(trials), "--folds", "3"]
+    command += ["--out", folder, "--trials", str(trials), "--folds", "2"]
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(command, start_new_session=True, **pipes)
+
+
+def past_imports(process: subprocess.Popen[str]) -> float:
+    """Wait for the search to begin. Nothing is stored before it."""
+    next(line for line in process.stderr if line.startswith("Trials are scored"))
+    return time.monotonic()
 
 
 def finished(folder: Path) -> list[tuple[int, dict, float | None]]:
@@ -38,14 +44,16 @@ def answer(folder: Path) -> object:
 
 def main(root: Path, args: argparse.Namespace) -> None:
     load_wine(as_frame=True).frame.to_csv(root / "wine.csv", index=False)
-    start(root / "straight", args.trials).communicate()
+    straight = start(root / "straight", args.trials)
+    began = past_imports(straight)
+    straight.communicate()
+    duration = time.monotonic() - began
     rng, folder, before, kills = random.Random(args.seed), root / "run0", [], 0
     while True:
         process = start(folder, args.trials)
         if kills < args.kills:
-            # The moment counts from the end of the imports, during which nothing is written.
-            next(line for line in process.stderr if line.startswith("Trials are scored"))
-            time.sleep(rng.expovariate(1 / args.seconds))
+            past_imports(process)
+            time.sleep(rng.uniform(0, duration / 3))
             if process.poll() is None:
                 number = rng.choice([signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGKILL])
                 (os.killpg if rng.random() < 0.5 else os.kill)(process.pid, number)
@@ -62,14 +70,13 @@ def main(root: Path, args: argparse.Namespace) -> None:
             print("The run ended in the uninterrupted answer.")
             if kills == args.kills:
                 return
-            folder, before = root / f"run{kills}-again", []
+            folder, before = Path(tempfile.mkdtemp(dir=root)), []
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=20)
-    parser.add_argument("--trials", type=int, default=48)
-    parser.add_argument("--seconds", type=float, default=3.0, help="the mean time to a kill")
+    parser.add_argument("--trials", type=int, default=64)
     parser.add_argument("--seed", type=int, default=0)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # children inherit an ignored signal
     with tempfile.TemporaryDirectory() as temporary:

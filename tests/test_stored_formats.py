@@ -1,0 +1,56 @@
+"""Runs that earlier releases stored. Never regenerate these fixtures: add new ones beside them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+
+from lit_models import load, read_table, report
+from lit_models.cli import main
+
+RUNS = sorted(path.parent for path in Path(__file__).parent.glob("fixtures/*/*/run.json"))
+
+
+@pytest.fixture(params=RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
+def run(request, tmp_path, monkeypatch):
+    shutil.copytree(request.param.parent, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return Path(request.param.name)
+
+
+def trials(run):
+    study = optuna.load_study(study_name="psotune", storage=f"sqlite:///{run}/study.db")
+    return study, [(trial.params, trial.value, trial.user_attrs) for trial in study.trials]
+
+
+def test_the_model_predicts_what_it_did(run):
+    stored, model = pd.read_csv(f"{run}-predictions.csv"), load(run)
+    X = read_table("data.csv").X
+    assert model.predict(X).tolist() == stored["prediction"].tolist()
+    np.testing.assert_allclose(model.predict_proba(X), stored.iloc[:, -3:], atol=1e-5)
+
+
+def test_the_study_opens_whole_and_can_be_extended(run, monkeypatch, capsys):
+    results, (study, before) = json.loads((run / "results.json").read_text("utf-8")), trials(run)
+    assert (study.best_params, len(before)) == (results["best_params"], results["n_trials"])
+    command = [
+        "fit",
+        "data.csv",
+        "--out",
+        str(run),
+        "--model",
+        run.name,
+        "--folds",
+        "1",
+        "--ensemble",
+        "1",
+    ]
+    assert main(command) == 0
+    assert results["summary"] in capsys.readouterr().out
+    monkeypatch.setattr(report, "write_report", lambda *args, **kwargs: None)
+    assert main([*command, "--trials", str(len(before) + 2)]) == 0
+    assert trials(run)[1][:-2] == before
