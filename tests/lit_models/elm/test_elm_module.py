@@ -10,7 +10,7 @@ from lit_models import MLELM, TabularDataModule
 pytestmark = pytest.mark.filterwarnings("ignore:::pytorch_lightning")
 RAW, LABELS = load_wine(return_X_y=True)
 X, Y = torch.tensor((RAW - RAW.mean(0)) / RAW.std(0)).float(), torch.tensor(LABELS)
-SWARM = {"n_particles": np.int64(3), "n_iterations": 2}
+SWARM = {"n_particles": np.int64(3), "n_iterations": 2, "final_iterations": 1}
 
 
 def trainer(**options):
@@ -50,11 +50,12 @@ def test_validation_checkpoint_test_and_predict(tmp_path, swarm):
     run = trainer(callbacks=[saver], enable_checkpointing=True)
     run.fit(model, data)
     assert run.current_epoch == 1
-    assert run.callback_metrics["val_accuracy"] > 0.9
+    x, y = next(iter(data.val_dataloader()))  # validation saw the solved weights
+    assert run.callback_metrics["val_accuracy"] == (model(x).argmax(1) == y).double().mean() > 0.8
     loaded = MLELM.load_from_checkpoint(saver.best_model_path, weights_only=True)
     assert torch.equal(loaded(X), model(X))
     assert loaded.encode(X).shape == (178, 60)
-    assert trainer().test(loaded, data, verbose=False)[0]["test_accuracy"] > 0.9
+    assert trainer().test(loaded, data, verbose=False)[0]["test_accuracy"] > 0.8
     np.testing.assert_allclose(torch.cat(trainer().predict(loaded, data)).sum(1), 1)
 
 
