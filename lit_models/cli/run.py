@@ -27,8 +27,8 @@ _SETTINGS = (
     "coarse_pca",
 )
 _FAMILIES = {
-    "sdae": ("SDAE", "PSOSDAEClassifier", "SDAEClassifier"),
-    "elm": ("ML-ELM", "TunedMLELMClassifier", "MLELMClassifier"),
+    "sdae": ("PSO-SDAE", "Untuned SDAE", "PSOSDAEClassifier", "SDAEClassifier"),
+    "elm": ("Tuned ML-ELM", "Untuned ML-ELM", "TunedMLELMClassifier", "MLELMClassifier"),
 }
 
 
@@ -83,7 +83,7 @@ def _train(
 ) -> dict[str, Any]:
     from lit_models import report, training
 
-    name, tuned, plain = _FAMILIES[args.model]
+    name, plain_name, tuned, plain = _FAMILIES[args.model]
     gpus = sum(device != "cpu" for device in training.devices(args.gpus * (args.dask is None)))
     together = row_groups(test.X, test.groups)
 
@@ -102,7 +102,7 @@ def _train(
         groups = {"train_groups": train.groups, "test_groups": together}
         return [
             *report.score_baselines(train.X, train.y, test.X, test.y, seed=args.seed, **groups),
-            score(f"Untuned {name}", untuned.model_, "One network with default settings."),
+            score(plain_name, untuned.model_, "One network with default settings."),
         ]
 
     timeout = None
@@ -142,7 +142,7 @@ def _train(
     search = estimator.summary()
     count = len(estimator.model_.networks)
     note = f"{count} network{'s' * (count > 1)} from {search['n_trials']} trials."
-    scores = [score(f"PSO-{name}", estimator.model_, note), *rivals()]
+    scores = [score(name, estimator.model_, note), *rivals()]
     notes = notes + estimator.notes_
     results = {
         "test_accuracy": scores[0].accuracy.value,
