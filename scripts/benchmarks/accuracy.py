@@ -132,9 +132,14 @@ def draw(overall: pd.DataFrame, path: Path) -> None:
     figure = Figure(figsize=(6.4, 3.4), layout="constrained")
     axes = figure.subplots()
     for model, (time_taken, accuracy) in overall[["CPU seconds", "accuracy"]].iterrows():
-        colour = "#c2410c" if "SDAE" in TITLES.get(model, "") else "#475569"
+        colour, rise = ("#c2410c", -14) if "SDAE" in TITLES.get(model, "") else ("#475569", 6)
         axes.plot(time_taken, accuracy, "o", color=colour)
-        label = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center", "color": colour}
+        label = {
+            "xytext": (0, rise),
+            "textcoords": "offset points",
+            "ha": "center",
+            "color": colour,
+        }
         axes.annotate(TITLES.get(model, model), (time_taken, accuracy), **label)
     axes.set(xscale="log", xlabel="CPU seconds to fit one table", ylabel="Mean test accuracy (%)")
     axes.margins(0.15)
