@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from lit_models.data.names import counted
 from lit_models.model import Model
 from lit_models.report import curves, probes
 from lit_models.report.scores import Scores
-from lit_models.report.text import count, percent, printable
+from lit_models.report.text import percent, printable
 
 SHOWN_FEATURES = 20
 NAMED_CLASSES = 10  # as many as colours and a legend can tell apart
@@ -41,7 +42,7 @@ def convergence(history: curves.History) -> Chart:
             "the right edge, more trials may help."
         )
     if failed := int(table["Fitness"].isna().sum()):
-        caption += f" {count(failed, 'trial')} gave no score."
+        caption += f" {counted(failed, 'trial')} gave no score."
     options = {"fitness": fitness, "rising": rising}
     return Chart("convergence", "Progress of the search", caption, {"Convergence": table}, options)
 

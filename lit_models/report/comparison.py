@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import bdtr
 
+from lit_models.data.names import counted
 from lit_models.report.scores import Estimate, Scores, balanced_weights
-from lit_models.report.text import align, count, percent, printable, shorten
+from lit_models.report.text import align, percent, printable, shorten
 
 MEASURES = {
     "accuracy": "Accuracy",
@@ -170,7 +171,7 @@ def comparison_table(scores: Sequence[Scores]) -> str:
         if model.note
     ]
     parts = [
-        f"Scores on {count(len(ours.truth), 'test row')} (95% confidence intervals)",
+        f"Scores on {counted(len(ours.truth), 'test row')} (95% confidence intervals)",
         align(overall),
         "Precision / recall for each class",
         align(classes),

@@ -13,13 +13,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lit_models.data.names import counted
 from lit_models.files import atomic
 from lit_models.model import Model
 from lit_models.report import charts, comparison, figures
 from lit_models.report.curves import History
 from lit_models.report.lettering import Lettering
 from lit_models.report.scores import Scores
-from lit_models.report.text import count, percent, printable
+from lit_models.report.text import percent, printable
 from lit_models.report.workbook import write_workbook
 
 
@@ -171,7 +172,7 @@ def _cautions(ours: Scores, trained: dict[str, int]) -> list[str]:
     cautions = [f"{kind}: {some(names)}." for kind, names in kinds.items() if names]
     if (groups := int(ours.groups.max()) + 1) < len(ours.truth):
         cautions.append(
-            f"The {len(ours.truth):,} test rows form {count(groups, 'group')} of duplicate or "
+            f"The {len(ours.truth):,} test rows form {counted(groups, 'group')} of duplicate or "
             "related rows. The intervals and comparisons allow for that."
         )
     return cautions
@@ -199,6 +200,6 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": percent, "counted": count, "thousands": "{:,}".format}
+    environment.filters |= {"percent": percent, "counted": counted, "thousands": "{:,}".format}
     source = resources.files("lit_models.report").joinpath("report.html")
     return environment.from_string(source.read_text(encoding="utf-8"))

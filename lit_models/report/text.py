@@ -40,11 +40,6 @@ def percent(share: float | None) -> str:
     return f"{share:.{digits}%}"
 
 
-def count(number: int, noun: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
-
-
 def align(rows: Sequence[Sequence[str]]) -> str:
     """A plain-text table: the first column to the left, the others to the right."""
     widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
