@@ -14,7 +14,7 @@ from lit_models import training
 from lit_models.estimators.base import NetworkClassifier
 from lit_models.estimators.search import SearchClassifier
 from lit_models.model import Dense
-from lit_models.sdae.network import PackedSDAE
+from lit_models.sdae.network import PackedSDAE, aligned
 from lit_models.sdae.pack import train_pack
 from lit_models.sdae.settings import Member, Recipe
 from lit_models.tuning.problem import Fit, Problem
@@ -84,7 +84,7 @@ class SDAEClassifier(NetworkClassifier):
             count if params[name] is None else round(_whole(name, params[name], 0, 0) * per_epoch)
             for name, count in zip(names, steps, strict=True)
         )
-        net = PackedSDAE(x.shape[1], len(self.classes_), [member], recipe)
+        net = PackedSDAE(x.shape[1], len(self.classes_), [member], recipe, aligned)
         device = training.devices(self.gpus)[0]
         small = batch_size * sum(weight.numel() for weight in net.layers.parameters()) < 2e7
         with training.one_thread() if small else nullcontext():

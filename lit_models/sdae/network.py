@@ -49,6 +49,15 @@ def to_columns(x: Tensor) -> Tensor:
     return columns
 
 
+def aligned(size: int) -> int:
+    """`size`, or a little more where that makes a product faster.
+
+    BLAS covers what is left of a width with blocks of 4, 2 and 1, and each costs about as much as
+    a block of 8: 14 columns take twice as long as 16.
+    """
+    return next(n for n in range(size, size + 8) if (n % 8).bit_count() <= 1)
+
+
 class Layer(nn.Module):
     """One weight matrix for each member, with the mask of the entries that it may learn."""
 
@@ -62,11 +71,13 @@ class Layer(nn.Module):
         *,
         key: int,
         constant: float | None,
+        pad: Callable[[int], int],
     ) -> None:
         super().__init__()
         self.first = first = int(constant is not None)  # the softmax layer has no constant unit
         self.shapes = list(zip(units, inputs, strict=True))
-        weight, mask = np.zeros((2, len(members), first + max(units), 1 + max(inputs)), np.float32)
+        height = pad(1 + max(units)) if first else max(units)
+        weight, mask = np.zeros((2, len(members), height, pad(1 + max(inputs))), np.float32)
         for m, (n, d) in enumerate(self.shapes):
             weight[m, first : first + n, 1 : 1 + d] = initial_weights(members[m].seed, key, n, d)
             mask[m, first : first + n, : 1 + d] = 1
@@ -81,8 +92,15 @@ class Layer(nn.Module):
 
 
 class PackedSDAE(nn.Module):
+    """`pad` widens each layer, the input too: the caller then adds zeros to its features."""
+
     def __init__(
-        self, n_features: int, n_classes: int, members: Sequence[Member], recipe: Recipe
+        self,
+        n_features: int,
+        n_classes: int,
+        members: Sequence[Member],
+        recipe: Recipe,
+        pad: Callable[[int], int] = int,
     ) -> None:
         super().__init__()
         if n_features < 1 or n_classes < 2:
@@ -99,16 +117,14 @@ class PackedSDAE(nn.Module):
             zip(*((n_features, *m.hidden_sizes, n_classes) for m in members), strict=True)
         )
         self.depth = len(widths) - 2
-        one = self.activation.one
+        constants = [self.activation.one] * self.depth + [None]
         # The encoders, then the softmax layer.
         self.layers: Any = nn.ModuleList(
-            Layer(
-                members, widths[i], widths[i + 1], key=i, constant=one if i < self.depth else None
-            )
-            for i in range(self.depth + 1)
+            Layer(members, widths[i], widths[i + 1], key=i, constant=constant, pad=pad)
+            for i, constant in enumerate(constants)
         )
         self.decoders: Any = nn.ModuleList(
-            Layer(members, widths[i + 1], widths[i], key=len(widths) + i, constant=0)
+            Layer(members, widths[i + 1], widths[i], key=len(widths) + i, constant=0, pad=pad)
             for i in range(self.depth)
         )
 

@@ -26,6 +26,7 @@ class PackAdam(torch.optim.Optimizer):
         states = [self.state[weight] for weight in self._parameters]
         # One counter, on the device, where the fused kernel wants it.
         self._count = states[0]["step"].to(stage.weights[0].device, torch.float32)
+        self._one = torch.ones_like(self._count)  # quicker to add than a number
         for state in states:
             state["step"] = self._count
         self._moves = [torch.zeros_like(weight) for weight in stage.weights]
@@ -43,7 +44,7 @@ class PackAdam(torch.optim.Optimizer):
                 decay[:, :, 0] = 0  # the biases
 
     def update(self, gradients: list[Tensor], factor: float) -> None:
-        self._count.add_(1)
+        self._count.add_(self._one)
         # The fused kernel takes one rate for all. So it runs on scratch tensors, which a decay of
         # 1 at a rate of 1 wipes, and leaves there the move that each member then scales.
         torch._fused_adamw_(

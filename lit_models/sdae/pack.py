@@ -53,7 +53,7 @@ def train_pack(
 
 
 class _Feed:
-    """The members' rows, kept on the device, as batches of one shape."""
+    """The members' rows, kept on the device, as batches that suit the weights `like`."""
 
     def __init__(
         self, tables: Sequence[Rows], batch_size: int, seeds: Sequence[int], like: Tensor
@@ -64,10 +64,11 @@ class _Feed:
         # Where each member's rows begin, how many they are, and the seed of their order.
         self.sources = [(starts[id(x)], len(y), s) for (x, y), s in zip(tables, seeds, strict=True)]
         # All tables end to end, after one row that pads the batches of the short ones.
-        x = np.ones((1 + sum(sizes), 1 + tables[0][0].shape[1]), tables[0][0].dtype)
+        x = np.zeros((1 + sum(sizes), like.shape[2]), tables[0][0].dtype)
+        x[:, 0] = 1
         y = np.full(len(x), -1)
         for start, (features, labels) in zip(starts.values(), distinct.values(), strict=True):
-            x[start : start + len(labels), 1:] = features
+            x[start : start + len(labels), 1 : 1 + features.shape[1]] = features
             y[start : start + len(labels)] = labels
         self.x, self.y = torch.from_numpy(x).to(like), torch.from_numpy(y).to(like.device)
         self.batch_size = batch_size
@@ -120,7 +121,7 @@ class _PackTraining(pl.LightningModule):
         return self.adam
 
     def on_train_start(self) -> None:
-        like = next(self.parameters())
+        like = self.net.layers[0].weight
         self.feed = _Feed(self.tables, self.batch_size, [m.seed for m in self.net.members], like)
 
     @torch.inference_mode()

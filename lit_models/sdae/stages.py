@@ -17,6 +17,7 @@ from lit_models.sdae.network import ACTIVATIONS, PackedSDAE
 Batch = tuple[Tensor, ...]
 Product = Callable[[Tensor, Tensor], Tensor]
 _SIGMOID = ACTIVATIONS["sigmoid"]
+_ENTROPY_SLOPE = torch.ops.aten.binary_cross_entropy_backward.default
 _EPSILON = 1e-6  # keeps the sparsity penalty finite
 
 
@@ -75,7 +76,7 @@ class Pretraining(Stage):
         self.level = self._per_input("noise", 0) if self._used("noise") else None
         self.noise = self._noise(0, normal=recipe.noise_kind == "gaussian")
         self.sparsity = self._per_input("sparsity", 1) if self._used("sparsity") else None
-        self.target = recipe.sparsity_target
+        self.target = torch.full_like(self._per_input("sparsity", 1), recipe.sparsity_target)
         # A sigmoid cannot reproduce the unbounded outputs of the other activations.
         self.squash = recipe.decoder == "sigmoid" and (index == 0 or recipe.activation == "sigmoid")
         self.entropy = self.squash and recipe.reconstruction == "bce"
@@ -85,12 +86,17 @@ class Pretraining(Stage):
     def prepare(self, x: Tensor, y: Tensor) -> Batch:
         share = (y >= 0).to(x.dtype).unsqueeze(1)
         share /= share.sum(2, keepdim=True).clamp_(min=1)
-        return self.net.encode(x, self.frozen), share, share * self.scale
+        clean, scale = self.net.encode(x, self.frozen), share * self.scale
+        # The decoder has no weights for the constant. With the rows' shares as its error, its
+        # gradient is each unit's mean output, which the sparsity penalty needs.
+        offset = clean * -scale
+        offset[:, :1] = share
+        return clean, share, scale, offset
 
     def gradients(
         self, batch: Batch, step: int, with_loss: bool = False
     ) -> tuple[list[Tensor], Tensor | None]:
-        clean, share, scale = batch
+        clean, share, scale, offset = batch
         product, (encoder, decoder) = self.product, self.weights
         x = clean
         if self.level is not None and self.noise.normal:
@@ -104,20 +110,29 @@ class Pretraining(Stage):
         out = product(decoder, h)
         loss = self._error(out, clean, scale) if with_loss else None
 
-        if not self.squash:
-            out.sub_(clean)
-        elif self.entropy:
-            out.sigmoid_().sub_(clean)
+        if self.squash:
+            error = torch.addcmul(offset, out.sigmoid_(), scale)
+            out = error if self.entropy else _SIGMOID.backward(error, out)
+            out[:, :1] = share
         else:
-            out = _SIGMOID.backward(out.sigmoid_() - clean, out)
-        out.mul_(scale)
+            torch.addcmul(offset, out, scale, out=out)
         decoder_gradient = product(out, h.mT)
         back = product(self.transposed[1], out)
         if self.sparsity is None:
             self.activation.backward(back, z)
         else:
-            penalty = self._penalise(self.sparsity, back, z, active, share, with_loss)
-            loss = None if loss is None else loss + penalty
+            rate = decoder_gradient[:, :1] if active is h else product(share, active.mT)
+            rate = rate.mT.clamp(_EPSILON, 1 - _EPSILON)
+            # The divergence from the target has the slope of a cross-entropy.
+            slope = _ENTROPY_SLOPE(self.sparsity, rate, self.target, None, 0)
+            if active is h:
+                _SIGMOID.backward(back.addcmul_(slope, share), h)
+            else:
+                self.activation.backward(back, z).add_(_SIGMOID.backward(slope * share, active))
+            if loss is not None:
+                on, off = self.target, 1 - self.target
+                divergence = on * (on / rate).log() + off * (off / (1 - rate)).log()
+                loss += (divergence * self.sparsity).sum((1, 2))
         return [product(back, x.mT), decoder_gradient], loss
 
     def _error(self, out: Tensor, clean: Tensor, scale: Tensor) -> Tensor:
@@ -126,28 +141,6 @@ class Pretraining(Stage):
         else:
             cells = ((out.sigmoid() if self.squash else out) - clean).square_().mul_(0.5)
         return (torch.bmm(self.outputs.mT, cells) * scale).sum((1, 2))
-
-    def _penalise(
-        self,
-        weight: Tensor,
-        back: Tensor,
-        z: Tensor,
-        active: Tensor,
-        share: Tensor,
-        with_loss: bool,
-    ) -> Tensor | float:
-        """Take `back` through the activation, adding the gradient of KL(target, mean activity)."""
-        rate = self.product(active, share.mT).clamp_(_EPSILON, 1 - _EPSILON)
-        target = self.target
-        slope = (rate - target).mul_(weight).div_(torch.addcmul(rate, rate, rate, value=-1))
-        if self.activation is _SIGMOID:
-            _SIGMOID.backward(back.addcmul_(slope, share), active)
-        else:
-            self.activation.backward(back, z).add_(_SIGMOID.backward(slope * share, active))
-        if not with_loss:
-            return 0.0
-        kl = target * (target / rate).log() + (1 - target) * ((1 - target) / (1 - rate)).log()
-        return (kl * weight).sum((1, 2))
 
 
 class Supervised(Stage):

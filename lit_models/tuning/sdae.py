@@ -13,7 +13,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 
 from lit_models.data.preprocess import Scaler
 from lit_models.model import Dense
-from lit_models.sdae.network import PackedSDAE
+from lit_models.sdae.network import PackedSDAE, aligned
 from lit_models.sdae.pack import train_pack
 from lit_models.sdae.settings import Member, Recipe
 from lit_models.tuning.problem import Fit, Params, Problem, Space
@@ -84,7 +84,8 @@ class SDAEFamily:
             raise MemoryError("The pack would not fit.")
         tables = [problem.scaled(fit.fold, self.scaling(fit.params)) for fit in fits]
         members = [self.member(problem, fit) for fit in fits]
-        net = PackedSDAE(int(widths[0]), problem.n_classes, members, self.recipe(problem.seed))
+        recipe = self.recipe(problem.seed)
+        net = PackedSDAE(int(widths[0]), problem.n_classes, members, recipe, aligned)
         rows = [(table.x, table.y) for table in tables]
         train_pack(net, rows, steps=steps, batch_size=batch_size, device=device, clock=clock)
         return [net.dense_layers(m) for m in range(len(fits))]
