@@ -73,7 +73,8 @@ class TabularDataModule(pl.LightningDataModule):
                 groups = row_groups(frame.iloc[rest])
                 train, held = holdout(codes[rest], groups, fraction=share, seed=seed)
                 self.rows |= {"train": rest[train], name: rest[held]}
-        self.preprocessor = Preprocessor.fit(frame.iloc[self.rows["train"]], scaling)
+        train = self.rows["train"]
+        self.preprocessor = Preprocessor.fit(frame.iloc[train], scaling, codes[train])
         self._batches = {
             name: Batches(
                 torch.from_numpy(self.preprocessor.transform(frame.iloc[rows])),

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-SCALINGS = ("standard", "minmax", "quantile", "bins", "whiten")
+SCALINGS = ("standard", "minmax", "quantile", "bins", "steps", "whiten")
 MAX_CATEGORIES = 64  # per text column; rarer values look like unseen ones
 KNOTS = 65
+_STEPS, _STEP_HEIGHT = 64, 1.4
 # Scaled values are cut off here, so that one wild reading cannot overflow a network.
 LIMIT = 100.0
 _WHITEN_FLOOR = 0.01  # a variance; keeps directions that hold only noise from being blown up
@@ -131,16 +132,24 @@ class Scaler:
     knots: np.ndarray | None = None  # (measurements, KNOTS): quantiles, ties included
     scores: np.ndarray | None = None  # (measurements, KNOTS): what each knot maps to
     edges: np.ndarray | None = None
+    stepped: np.ndarray | None = None  # (steps,): the column that each step reads
+    steps: np.ndarray | None = None  # (4, steps): each one's low, high, center and gain
     mean: np.ndarray | None = None  # PCA and whitening
     components: np.ndarray | None = None  # (inputs, kept)
 
     @classmethod
     def fit(
-        cls, matrix: np.ndarray, measurements: int, scaling: str, pca: int | None = None
+        cls,
+        matrix: np.ndarray,
+        measurements: int,
+        scaling: str,
+        pca: int | None = None,
+        y: np.ndarray | None = None,
     ) -> Scaler:
+        """Only "steps" reads `y`, the rows' class numbers."""
         if scaling not in SCALINGS:
             raise ValueError(f"scaling must be one of {SCALINGS}, got {scaling!r}.")
-        ranked = scaling in ("quantile", "bins")
+        ranked = scaling in ("quantile", "bins", "steps")
         step = max(1, _BLOCK_CELLS // len(matrix))
         blocks = (_Summary.of(matrix[:, j : j + step]) for j in range(0, matrix.shape[1], step))
         low, high, mean, spread, fill, knots = map(np.concatenate, zip(*blocks, strict=True))
@@ -162,6 +171,10 @@ class Scaler:
         if ranked and measurements:
             parts |= {"knots": knots, "scores": scores}
             parts["edges"] = _bin_edges(measurements) if scaling == "bins" else None
+        if scaling == "steps":
+            assert y is not None
+            parts["stepped"], parts["steps"], weights = _steps(matrix, fill, y)
+            parts["gain"] = gain * weights
         if pca is not None or scaling == "whiten":
             inputs = cls(**parts).transform(_sample(matrix), np.float64)
             parts["mean"] = inputs.mean(axis=0)
@@ -180,7 +193,9 @@ class Scaler:
     @staticmethod
     def width(columns: int, measurements: int, scaling: str) -> int:
         """How many numbers a row becomes, before any PCA."""
-        return columns + measurements * (len(_bin_edges(measurements)) - 1) * (scaling == "bins")
+        if scaling == "bins":
+            return columns + measurements * (len(_bin_edges(measurements)) - 1)
+        return columns + _STEPS * (scaling == "steps")
 
     def transform(self, matrix: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         out: np.ndarray = np.empty((len(matrix), self._scale(matrix[:0]).shape[1]), dtype)
@@ -191,6 +206,7 @@ class Scaler:
 
     def _scale(self, block: np.ndarray) -> np.ndarray:
         z = np.where(np.isnan(block), self.fill, block)
+        stepped = None if self.stepped is None else z[:, self.stepped]
         if self.knots is not None and self.scores is not None:
             for j, (knots, scores) in enumerate(zip(self.knots, self.scores, strict=True)):
                 z[:, j] = np.interp(z[:, j], knots, scores)
@@ -204,9 +220,31 @@ class Scaler:
                 for low, high in zip(self.edges[:-1], self.edges[1:], strict=True)
             ]
             z = np.hstack([z, *ramps])
+        if stepped is not None and self.steps is not None:
+            low, high, center, gain = self.steps
+            z = np.hstack([z, (stepped.clip(low, high) - center) * gain])
         if self.components is not None:
             z = (z - self.mean) @ self.components
         return z
+
+
+def _steps(matrix: np.ndarray, fill: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A short ramp across each threshold, and a weight for each column.
+
+    What the trees value comes out larger, so the noise of training drowns the rest first.
+    """
+    from lit_models.data.thresholds import find_thresholds  # predicting needs no scikit-learn
+
+    def relative(values: np.ndarray) -> np.ndarray:
+        return values / (np.sqrt(np.square(values).mean()) or 1.0)
+
+    columns, low, high, worth, importance = find_thresholds(matrix, fill, y, _STEPS)
+    values = _sample(matrix)[:, columns]
+    center = np.where(np.isnan(values), fill[columns], values).clip(low, high).mean(axis=0)
+    height = _STEP_HEIGHT * relative(worth**0.25)
+    gain = np.divide(height, high - low, np.zeros_like(height), where=high > low)
+    weights = relative(np.sqrt(relative(importance) + 1e-3))
+    return columns, np.array([low, high, center, gain]), weights
 
 
 def _principal_axes(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -279,9 +317,9 @@ class Preprocessor:
     scaler: Scaler
 
     @classmethod
-    def fit(cls, X: Any, scaling: str = "standard") -> Preprocessor:
+    def fit(cls, X: Any, scaling: str = "standard", y: Any = None) -> Preprocessor:
         columns = Columns.fit(X)
-        return cls(columns, Scaler.fit(columns.encode(X), len(columns.measurements), scaling))
+        return cls(columns, Scaler.fit(columns.encode(X), len(columns.measurements), scaling, y=y))
 
     def transform(self, X: Any) -> np.ndarray:
         return self.scaler.transform(self.columns.encode(X))

@@ -23,7 +23,7 @@ class NetworkClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         columns, matrix, codes = self._prepare(X, y)
-        scaler = Scaler.fit(matrix, len(columns.measurements), self.scaling)
+        scaler = Scaler.fit(matrix, len(columns.measurements), self.scaling, y=codes)
         inputs = scaler.transform(matrix)
         del matrix
         network = Network(scaler, self._train(inputs, codes, self._seed()))

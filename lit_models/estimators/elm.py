@@ -53,7 +53,7 @@ class MLELMClassifier(_ELMClassifier):
 
     Args:
         hidden_sizes: By default two layers, whose widths follow the table's size.
-        scaling: "standard", "minmax", "quantile", "bins" or "whiten".
+        scaling: "standard", "minmax", "quantile", "bins", "steps" or "whiten".
         gpus: 1 solves on a CUDA device, if there is one.
 
     Attributes:

@@ -30,7 +30,7 @@ class SDAEClassifier(NetworkClassifier):
         pretrain_epochs, softmax_epochs, finetune_epochs: Passes over the rows in each stage. By
             default they follow the number of rows.
         batch_size: "auto", a number of rows, or None for the full batch.
-        scaling: "standard", "minmax", "quantile", "bins" or "whiten".
+        scaling: "standard", "minmax", "quantile", "bins", "steps" or "whiten".
         class_weight: "auto" lifts only very rare classes. Or "balanced", a dict, or None.
     """
 

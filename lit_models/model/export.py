@@ -89,7 +89,7 @@ def _encode(g: _Graph, columns: Columns) -> str:
 
 
 def _scale(g: _Graph, x: str, scaler: Scaler) -> str:
-    x = g.op("Where", g.op("IsNaN", x), scaler.fill, x)
+    x = filled = g.op("Where", g.op("IsNaN", x), scaler.fill, x)
     n = 0 if scaler.knots is None else len(scaler.knots)
     if scaler.knots is not None and scaler.scores is not None:
         # ONNX has no interpolation, so each stretch between two knots is a ramp.
@@ -107,6 +107,10 @@ def _scale(g: _Graph, x: str, scaler: Scaler) -> str:
             ramp = g.op("Mul", g.op("Sub", scores, (low + high) / 2), 2 / (high - low))
             parts.append(g.op("Mul", g.op("Clip", ramp, -1.0, 1.0), scaler.gain[:n]))
         x = g.op("Concat", *parts, axis=1)
+    if scaler.steps is not None:
+        low, high, center, gain = scaler.steps
+        steps = g.op("Min", g.op("Max", g.op("Gather", filled, scaler.stepped, axis=1), low), high)
+        x = g.op("Concat", x, g.op("Mul", g.op("Sub", steps, center), gain), axis=1)
     if scaler.components is not None:
         x = g.op("MatMul", g.op("Sub", x, scaler.mean), scaler.components)
     return x

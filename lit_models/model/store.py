@@ -16,7 +16,7 @@ from lit_models.files import atomic, write_json
 from lit_models.model.model import Model
 from lit_models.model.network import Dense, Network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save(model: Model, folder: str | os.PathLike[str]) -> None:
@@ -67,7 +67,7 @@ def load(folder: str | os.PathLike[str]) -> Model:
     try:
         description = json.loads(path.read_text(encoding="utf-8"))
         version = description["format_version"]
-        if version == FORMAT_VERSION:
+        if version in range(1, FORMAT_VERSION + 1):
             content = path.with_name(description["weights"]).read_bytes()
             if _weights_name(content) != description["weights"]:
                 raise ValueError(f"{description['weights']} does not match its checksum")
@@ -75,7 +75,7 @@ def load(folder: str | os.PathLike[str]) -> Model:
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"The model in {path.parent} is damaged: {error!r}") from error
     raise ValueError(
-        f"{path} has format version {version}, and this release reads version {FORMAT_VERSION}. "
+        f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
         "Upgrade psosampler."
     )
 

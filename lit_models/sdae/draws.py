@@ -3,6 +3,7 @@
 Drawing afresh would cost more than a small network's step, so each draw is a window on one pool.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -42,19 +43,31 @@ def initial_weights(seed: int, key: int, units: int, inputs: int) -> np.ndarray:
 
 
 class Noise:
-    """Uniform or normal numbers for each step of one use in one stage."""
+    """Uniform or normal numbers for each step of one use in one stage.
 
-    def __init__(self, seed: int, key: int, *, normal: bool) -> None:
-        self.seed, self.normal = seed, normal
+    `then` maps the whole pool once, and may give each member a row of its own.
+    """
+
+    def __init__(
+        self,
+        seed: int,
+        key: int,
+        *,
+        normal: bool = False,
+        then: Callable[[Tensor], Tensor] = lambda pool: pool,
+    ) -> None:
+        self.seed, self.normal, self.then = seed, normal, then
         self.start = int(np.random.default_rng([seed, key]).integers(_WINDOWS))
         self.pool = torch.empty(0)
         self.capacity = 0
 
     def __call__(self, step: int, like: Tensor) -> Tensor:
-        """(units, rows) numbers for `like`, which is (members, units, rows)."""
+        """Numbers for `like`, which is (members, units, rows)."""
         _, units, rows = like.shape
         if units * rows > self.capacity:
             self.capacity = units * rows
-            self.pool = torch.from_numpy(_covering(self.seed, self.normal, self.capacity)).to(like)
+            pool = _covering(self.seed, self.normal, self.capacity)[: _WINDOWS + self.capacity]
+            self.pool = self.then(torch.from_numpy(pool).to(like)[None])
         offset = (self.start + step * _STRIDE) % _WINDOWS
-        return self.pool.as_strided((units, rows), (rows, 1), offset)
+        members, length = self.pool.shape
+        return self.pool.as_strided((members, units, rows), (length, rows, 1), offset)

@@ -21,24 +21,34 @@ aten = torch.ops.aten
 
 class Activation(NamedTuple):
     apply: Callable[[Tensor], Tensor]  # may overwrite its argument
-    # Turns the gradient at the output into the gradient at the input, in place. Its second
-    # argument is whatever `apply` left in its own.
+    forward: Callable[[Tensor], Tensor]  # the same, but leaves there what `backward` needs
+    # Turns the gradient at the output into the gradient at the input, in place.
     backward: Callable[[Tensor, Tensor], Tensor]
     one: float  # the input that gives 1
 
 
+def _silu(z: Tensor) -> Tensor:
+    # The slope is found now, because the sigmoid costs more than all the rest.
+    gate = z.sigmoid()
+    out = z * gate
+    torch.lerp(out, z.new_ones(()), gate, out=z)
+    return out
+
+
 ACTIVATIONS = {
     "sigmoid": Activation(
-        torch.sigmoid_, lambda g, z: aten.sigmoid_backward.grad_input(g, z, grad_input=g), 40.0
+        torch.sigmoid_,
+        torch.sigmoid_,
+        lambda g, z: aten.sigmoid_backward.grad_input(g, z, grad_input=g),
+        40.0,
     ),
     "relu": Activation(
-        torch.relu_, lambda g, z: aten.threshold_backward.grad_input(g, z, 0, grad_input=g), 1.0
+        torch.relu_,
+        torch.relu_,
+        lambda g, z: aten.threshold_backward.grad_input(g, z, 0, grad_input=g),
+        1.0,
     ),
-    "silu": Activation(
-        nn.functional.silu,
-        lambda g, z: aten.silu_backward.grad_input(g, z, grad_input=g),
-        1.2784645427610738,
-    ),
+    "silu": Activation(nn.functional.silu, _silu, Tensor.mul_, 1.2784645427610738),
 }
 
 

@@ -17,6 +17,7 @@ from lit_models.sdae.stages import Batch, Product, Stage, make_stage
 # Lightning costs as much per step as a small pack's update, so each step makes many updates.
 _UPDATES_PER_STEP = 50
 _WORK_PER_STEP = 1_000_000_000  # multiplications; keeps a step short enough to interrupt
+_USES, _KEPT_CELLS = 5, 2_000_000  # of a batch; and the most inputs kept for one member
 
 Rows = tuple[np.ndarray, np.ndarray]  # scaled float32 features, and class numbers
 
@@ -74,17 +75,26 @@ class _Feed:
         self.batch_size = batch_size
 
     def batches(self, stage: Stage) -> Iterator[Batch]:
-        full = max(size for _, size, _ in self.sources) <= self.batch_size
+        largest = max(size for _, size, _ in self.sources)
+        full = largest <= self.batch_size
         count = 1 if full else _UPDATES_PER_STEP
         orders = {source: self._order(*source, count, stage.index) for source in self.sources}
         shape = len(self.sources), self.batch_size, -1
+
+        def gather(rows: Tensor) -> Batch:
+            x = self.x.index_select(0, rows).view(shape).mT.contiguous()
+            return stage.prepare(x, self.y.index_select(0, rows).view(shape[:2]))
+
+        # Gathering costs a tenth of a step. Batches that hold two passes or more are used again.
+        cells = count * self.batch_size * self.x.shape[1]
+        again = 2 * largest <= count * self.batch_size and cells <= _KEPT_CELLS
         while True:
             drawn = {source: next(order) for source, order in orders.items()}
             index = torch.from_numpy(np.stack([drawn[source] for source in self.sources], axis=1))
-            for rows in index.to(self.x.device, non_blocking=True).flatten(1):
-                x = self.x.index_select(0, rows).view(shape).mT.contiguous()
-                batch = stage.prepare(x, self.y.index_select(0, rows).view(shape[:2]))
-                yield from itertools.repeat(batch) if full else [batch]
+            batches = map(gather, index.to(self.x.device, non_blocking=True).flatten(1))
+            if full:
+                yield from itertools.cycle(batches)
+            yield from itertools.islice(itertools.cycle(batches), _USES * count) if again else batches
 
     def _order(
         self, start: int, size: int, seed: int, count: int, stage: int

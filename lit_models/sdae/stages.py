@@ -59,12 +59,8 @@ class Stage:
         real[:, 0] = 0
         return real * self.setting(name)
 
-    def _noise(self, use: int, *, normal: bool) -> Noise:
-        return Noise(self.net.recipe.seed, self.index << 16 | use, normal=normal)
-
-
-def _kept(draws: Tensor, share: Tensor, like: Tensor) -> Tensor:
-    return torch.ge(draws, share, out=torch.empty_like(like))
+    def _noise(self, use: int, **kind: Any) -> Noise:
+        return Noise(self.net.recipe.seed, self.index << 16 | use, **kind)
 
 
 class Pretraining(Stage):
@@ -102,11 +98,11 @@ class Pretraining(Stage):
         if self.level is not None and self.noise.normal:
             x = torch.addcmul(clean, self.level, self.noise(step, x))
         elif self.level is not None:
-            x = _kept(self.noise(step, x), self.level, x).mul_(clean)
+            x = torch.ge(self.noise(step, x), self.level, out=torch.empty_like(x)).mul_(clean)
         z = product(encoder, x)
         # Activity must lie in (0, 1): it is the sigmoid of a unit's input, whatever the activation.
         active = z if self.sparsity is None or self.activation is _SIGMOID else z.sigmoid()
-        h = self.activation.apply(z)
+        h = self.activation.forward(z)
         out = product(decoder, h)
         loss = self._error(out, clean, scale) if with_loss else None
 
@@ -158,39 +154,40 @@ class Supervised(Stage):
             self.level = self._per_input("finetune_noise", 0)
         self.noise = self._noise(0, normal=True)
         self.mixup = self.setting("mixup") if not frozen and self._used("mixup") else None
-        self.blend = self._noise(len(self.layers), normal=False)
+        self.blend = self._noise(len(self.layers), then=lambda u: u**3)
         self.dropout = []
         if self._used("dropout"):
+            share = self.setting("dropout")[:, 0]
             for i in range(1, len(self.layers)):
-                share = self._per_input("dropout", i)
-                self.dropout.append((self._noise(i, normal=False), share, 1 / (1 - share)))
+                self.dropout.append(self._noise(i, then=lambda u: (u >= share) / (1 - share)))
 
     def prepare(self, x: Tensor, y: Tensor) -> Batch:
         y = y.unsqueeze(1)
         share = self.class_weight[y]
         share /= share.sum(2, keepdim=True).clamp_(min=1e-30)
-        return self.net.encode(x, self.frozen), (y == self.classes).to(x.dtype), share
+        reach = share if self.mixup is None else self.mixup * (share > 0)
+        return self.net.encode(x, self.frozen), (y == self.classes).to(x.dtype), share, reach
 
     def gradients(
         self, batch: Batch, step: int, with_loss: bool = False
     ) -> tuple[list[Tensor], Tensor | None]:
-        x, truth, share = batch
+        x, truth, share, reach = batch
         product = self.product
         if self.mixup is not None:
             # Each row moves towards another, label and all: most rows a little, some up to `mixup`.
             shift = 1 + step * 7919 % max(1, x.shape[2] - 1)
-            part = self.mixup * self.blend(step, share) ** 3 * (share.roll(shift, 2) > 0)
+            part = reach.roll(shift, 2).mul_(self.blend(step, share))
             x, truth = x.lerp(x.roll(shift, 2), part), truth.lerp(truth.roll(shift, 2), part)
         if self.level is not None:
             x = torch.addcmul(x, self.level, self.noise(step, x))
         inputs, saved = [x], []
         for i, weight in enumerate(self.weights[:-1]):
             z = product(weight, x)
-            x, kept = self.activation.apply(z), None
+            x, kept = self.activation.forward(z), None
             if self.dropout:
-                noise, dropped, boost = self.dropout[i]
-                kept = _kept(noise(step, x), dropped, x).mul_(boost)
+                kept = self.dropout[i](step, x)
                 x = x * kept
+                x[:, 0] = 1
             inputs.append(x)
             saved.append((z, kept))
         logits = product(self.weights[-1], x)

@@ -23,7 +23,7 @@ from lit_models.tuning.database import Database
 from lit_models.tuning.problem import Params, Space
 from lit_models.tuning.settings import differences
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEARTBEAT_SECONDS = 5.0
 GRACE_SECONDS = 30.0  # without a heartbeat, before a worker on another machine counts as dead
 _SETTINGS, _SECONDS, _OWNER = "psotune:settings", "psotune:seconds", "psotune:worker"
@@ -158,11 +158,14 @@ class Ledger:
             self.database.set_attribute(connection, _SETTINGS, self.settings)
         elif stored["format_version"] > FORMAT_VERSION:
             raise ValueError(f"{where} was made by a later release. Upgrade psosampler.")
-        elif changes := differences(stored, self.settings):
+        elif changes := differences(stored, _as_of(stored, self.settings)):
             raise ValueError(
                 f"{where} cannot be continued, because these differ: {changes}. "
                 "Use another folder, database or study name."
             )
+        else:
+            self.settings = stored
+            self.study.set_user_attr(_SETTINGS, stored)
         self.began -= self.database.attribute(connection, _SECONDS) or 0.0
 
     def _abandoned(self, connection: Any) -> tuple[list[FrozenTrial], bool]:
@@ -207,6 +210,15 @@ class Ledger:
                 trial.datetime_start = trial.datetime_start or datetime.now()
             self.study.add_trial(trial)
         self.exact = True
+
+
+def _as_of(stored: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """`settings` as the release that wrote `stored` would have made them."""
+    space = dict(settings["space"])
+    # Version 1 had no "steps". Its studies go on with the scalings that they began with.
+    if stored["format_version"] == 1 and '"steps"' in space.get("scaling", ""):
+        space["scaling"] = stored["space"].get("scaling")
+    return settings | {"format_version": stored["format_version"], "space": space}
 
 
 def _host() -> str:

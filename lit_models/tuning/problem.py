@@ -58,10 +58,10 @@ class Problem:
     def scaled(self, fold: int | None, scaling: str) -> Scaled:
         if (fold, scaling) not in self._scaled:
             train, held = (slice(None), slice(0)) if fold is None else self.folds[fold]
-            rows = self.matrix[train]
-            scaler = Scaler.fit(rows, self.measurements, scaling, self.pca)
+            rows, y = self.matrix[train], self.y[train]
+            scaler = Scaler.fit(rows, self.measurements, scaling, self.pca, y)
             self._scaled[fold, scaling] = Scaled(
-                scaler, scaler.transform(rows), self.y[train], scaler.transform(self.matrix[held])
+                scaler, scaler.transform(rows), y, scaler.transform(self.matrix[held])
             )
         return self._scaled[fold, scaling]
 

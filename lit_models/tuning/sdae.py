@@ -24,7 +24,7 @@ _PACK_WORK = 10_000_000
 _UNIT_COST = 16  # a unit's activation and its gradient, in multiplications
 _ROWS_SEEN = 350_000  # in the fine-tuning on a table of 4,000 rows
 _SMALL = 3_000  # rows; a larger table gets a third layer
-_MOST_COLUMNS, _MOST_CELLS = 500, 20_000_000  # for the scalings that are costly
+_MOST_COLUMNS, _MOST_CELLS = 500, 150_000_000  # for "whiten", and for "steps"
 
 
 class Schedule(NamedTuple):
@@ -140,9 +140,9 @@ class DefaultSDAE(SDAEFamily):
         scalings = ["standard"] + ["quantile"] * (problem.measurements > 0)
         if 1 < columns <= min(_MOST_COLUMNS, rows / 3):
             scalings.append("whiten")
-        binned = Scaler.width(columns, problem.measurements, "bins")
-        if 0 < problem.measurements <= _MOST_COLUMNS / 2 and rows * binned <= _MOST_CELLS:
-            scalings.append("bins")
+        stepped = Scaler.width(columns, problem.measurements, "steps")
+        if problem.measurements and rows * stepped <= _MOST_CELLS:
+            scalings.append("steps")
         widths = {
             name: IntDistribution(width // 2, width * 3 // 2, step=width // 8)
             for name, width in self._usual_widths(problem).items()

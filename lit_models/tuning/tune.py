@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import optuna
-from optuna.distributions import distribution_to_json
+from optuna.distributions import distribution_to_json, json_to_distribution
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 from tqdm import tqdm
@@ -95,6 +95,9 @@ class Tuning:
         sampler = self._sampler(total, size)
         settings = self._settings(workers.problem)
         ledger = Ledger(self.storage, name, self.fitness.direction, sampler, settings, self._began)
+        if "scaling" in space:  # a stored study keeps its own
+            space = space | {"scaling": json_to_distribution(ledger.settings["space"]["scaling"])}
+            starts = [spaces.inside(params, space) for params in starts]
         finish = Finish(workers, self.ensemble)
         budget = self.deadline - time.monotonic()
 

@@ -44,9 +44,8 @@ def train_alone(net, m, rows, steps, batch_size):
 
     def draws(stage, use, step, like, normal):
         columns = like.new_empty(1, 1 + like.shape[1], batch_size)
-        return Noise(recipe.seed, stage << 16 | use, normal=normal)(step, columns)[
-            1:, : len(like)
-        ].T
+        noise = Noise(recipe.seed, stage << 16 | use, normal=normal)(step, columns)
+        return noise[0, 1:, : len(like)].T
 
     def loss(stage, step, x, y):
         target = functional.one_hot(y, 3).to(x)
@@ -56,7 +55,7 @@ def train_alone(net, m, rows, steps, batch_size):
             part = Noise(recipe.seed, stage << 16 | depth + 1, normal=False)(
                 step, x.new_empty(1, 1, batch_size)
             )
-            part = member.mixup * (part[0, : len(y)] ** 3 * (partner < len(y)))[:, None]
+            part = member.mixup * (part[0, 0, : len(y)] ** 3 * (partner < len(y)))[:, None]
             x, target = (v + part * (v[partner % len(y)] - v) for v in (x, target))
             x = x + member.finetune_noise * draws(stage, 0, step, x, True)
             for i, encoder in enumerate(encoders):
