@@ -69,7 +69,11 @@ def _splits(x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     impurity, reach = tree.n_node_samples * tree.impurity, int(_REACH * len(y))
     splits, nodes = [], [(0, np.arange(len(y)))]
     for node, rows in nodes:
-        column, left, right = tree.feature[node], tree.children_left[node], tree.children_right[node]
+        column, left, right = (
+            tree.feature[node],
+            tree.children_left[node],
+            tree.children_right[node],
+        )
         if column < 0:
             continue
         goes_left = ranks[rows, column] <= tree.threshold[node]

@@ -94,7 +94,9 @@ class _Feed:
             batches = map(gather, index.to(self.x.device, non_blocking=True).flatten(1))
             if full:
                 yield from itertools.cycle(batches)
-            yield from itertools.islice(itertools.cycle(batches), _USES * count) if again else batches
+            yield from (
+                itertools.islice(itertools.cycle(batches), _USES * count) if again else batches
+            )
 
     def _order(
         self, start: int, size: int, seed: int, count: int, stage: int

@@ -52,7 +52,8 @@ def test_units_do_not_matter_and_the_width_is_known(scaling, exponent, rows, pca
     x = X.copy()
     x[::7, 1], x[:, 2] = np.nan, 3.0
     plain, scaled = (
-        Scaler.fit(v[:rows], 4, scaling, pca).transform(v[:rows]) for v in (x, x * 10.0**exponent)
+        Scaler.fit(v[:rows], 4, scaling, pca, np.arange(rows) % 3).transform(v[:rows])
+        for v in (x, x * 10.0**exponent)
     )
     width = Scaler.width(4, 4, scaling)
     assert plain.shape == (rows, min(width, pca or width))

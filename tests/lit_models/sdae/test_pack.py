@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 from lit_models import training
 from lit_models.sdae import pack
 from lit_models.sdae.draws import Noise
-from lit_models.sdae.network import PackedSDAE
+from lit_models.sdae.network import PackedSDAE, aligned
 from lit_models.sdae.settings import Member, Recipe
 
 FUNCTIONS = {"sigmoid": torch.sigmoid, "relu": torch.relu, "silu": functional.silu}
@@ -98,7 +98,8 @@ def train_alone(net, m, rows, steps, batch_size):
         rng = np.random.default_rng([member.seed, stage])
         order = np.concatenate([rng.permutation(len(y)) for _ in range(steps[stage] + 1)])
         for step in range(steps[stage]):
-            batch = order[step * batch_size :][:batch_size] if len(y) > batch_size else slice(None)
+            start = (step // 250 * 50 + step % 50) * batch_size  # 50 batches serve five times
+            batch = order[start:][:batch_size] if len(y) > batch_size else slice(None)
             for group in adam.param_groups:
                 group["lr"] = member.lr * recipe.rate(step / steps[stage])
             adam.zero_grad()
@@ -108,7 +109,7 @@ def train_alone(net, m, rows, steps, batch_size):
 
 
 def check(members, recipe, tables, steps, batch_size, device="cpu"):
-    net = PackedSDAE(6, 3, members, recipe).double()
+    net = PackedSDAE(6, 3, members, recipe, aligned).double()
     expected = [train_alone(net, m, rows, steps, batch_size) for m, rows in enumerate(tables)]
     pack.train_pack(net, tables, steps=steps, batch_size=batch_size, device=device)
     for m, modules in enumerate(expected):
@@ -130,7 +131,7 @@ TABLES = [table(30), table(27, seed=1), table(19, seed=2)]
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("batch_size", [30, 20])
 def test_members_end_as_if_trained_alone(device, batch_size):
-    check(MEMBERS, Recipe(), TABLES, [60, 60, 60, 60], batch_size, device)
+    check(MEMBERS, Recipe(), TABLES, [60, 60, 260, 60], batch_size, device)
 
 
 @pytest.mark.parametrize("product", [torch.bmm, pack._numpy_product])
