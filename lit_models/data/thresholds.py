@@ -9,8 +9,10 @@ _TREES, _LEAVES = 20, 96
 # The most that one tree looks at, and one of its splits.
 _TREE_ROWS, _TREE_CELLS, _SPLIT_CELLS = 3_000, 300_000, 60_000
 _RARE = 0.02  # a smaller class is drawn as if it had this share of the rows
-# A threshold's range covers at most these shares of the rows on one side, and of all the rows.
-_MARGIN, _REACH = 0.15, 0.05
+# How far a split's range reaches into each side, as a share of that side's rows. Trees take
+# turns, so a sharp boundary gets a short range and a blurred one a long range.
+_MARGINS = 0.15, 0.02
+_REACH = 0.05  # and the most, as a share of all the rows
 
 
 class Thresholds(NamedTuple):
@@ -66,7 +68,8 @@ def _splits(x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
         random_state=seed,
     )
     tree = model.fit(ranks, y).tree_
-    impurity, reach = tree.n_node_samples * tree.impurity, int(_REACH * len(y))
+    impurity = tree.n_node_samples * tree.impurity
+    margin, reach = _MARGINS[seed % len(_MARGINS)], int(_REACH * len(y))
     splits, nodes = [], [(0, np.arange(len(y)))]
     for node, rows in nodes:
         column, left, right = (
@@ -79,8 +82,8 @@ def _splits(x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
         goes_left = ranks[rows, column] <= tree.threshold[node]
         nodes += (left, rows[goes_left]), (right, rows[~goes_left])
         below, above = (np.sort(ranks[side, column]) for _, side in nodes[-2:])
-        low = max(below[-1 - int(_MARGIN * len(below))], below[-1] - reach)
-        high = min(above[int(_MARGIN * len(above))], above[0] + reach)
+        low = max(below[-1 - int(margin * len(below))], below[-1] - reach)
+        high = min(above[int(margin * len(above))], above[0] + reach)
         gain = max(impurity[node] - impurity[left] - impurity[right], 0)
         splits.append((column, ordered[column, low], ordered[column, high], gain))
     return np.reshape(splits, (-1, 4))

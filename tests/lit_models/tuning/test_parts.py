@@ -115,7 +115,7 @@ def test_ranges_follow_the_tables_shape():
     )
     assert "n3" in long and "n3" not in small
     assert wide["n1"].high < small["n1"].low
-    assert wide["scaling"].choices == ("standard", "quantile")
+    assert wide["scaling"].choices == ("standard", "quantile", "steps")
 
 
 @pytest.mark.parametrize(
