@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 
 from lit_models import load, read_table, report
 from lit_models.cli import main
+from lit_models.tuning.ledger import Ledger
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("fixtures/*/*/run.json"))
 
@@ -54,3 +56,22 @@ def test_the_study_opens_whole_and_can_be_extended(run, monkeypatch, capsys):
     monkeypatch.setattr(report, "write_report", lambda *args, **kwargs: None)
     assert main([*command, "--trials", str(len(before) + 2)]) == 0
     assert trials(run)[1][:-2] == before
+    # Whatever today's defaults are, the study keeps its own ranges.
+    first, *_, last = trials(run)[0].trials
+    assert last.distributions == first.distributions
+
+
+def test_a_range_that_the_user_changes_is_still_refused(tmp_path):
+    shutil.copytree(Path(__file__).parent / "fixtures/v1", tmp_path, dirs_exist_ok=True)
+    study, _ = trials(tmp_path / "sdae")
+    settings = study.user_attrs["psotune:settings"] | {"format_version": 2}
+    settings["space"] = settings["space"] | {"lr": settings["space"]["dropout"]}
+
+    def ledger(chosen):
+        storage, sampler = tmp_path / "sdae/study.db", optuna.samplers.RandomSampler()
+        return Ledger(storage, "psotune", "minimize", sampler, settings, 0, chosen)
+
+    with closing(ledger(["noise"])) as kept:
+        assert kept.settings == study.user_attrs["psotune:settings"]
+    with pytest.raises(ValueError, match="differ: space"):
+        ledger(["lr"])

@@ -109,6 +109,7 @@ class SearchClassifier(NetworkClassifier):
             problem=problem,
             family=family,
             space=space,
+            chosen=list(self.space or {}),
             fitness=Fitness(problem, settings["scoring"]),
             n_trials=math.inf if self.timeout and not self.n_trials else int(settings["n_trials"]),
             n_particles=int(settings["n_particles"]),

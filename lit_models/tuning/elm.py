@@ -46,7 +46,8 @@ class ELMFamily:
 
     def start(self, problem: Problem) -> Params:
         # Narrower than a lone network: the search and at least two final ones share its time.
-        widest = int(np.clip(math.sqrt(2.5e11 / len(problem.y)), 200, 1000))
+        most = 2000 if len(problem.y) > self.trial_rows else 1000
+        widest = int(np.clip(math.sqrt(2.5e11 / len(problem.y)), 200, most))
         n1, n2 = default_sizes(len(problem.y), problem.inputs("quantile"), widest)
         scaling = "quantile" if problem.measurements else "standard"
         return {"scaling": scaling, "n1": n1, "n2": n2, "gain": 1.0, "autoencoder_C": 1.0}

@@ -10,7 +10,7 @@ import os
 import socket
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -44,7 +44,10 @@ class Ledger:
         sampler: optuna.samplers.BaseSampler,
         settings: dict[str, Any],
         began: float,
+        chosen: Collection[str] = (),
     ) -> None:
+        """`chosen` names the ranges that the user gave. `settings` ends up as the study's own."""
+        self.chosen = chosen
         self.name, self.direction, self.sampler = name, direction, sampler
         self.settings = {"format_version": FORMAT_VERSION, **settings}
         self.held: list[FrozenTrial] = []
@@ -158,7 +161,7 @@ class Ledger:
             self.database.set_attribute(connection, _SETTINGS, self.settings)
         elif stored["format_version"] > FORMAT_VERSION:
             raise ValueError(f"{where} was made by a later release. Upgrade psosampler.")
-        elif changes := differences(stored, _as_of(stored, self.settings)):
+        elif changes := differences(stored, self._as_of(stored)):
             raise ValueError(
                 f"{where} cannot be continued, because these differ: {changes}. "
                 "Use another folder, database or study name."
@@ -167,6 +170,14 @@ class Ledger:
             self.settings = stored
             self.study.set_user_attr(_SETTINGS, stored)
         self.began -= self.database.attribute(connection, _SECONDS) or 0.0
+
+    def _as_of(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """An earlier version had other default ranges, and its studies keep them."""
+        if stored["format_version"] == FORMAT_VERSION:
+            return self.settings
+        space = {name: d for name, d in stored["space"].items() if name not in self.chosen}
+        space |= {name: d for name, d in self.settings["space"].items() if name in self.chosen}
+        return self.settings | {"format_version": stored["format_version"], "space": space}
 
     def _abandoned(self, connection: Any) -> tuple[list[FrozenTrial], bool]:
         """Catch up with the database. Returns the trials that nobody is running, and whether
@@ -210,15 +221,6 @@ class Ledger:
                 trial.datetime_start = trial.datetime_start or datetime.now()
             self.study.add_trial(trial)
         self.exact = True
-
-
-def _as_of(stored: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    """`settings` as the release that wrote `stored` would have made them."""
-    space = dict(settings["space"])
-    # Version 1 had no "steps". Its studies go on with the scalings that they began with.
-    if stored["format_version"] == 1 and '"steps"' in space.get("scaling", ""):
-        space["scaling"] = stored["space"].get("scaling")
-    return settings | {"format_version": stored["format_version"], "space": space}
 
 
 def _host() -> str:

@@ -24,6 +24,7 @@ _PACK_WORK = 10_000_000
 _UNIT_COST = 16  # a unit's activation and its gradient, in multiplications
 _ROWS_SEEN = 350_000  # in the fine-tuning on a table of 4,000 rows
 _SMALL = 3_000  # rows; a larger table gets a third layer
+_WIDE = 800  # columns
 _MOST_COLUMNS, _MOST_CELLS = 500, 150_000_000  # for "whiten", and for "steps"
 
 
@@ -188,7 +189,9 @@ class DefaultSDAE(SDAEFamily):
 
     def schedule(self, problem: Problem, fit: Fit) -> Schedule:
         rows, depth = problem.size(fit.fold), len(_hidden(fit.params))
-        return default_schedule(rows, depth, self.pretraining, fit.effort)
+        # A table much wider than it is long is learned in fewer steps, and each costs more.
+        need = np.clip(max(_WIDE, len(problem.y)) / problem.inputs("standard"), 0.25, 1)
+        return default_schedule(rows, depth, self.pretraining, fit.effort * float(need))
 
 
 def default_schedule(

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -37,6 +37,7 @@ class Tuning:
     problem: Problem
     family: Family
     space: Space
+    chosen: Collection[str]  # the ranges that the user gave
     fitness: Fitness
     n_trials: float  # infinite: until the deadline
     n_particles: int
@@ -72,7 +73,7 @@ class Tuning:
                     replace(self.problem, pca=self.coarse_pca or self.problem.pca)
                 ) as workers:
                     self._search(workers, space, starts, coarse=True)
-                space = spaces.narrowed(space, self.ranking[: max(3, len(self.ranking) // 10)])
+                space = spaces.narrowed(self.space, self.ranking[: max(3, len(self.ranking) // 10)])
                 starts = [spaces.inside(params, space) for params in self.ranking[:1]]
             with self._workers(self.problem) as workers:
                 self._search(workers, space, starts, coarse=False)
@@ -94,9 +95,10 @@ class Tuning:
         size = COARSE_PARTICLES if coarse else self.n_particles
         sampler = self._sampler(total, size)
         settings = self._settings(workers.problem)
-        ledger = Ledger(self.storage, name, self.fitness.direction, sampler, settings, self._began)
-        if "scaling" in space:  # a stored study keeps its own
-            space = space | {"scaling": json_to_distribution(ledger.settings["space"]["scaling"])}
+        direction = self.fitness.direction
+        ledger = Ledger(self.storage, name, direction, sampler, settings, self._began, self.chosen)
+        if (kept := ledger.settings["space"]) != settings["space"]:
+            self.space = space = {name: json_to_distribution(d) for name, d in kept.items()}
             starts = [spaces.inside(params, space) for params in starts]
         finish = Finish(workers, self.ensemble)
         budget = self.deadline - time.monotonic()
