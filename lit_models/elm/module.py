@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
-import numpy as np
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from lit_models import training
+from lit_models.arguments import plain
 from lit_models.elm.network import ELMNetwork
 from lit_models.elm.settings import Settings, SwarmSettings
 
@@ -52,7 +52,7 @@ class MLELM(pl.LightningModule):
         verbose: bool = False,
         seed: int = 0,
     ) -> None:
-        given = {k: _plain(v) for k, v in locals().items() if k not in ("self", "__class__")}
+        given = {k: plain(v) for k, v in locals().items() if k not in ("self", "__class__")}
         super().__init__()
         self.save_hyperparameters()
         self.hparams.update(given)
@@ -140,10 +140,3 @@ class MLELM(pl.LightningModule):
         accuracy = (logits.argmax(1) == y).double().mean()
         scores = {f"{kind}_loss": loss, f"{kind}_accuracy": accuracy}
         self.log_dict(scores, batch_size=len(y), prog_bar=True)
-
-
-def _plain(value: Any) -> Any:
-    """Lists and numbers without NumPy's types, which `weights_only=True` would not load."""
-    if isinstance(value, Mapping):
-        return {name: _plain(entry) for name, entry in value.items()}
-    return np.asarray(value).tolist()

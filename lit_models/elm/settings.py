@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from lit_models.arguments import whole
 
 
 class LayerSettings(NamedTuple):
@@ -32,7 +34,7 @@ class Settings:
         if self.C is not None:
             _check_positive("C", self.C)
         if self.autoencoder_rows is not None:
-            _check_whole("autoencoder_rows", self.autoencoder_rows, 2)
+            whole("autoencoder_rows", self.autoencoder_rows, 2)
 
     def layers(self) -> list[LayerSettings]:
         sizes = np.ravel(self.hidden_sizes).tolist()
@@ -64,7 +66,7 @@ class SwarmSettings:
         least = {"n_particles": 1, "n_iterations": 1, "final_iterations": 0, "cv": 2}
         least |= {k: 2 for k in ("swarm_rows", "swarm_width") if getattr(self, k) is not None}
         for name, bound in least.items():
-            _check_whole(name, getattr(self, name), bound)
+            whole(name, getattr(self, name), bound)
         _check_positive("velocity_limit", self.velocity_limit)
         for name in ("tolerance", "target"):
             value = getattr(self, name)
@@ -93,8 +95,3 @@ def _each(name: str, value: Any, depth: int) -> list[float]:
 def _check_positive(name: str, value: Any) -> None:
     if not (isinstance(value, Real) and 1e-30 <= float(value) <= 1e30):
         raise ValueError(f"{name} must be a positive number (1e-30 to 1e30), got {value!r}.")
-
-
-def _check_whole(name: str, value: Any, least: int) -> None:
-    if not (isinstance(value, Integral) and int(value) >= least):
-        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")

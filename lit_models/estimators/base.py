@@ -10,7 +10,8 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lit_models.data.preprocess import Columns, Scaler, as_frame
+from lit_models.data.preprocess import Columns, as_frame
+from lit_models.data.scaling import Scaler
 from lit_models.model import Dense, Model, Network
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from optuna.samplers import BaseSampler
 from sklearn.utils.class_weight import compute_class_weight
 
 from lit_models import training
+from lit_models.arguments import whole
 from lit_models.estimators.base import NetworkClassifier
 from lit_models.estimators.search import SearchClassifier
 from lit_models.model import Dense
@@ -77,11 +77,12 @@ class SDAEClassifier(NetworkClassifier):
         depth = len(member.hidden_sizes)
         steps, batch_size = default_schedule(len(y), depth)
         if self.batch_size != "auto":
-            batch_size = min(_whole("batch_size", self.batch_size, 1, len(y)), len(y))
+            wanted = len(y) if self.batch_size is None else self.batch_size
+            batch_size = min(whole("batch_size", wanted, 1), len(y))
         names = ["pretrain_epochs"] * depth + ["softmax_epochs", "finetune_epochs"]
         per_epoch = len(y) / batch_size
         steps = tuple(
-            count if params[name] is None else round(_whole(name, params[name], 0, 0) * per_epoch)
+            count if params[name] is None else round(whole(name, params[name], 0) * per_epoch)
             for name, count in zip(names, steps, strict=True)
         )
         net = PackedSDAE(x.shape[1], len(self.classes_), [member], recipe, aligned)
@@ -225,9 +226,3 @@ def _class_weight(
         # A class this rare is otherwise hardly learned; the others keep true probabilities.
         weights = np.sqrt(counts.max() / 10 / counts).clip(1)
     return None if (weights == 1).all() else tuple(weights.round(6).tolist())
-
-
-def _whole(name: str, value: Any, least: int, default: int) -> int:
-    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
-    return default if value is None else int(value)

@@ -14,7 +14,8 @@ except ModuleNotFoundError as error:
         "Export needs the onnx package: pip install onnx", name="onnx"
     ) from error
 
-from lit_models.data.preprocess import LIMIT, Columns, Scaler
+from lit_models.data.preprocess import Columns
+from lit_models.data.scaling import LIMIT, Scaler
 from lit_models.files import atomic
 from lit_models.model.model import Model
 from lit_models.model.network import Network

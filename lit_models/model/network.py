@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lit_models.data.preprocess import Scaler
+from lit_models.data.scaling import Scaler
 
 
 def _sigmoid(z: np.ndarray) -> np.ndarray:

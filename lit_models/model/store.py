@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from lit_models.data.preprocess import Columns, Scaler
+from lit_models.data.preprocess import Columns
+from lit_models.data.scaling import Scaler
 from lit_models.files import atomic, write_json
 from lit_models.model.model import Model
 from lit_models.model.network import Dense, Network

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
 
+from lit_models.arguments import plain
 from lit_models.sdae.network import PackedSDAE, to_columns
 from lit_models.sdae.optimizer import PackAdam
 from lit_models.sdae.settings import Member, Recipe
@@ -92,7 +93,7 @@ class SDAE(pl.LightningModule):
         finetune_epochs: int | None = None,
         seed: int = 0,
     ) -> None:
-        given = {k: _plain(v) for k, v in locals().items() if k not in ("self", "__class__")}
+        given = {k: plain(v) for k, v in locals().items() if k not in ("self", "__class__")}
         super().__init__()
         self.save_hyperparameters()
         self.hparams.update(given)  # as plain lists and numbers, which `weights_only=True` loads
@@ -251,12 +252,6 @@ class SDAE(pl.LightningModule):
             raise ValueError("The features hold NaN or infinity. TabularDataModule fills gaps.")
         if self.net.recipe.reconstruction == "bce" and (x.min() < -1e-4 or x.max() > 1.0001):
             raise ValueError("reconstruction='bce' needs features between 0 and 1.")
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_plain(entry) for entry in value]
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _members(given: dict[str, Any]) -> tuple[list[Member], bool]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from optuna.distributions import BaseDistribution
 
-from lit_models.data.preprocess import Scaler
+from lit_models.data.scaling import Scaler
 from lit_models.data.splits import Split
 from lit_models.model import Dense
 

@@ -11,7 +11,7 @@ import psutil
 import torch
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-from lit_models.data.preprocess import Scaler
+from lit_models.data.scaling import Scaler
 from lit_models.model import Dense
 from lit_models.sdae.network import PackedSDAE, aligned
 from lit_models.sdae.pack import train_pack

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from lit_models.data.preprocess import Columns, Preprocessor, Scaler
+from lit_models.data.preprocess import Columns, Preprocessor
+from lit_models.data.scaling import Scaler
 from lit_models.report.sampling import sample_rows
 
 

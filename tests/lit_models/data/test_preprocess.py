@@ -7,7 +7,8 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from lit_models import TabularDataModule
-from lit_models.data.preprocess import SCALINGS, Columns, Preprocessor, Scaler
+from lit_models.data.preprocess import Columns, Preprocessor
+from lit_models.data.scaling import SCALINGS, Scaler
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 4)) @ RNG.normal(size=(4, 4)) + [0, 5, -50, 1e3]

@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lit_models import PSOSDAEClassifier, SDAEClassifier
-from lit_models.data.preprocess import Scaler
+from lit_models.data.scaling import Scaler
 
 pytestmark = pytest.mark.usefixtures("short_training")
 TINY = {"n_trials": 2, "cv": 2, "ensemble": 1, "n_jobs": 1, "random_state": 0}

@@ -10,7 +10,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 from lit_models import PSOSDAEClassifier, SDAEClassifier, load
-from lit_models.data.preprocess import SCALINGS
+from lit_models.data.scaling import SCALINGS
 
 pytestmark = pytest.mark.usefixtures("short_training")
 TINY = {"n_trials": 6, "cv": 2, "ensemble": 4, "n_jobs": 1}
