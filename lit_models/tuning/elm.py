@@ -52,6 +52,9 @@ class ELMFamily:
         scaling = "quantile" if problem.measurements else "standard"
         return {"scaling": scaling, "n1": n1, "n2": n2, "gain": 1.0, "autoencoder_C": 1.0}
 
+    def eased(self, problem: Problem, params: Params) -> Params:
+        return {}
+
     def scaling(self, params: Params) -> str:
         return params.get("scaling", "quantile")
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +20,7 @@ class Finish:
 
     workers: Workers
     size: int
+    chosen: Collection[str] = ()  # the ranges that the user gave, which no network may leave
 
     def estimate(self, ranking: Sequence[Params]) -> float:
         """The seconds that `train` would take."""
@@ -38,6 +39,8 @@ class Finish:
             picks = list(ranking[: min(self.size, max(1, int(seconds / each / lanes)) * lanes)])
         else:
             picks = self._pick(self._candidates(ranking), seconds / 2)
+        if len(picks) > 1:
+            picks = [self._eased(params) for params in picks]
         # Should all of them diverge on the full table, the runners-up get their turn.
         for positions in (picks, *([params] for params in ranking[1:4])):
             fits = [Fit(params, None, repeat=i) for i, params in enumerate(positions)]
@@ -51,6 +54,10 @@ class Finish:
                 networks = [replace(n, scaler=scalers[scaling(params)]) for n, params in sound]
                 return networks, [params for _, params in sound]
         raise ValueError("Every network diverged. Lower the range of the learning rate.")
+
+    def _eased(self, params: Params) -> Params:
+        eased = self.workers.family.eased(self.workers.problem, params)
+        return params | {name: value for name, value in eased.items() if name not in self.chosen}
 
     def _candidates(self, ranking: Sequence[Params]) -> list[Params]:
         """The best positions, no more than a third of them with one scaling if there are others."""

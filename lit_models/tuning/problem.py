@@ -96,6 +96,9 @@ class Family(Protocol):
     def start(self, problem: Problem) -> Params:
         """A good position to try first, and to fall back on."""
 
+    def eased(self, problem: Problem, params: Params) -> Params:
+        """The values to change for a network in an ensemble on all the rows."""
+
     def scaling(self, params: Params) -> str: ...
 
     def operations(self, problem: Problem, fit: Fit) -> float:

@@ -55,6 +55,9 @@ class SDAEFamily:
     def scaling(self, params: Params) -> str:
         raise NotImplementedError
 
+    def eased(self, problem: Problem, params: Params) -> Params:
+        return {}
+
     def operations(self, problem: Problem, fit: Fit) -> float:
         steps, batch_size = self.schedule(problem, fit)
         sizes = _layer_sizes(self._widths(problem, fit))
@@ -172,6 +175,12 @@ class DefaultSDAE(SDAEFamily):
             "weight_decay": round(0.25 * strength**2, 3),
             "mixup": 0.3 * (len(problem.y) <= _SMALL),
         }
+
+    def eased(self, problem: Problem, params: Params) -> Params:
+        # What suits one network on a fold holds back an average of networks on more rows.
+        factor = max(0.75, (problem.size(0) / problem.size(None)) ** 0.5)
+        names = "finetune_noise", "dropout", "weight_decay", "mixup"
+        return {name: factor * params[name] for name in names if name in params}
 
     def _usual_widths(self, problem: Problem) -> dict[str, int]:
         widths = [128, 128, 96] if len(problem.y) > _SMALL else [96, 64]

@@ -139,7 +139,8 @@ class Tuning:
             self._began = time.monotonic()
 
     def _finish(self, workers: Workers, size: int, seconds: float) -> None:
-        self.networks, self.positions = Finish(workers, size).train(self.ranking, seconds)
+        finish = Finish(workers, size, self.chosen)
+        self.networks, self.positions = finish.train(self.ranking, seconds)
 
     def _sampler(self, total: float, size: int) -> BaseSampler:
         if isinstance(self.sampler, BaseSampler):
