@@ -83,3 +83,14 @@ def test_class_weights_lift_a_rare_class():
 def test_bad_settings_are_named(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*load_wine(return_X_y=True))
+
+
+def test_an_ensemble_eases_the_regularisation_that_the_user_left_open():
+    X, y = load_wine(return_X_y=True)
+    options = TINY | {"cv": 3, "space": {"dropout": 0.2}}
+    single = PSOSDAEClassifier(**options).fit(X, y)
+    assert single.ensemble_params_ == [single.best_params_]
+    pair = PSOSDAEClassifier(**options | {"ensemble": 2}).fit(X, y)
+    factor, best = (2 / 3) ** 0.5, pair.best_params_
+    eased = {name: factor * best[name] for name in ("finetune_noise", "weight_decay", "mixup")}
+    assert pair.ensemble_params_[0] == pytest.approx(best | eased | {"dropout": 0.2}, rel=0.01)
