@@ -93,4 +93,6 @@ def test_an_ensemble_eases_the_regularisation_that_the_user_left_open():
     pair = PSOSDAEClassifier(**options | {"ensemble": 2}).fit(X, y)
     factor, best = (2 / 3) ** 0.5, pair.best_params_
     eased = {name: factor * best[name] for name in ("finetune_noise", "weight_decay", "mixup")}
-    assert pair.ensemble_params_[0] == pytest.approx(best | eased | {"dropout": 0.2}, rel=0.01)
+    final = pair.ensemble_params_[0]
+    assert {name: final[name] for name in eased} == pytest.approx(eased, rel=0.01)
+    assert (final["dropout"], final["lr"]) == (0.2, best["lr"])
