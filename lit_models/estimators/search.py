@@ -133,7 +133,7 @@ class SearchClassifier(NetworkClassifier):
         self.notes_ = [f"Trials are scored ({self.scoring_}) on {scored_on}."]
         self.notes_ += self._notes(problem, family)
         if drop_early:
-            self.notes_.append("Only the best third of each generation is trained to the end.")
+            self.notes_.append("Only the better half of each generation is trained to the end.")
         if self.verbose:
             print(*self.notes_, sep="\n", file=sys.stderr)
         self.__dict__.pop("model_", None)

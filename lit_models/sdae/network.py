@@ -6,6 +6,7 @@ Narrow members are padded with units whose weights are zero and never move.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,11 +28,16 @@ class Activation(NamedTuple):
     one: float  # the input that gives 1
 
 
+@cache
+def _one(dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.ones((), dtype=dtype, device=device)
+
+
 def _silu(z: Tensor) -> Tensor:
     # The slope is found now, because the sigmoid costs more than all the rest.
     gate = z.sigmoid()
     out = z * gate
-    torch.lerp(out, z.new_ones(()), gate, out=z)
+    torch.lerp(out, _one(z.dtype, z.device), gate, out=z)
     return out
 
 

@@ -1,6 +1,7 @@
 """Training a pack on its members' own rows, as fast as Lightning allows."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -17,7 +18,8 @@ from lit_models.sdae.stages import Batch, Product, Stage, make_stage
 # Lightning costs as much per step as a small pack's update, so each step makes many updates.
 _UPDATES_PER_STEP = 50
 _WORK_PER_STEP = 1_000_000_000  # multiplications; keeps a step short enough to interrupt
-_USES, _KEPT_CELLS = 5, 2_000_000  # of a batch; and the most inputs kept for one member
+_USES = 5  # of a batch that is kept
+_KEPT_BATCHES, _KEPT_CELLS = 130, 2_000_000  # the most, for one member
 
 Rows = tuple[np.ndarray, np.ndarray]  # scaled float32 features, and class numbers
 
@@ -78,6 +80,11 @@ class _Feed:
         largest = max(size for _, size, _ in self.sources)
         full = largest <= self.batch_size
         count = 1 if full else _UPDATES_PER_STEP
+        # Gathering costs a tenth of a step, so a small table's batches are used again. They hold
+        # two passes over it at least.
+        kept = max(count, math.ceil(2 * largest / self.batch_size))
+        again = kept <= _KEPT_BATCHES and kept * self.batch_size * self.x.shape[1] <= _KEPT_CELLS
+        count = kept if again and not full else count
         orders = {source: self._order(*source, count, stage.index) for source in self.sources}
         shape = len(self.sources), self.batch_size, -1
 
@@ -85,9 +92,6 @@ class _Feed:
             x = self.x.index_select(0, rows).view(shape).mT.contiguous()
             return stage.prepare(x, self.y.index_select(0, rows).view(shape[:2]))
 
-        # Gathering costs a tenth of a step. Batches that hold two passes or more are used again.
-        cells = count * self.batch_size * self.x.shape[1]
-        again = 2 * largest <= count * self.batch_size and cells <= _KEPT_CELLS
         while True:
             drawn = {source: next(order) for source, order in orders.items()}
             index = torch.from_numpy(np.stack([drawn[source] for source in self.sources], axis=1))

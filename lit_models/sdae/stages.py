@@ -187,7 +187,7 @@ class Supervised(Stage):
             if self.dropout:
                 kept = self.dropout[i](step, x)
                 x = x * kept
-                x[:, 0] = 1
+                x.select(1, 0).fill_(1)  # the constant
             inputs.append(x)
             saved.append((z, kept))
         logits = product(self.weights[-1], x)

@@ -13,8 +13,8 @@ from lit_models.tuning.ledger import Ledger, Result
 from lit_models.tuning.problem import Fit, Params, Space
 from lit_models.tuning.workers import Workers
 
-# With early dropping, a generation gets this share of its training, and its best third the whole.
-GLANCE, KEPT = 0.2, 1 / 3
+# With early dropping, a generation gets this share of its training, and its better half the whole.
+GLANCE, KEPT = 0.2, 0.5
 # In a smaller table, a glance favours the networks that would go on to overfit.
 DROPPING_ROWS = 10_000
 _GENERATION, _FITS, _FITNESS = "generation", "n_fits", "fitness"

@@ -156,10 +156,10 @@ def test_a_large_table_drops_hopeless_particles_and_says_so():
     big = make_classification(10_100, 6, random_state=0)
     model = search(cv=None, n_trials=6, n_particles=6).fit(*big)
     states = [t.state for t in model.study_.trials]
-    assert (states.count(TrialState.COMPLETE), states.count(TrialState.PRUNED)) == (2, 4)
+    assert (states.count(TrialState.COMPLETE), states.count(TrialState.PRUNED)) == (3, 3)
     assert model.n_fits_ == 6 + 2
     assert all(
-        words in " ".join(model.notes_) for words in ("validation rows", "mini-batches", "third")
+        words in " ".join(model.notes_) for words in ("validation rows", "mini-batches", "half")
     )
 
 
