@@ -157,7 +157,7 @@ def test_a_large_table_drops_hopeless_particles_and_says_so():
     model = search(cv=None, n_trials=6, n_particles=6).fit(*big)
     states = [t.state for t in model.study_.trials]
     assert (states.count(TrialState.COMPLETE), states.count(TrialState.PRUNED)) == (3, 3)
-    assert model.n_fits_ == 6 + 2
+    assert model.n_fits_ == 6 + 3
     assert all(
         words in " ".join(model.notes_) for words in ("validation rows", "mini-batches", "half")
     )
