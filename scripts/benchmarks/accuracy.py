@@ -132,17 +132,18 @@ def draw(overall: pd.DataFrame, path: Path) -> None:
     figure = Figure(figsize=(6.4, 3.4), layout="constrained")
     axes = figure.subplots()
     for model, (time_taken, accuracy) in overall[["CPU seconds", "accuracy"]].iterrows():
-        colour, rise = ("#c2410c", -14) if "SDAE" in TITLES.get(model, "") else ("#475569", 6)
+        own = "SDAE" in TITLES.get(model, "")
+        colour = "#c2410c" if own else "#475569"
         axes.plot(time_taken, accuracy, "o", color=colour)
         label = {
-            "xytext": (0, rise),
+            "xytext": (7, -3) if own else (0, -15),
             "textcoords": "offset points",
-            "ha": "center",
+            "ha": "left" if own else "center",
             "color": colour,
         }
         axes.annotate(TITLES.get(model, model), (time_taken, accuracy), **label)
     axes.set(xscale="log", xlabel="CPU seconds to fit one table", ylabel="Mean test accuracy (%)")
-    axes.margins(0.15)
+    axes.margins(0.2, 0.12)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=150)
 
