@@ -13,6 +13,8 @@ from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Params
 from lit_models.tuning.workers import Workers
 
+_HURRY = 1.25  # with more work than this for the time, the candidates are not compared
+
 
 @dataclass
 class Finish:
@@ -22,18 +24,19 @@ class Finish:
     size: int
     chosen: Collection[str] = ()  # the ranges that the user gave, which no network may leave
 
-    def estimate(self, ranking: Sequence[Params]) -> float:
-        """The seconds that `train` would take."""
+    def estimate(self, ranking: Sequence[Params], seconds: float = math.inf) -> float:
+        """The seconds that `train` would take if it were given `seconds`."""
         candidates = self._candidates(ranking)
         finals = [Fit(params, None) for params in (candidates * self.size)[: self.size]]
-        return self.workers.estimate(self._auditions(candidates) + finals)
+        needed = self.workers.estimate(self._auditions(candidates) + finals)
+        return needed if needed <= _HURRY * seconds else self.workers.estimate(finals)
 
     def train(
         self, ranking: Sequence[Params], seconds: float
     ) -> tuple[list[Network], list[Params]]:
         """The networks, and the position of each. In a hurry, they are fewer."""
         deadline, needed = time.monotonic() + seconds, self.estimate(ranking)
-        if needed > 1.25 * seconds or seconds < 1:
+        if needed > _HURRY * seconds or seconds < 1:
             each = self.workers.estimate([Fit(ranking[0], None)]) or math.inf
             lanes = self.workers.count
             picks = list(ranking[: min(self.size, max(1, int(seconds / each / lanes)) * lanes)])

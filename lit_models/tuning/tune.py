@@ -108,7 +108,7 @@ class Tuning:
             if left == math.inf:
                 return left
             ranking = ranked(ledger.trials, self.fitness)
-            reserve = min(budget / 2, 1.1 * finish.estimate(ranking) or math.inf)
+            reserve = min(budget / 2, 1.1 * finish.estimate(ranking, budget / 2) or math.inf)
             return left - (0.7 * budget if coarse else reserve)
 
         bar = tqdm(
