@@ -19,7 +19,7 @@ from lit_models.sdae.stages import Batch, Product, Stage, make_stage
 _UPDATES_PER_STEP = 50
 _WORK_PER_STEP = 1_000_000_000  # multiplications; keeps a step short enough to interrupt
 _USES = 5  # of a batch that is kept
-_KEPT_BATCHES, _KEPT_CELLS = 130, 2_000_000  # the most, for one member
+_KEPT_BATCHES, _KEPT_CELLS = 130, 2_000_000  # for one member; of encodings, four times as many
 
 Rows = tuple[np.ndarray, np.ndarray]  # scaled float32 features, and class numbers
 
@@ -83,7 +83,8 @@ class _Feed:
         # Gathering costs a tenth of a step, so a small table's batches are used again. They hold
         # two passes over it at least.
         kept = max(count, math.ceil(2 * largest / self.batch_size))
-        again = kept <= _KEPT_BATCHES and kept * self.batch_size * self.x.shape[1] <= _KEPT_CELLS
+        width = max(self.x.shape[1], stage.weights[0].shape[2] // 4)  # later stages keep encodings
+        again = kept <= _KEPT_BATCHES and kept * self.batch_size * width <= _KEPT_CELLS
         count = kept if again and not full else count
         orders = {source: self._order(*source, count, stage.index) for source in self.sources}
         shape = len(self.sources), self.batch_size, -1
