@@ -77,15 +77,7 @@ class _Feed:
         self.batch_size = batch_size
 
     def batches(self, stage: Stage) -> Iterator[Batch]:
-        largest = max(size for _, size, _ in self.sources)
-        full = largest <= self.batch_size
-        count = 1 if full else _UPDATES_PER_STEP
-        # Gathering costs a tenth of a step, so a small table's batches are used again. They hold
-        # two passes over it at least.
-        kept = max(count, math.ceil(2 * largest / self.batch_size))
-        width = max(self.x.shape[1], stage.weights[0].shape[2] // 4)  # later stages keep encodings
-        again = kept <= _KEPT_BATCHES and kept * self.batch_size * width <= _KEPT_CELLS
-        count = kept if again and not full else count
+        count, served = self._round(stage)
         orders = {source: self._order(*source, count, stage.index) for source in self.sources}
         shape = len(self.sources), self.batch_size, -1
 
@@ -97,11 +89,23 @@ class _Feed:
             drawn = {source: next(order) for source, order in orders.items()}
             index = torch.from_numpy(np.stack([drawn[source] for source in self.sources], axis=1))
             batches = map(gather, index.to(self.x.device, non_blocking=True).flatten(1))
-            if full:
-                yield from itertools.cycle(batches)
-            yield from (
-                itertools.islice(itertools.cycle(batches), _USES * count) if again else batches
+            # `cycle` holds on to its batches, so only those that serve again go through it.
+            yield from itertools.islice(
+                batches if served == count else itertools.cycle(batches), served
             )
+
+    def _round(self, stage: Stage) -> tuple[int, int | None]:
+        """The batches to gather at a time, and the steps that they serve; None is all of them."""
+        largest = max(size for _, size, _ in self.sources)
+        if largest <= self.batch_size:
+            return 1, None
+        # Gathering costs a tenth of a step, so a small table's batches are used again. They hold
+        # two passes over it at least.
+        kept = max(_UPDATES_PER_STEP, math.ceil(2 * largest / self.batch_size))
+        width = max(self.x.shape[1], stage.weights[0].shape[2] // 4)  # later stages keep encodings
+        if kept <= _KEPT_BATCHES and kept * self.batch_size * width <= _KEPT_CELLS:
+            return kept, _USES * kept
+        return _UPDATES_PER_STEP, _UPDATES_PER_STEP
 
     def _order(
         self, start: int, size: int, seed: int, count: int, stage: int

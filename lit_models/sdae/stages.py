@@ -71,8 +71,9 @@ class Pretraining(Stage):
         recipe = net.recipe
         self.level = self._per_input("noise", 0) if self._used("noise") else None
         self.noise = self._noise(0, normal=recipe.noise_kind == "gaussian")
-        self.sparsity = self._per_input("sparsity", 1) if self._used("sparsity") else None
-        self.target = torch.full_like(self._per_input("sparsity", 1), recipe.sparsity_target)
+        sparsity = self._per_input("sparsity", 1)
+        self.sparsity = sparsity if self._used("sparsity") else None
+        self.target = torch.full_like(sparsity, recipe.sparsity_target)
         # A sigmoid cannot reproduce the unbounded outputs of the other activations.
         self.squash = recipe.decoder == "sigmoid" and (index == 0 or recipe.activation == "sigmoid")
         self.entropy = self.squash and recipe.reconstruction == "bce"
