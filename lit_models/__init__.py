@@ -14,7 +14,7 @@ _HOMES = {
     "MLELMClassifier": "estimators.elm",
     "PSOMLELMClassifier": "estimators.elm",
     "TunedMLELMClassifier": "estimators.elm",
-    "read_table": "data.table",
+    "read_table": "table",
     "load": "model",
 }
 __all__ = list(_HOMES)

@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from lit_models.cli.options import add_table_arguments, read_training
+from lit_models.cli.options import add_table_arguments, table_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    table = read_training(args)
+    from lit_models.table import read_table
+
+    table = read_table(args.files, **table_options(args))
     print(json.dumps(table.summary()) if args.json else table.describe())
     return 0

@@ -1,15 +1,9 @@
 """The options that say how to read a file, shared by the subcommands."""
 
-from __future__ import annotations
-
 import argparse
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from lit_models.data.table import Table
+from typing import Any
 
 _FORMAT: dict[str, dict[str, Any]] = {
     "sheet": {"metavar": "SHEET", "help": "the workbook's sheet; several (a,b) are stacked"},
@@ -51,12 +45,14 @@ def add_format_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
-    """FILE, and the options that `read_training` takes."""
-    parser.add_argument("file", metavar="FILE", help="a text, Excel or Matlab file")
+    """FILE, and the options that `table_options` gathers."""
+    parser.add_argument(
+        "files", metavar="FILE", nargs="+", help="a table, or several files or a folder of them"
+    )
     group = parser.add_argument_group(
         "columns", "Give a name, a position from 1, a range such as 2-5, or a list such as a,b."
     )
-    group.add_argument("--label", metavar="COLUMN", help="the classes, or their one-hot columns")
+    group.add_argument("--label", metavar="COLUMN", help="the classes, or their flag columns")
     many: dict[str, Any] = {"metavar": "COLUMNS", "action": "append", "default": []}
     group.add_argument("--drop", help="columns to leave out", **many)
     group.add_argument("--keep", help="columns to use that would be dropped", **many)
@@ -64,9 +60,8 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_test_arguments(parser: argparse.ArgumentParser) -> None:
-    """The options that `read_test` takes."""
     group = parser.add_argument_group("test set")
-    group.add_argument("--test", metavar="FILE", help="a ready test set; else rows are held out")
+    group.add_argument("--test", metavar="FILE", help="a ready test set, a file or a folder; else rows are held out")
     group.add_argument("--test-sheet", metavar="SHEET", help="the test set's sheet")
     group.add_argument("--test-variables", metavar="X,Y", help="the test set's Matlab variables")
 
@@ -75,20 +70,6 @@ def format_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name in _FORMAT if (value := getattr(args, name)) is not None}
 
 
-def read_training(args: argparse.Namespace, aside: Sequence[str] = ()) -> Table:
-    """The table in FILE. The columns in `aside` are no features, and go to `Table.aside`."""
-    from lit_models.data.table import read_table
-
-    columns = {"label": args.label, "drop": args.drop, "keep": args.keep, "aside": aside}
-    return read_table(args.file, **columns, **format_options(args))
-
-
-def read_test(args: argparse.Namespace, like: Table) -> Table | None:
-    """The test set, if one was named: in another file, or in another part of FILE."""
-    from lit_models.data.matching import read_like
-
-    part = {"sheet": args.test_sheet, "variables": args.test_variables}
-    part = {name: value for name, value in part.items() if value is not None}
-    if args.test is None and not part:
-        return None
-    return read_like(args.test or args.file, like, **part)
+def table_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords for `read_table`."""
+    return {"label": args.label, "drop": args.drop, "keep": args.keep, **format_options(args)}

@@ -32,18 +32,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from lit_models.data.matching import stream_features
-    from lit_models.data.schema import Schema
+    from lit_models.data.frames import default_names
     from lit_models.model import load
+    from lit_models.reading.matching import stream_features
+    from lit_models.reading.places import Expected, Source
 
     model = load(args.folder)
     classes = [str(name) for name in model.classes_]
-    schema = Schema.load(
-        args.folder, model.features, model.columns.categories, classes, model.label
-    )
+    named = model.features != default_names(len(model.features))
+    source = Source(**model.source or {"labels": [model.label or "label"], "named": named})
+    expected = Expected(model.schema, classes, source)
     if risky := [name for name in classes if _FORMULA.match(name)]:
         say(f"Classes that look like formulas, such as {risky[0]!r}, are written after a '.")
-    parts = _csv(model, stream_features(args.file, schema, say, **format_options(args)))
+    parts = _csv(model, stream_features(args.file, expected, say, **format_options(args)))
     if args.out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")

@@ -1,26 +1,24 @@
-"""A column of cells, read as numbers or as text."""
+"""A column of cells, read as numbers or as text. Files and data frames are typed here alike."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from .cells import (
+from lit_models.data.cells import (
     MISSING,
     MISSING_NUMBER,
-    class_key,
     decimal_mark,
-    fold,
     is_time,
     number_of,
     parse_times,
     text_of,
 )
-from .names import counted, listing, words
+from lit_models.data.names import words
+from lit_models.data.spellings import spelling_of, usual_spellings
+from lit_models.data.units import conversion
 
 _SAMPLE_ROWS = 2000
 _BOUNDS = "<>≤≥=＜＞ "
@@ -28,23 +26,45 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 
 
 class Column:
-    """Everything is worked out on first use, and most questions are settled on `sample`."""
+    """Everything is worked out on first use, and most questions are settled on `sample`.
+
+    Args:
+        rows: The number of each cell's row in its file.
+        decimal: The mark that settles "1,234", unless the column's own cells tell.
+        unit: The unit that is stated apart from the cells, as in a row of units.
+        declared: The values are categories as they stand: none is a number, a slip or a gap.
+    """
 
     def __init__(
-        self, name: str, cells: np.ndarray, rows: pd.Index, decimal: str | None, named: bool = True
+        self,
+        name: str,
+        cells: np.ndarray,
+        rows: pd.Index,
+        decimal: str | None,
+        named: bool = True,
+        *,
+        unit: str = "",
+        declared: bool = False,
     ) -> None:
         self.name, self.cells, self.rows = name, cells, rows
         self.decimal, self.named = decimal, named
+        self.stated_unit, self.declared = unit, declared
         # What was met in reading `numbers` and `spellings`.
+        self.unit = unit
         self.gaps = self.infinite = 0
         self.bounded = False
         self.unreadable: list[tuple[int, str]] = []
+        self.other_unit: tuple[int, str] | None = None
         self.merged: dict[str, str] = {}
 
     @classmethod
-    def of(cls, series: pd.Series, name: str, decimal: str | None, named: bool = True) -> "Column":
+    def of(
+        cls, series: pd.Series, name: str, decimal: str | None, named: bool = True, unit: str = ""
+    ) -> "Column":
         plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufc"
-        return cls(name, series.to_numpy(None if plain else object), series.index, decimal, named)
+        cells = series.to_numpy(None if plain else object)
+        declared = isinstance(series.dtype, pd.CategoricalDtype)
+        return cls(name, cells, series.index, decimal, named, unit=unit, declared=declared)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -52,12 +72,22 @@ class Column:
     def take(self, places: np.ndarray, rows: pd.Index | None = None) -> "Column":
         """Some of the cells. Columns that take the same ones may share their `rows`."""
         rows = self.rows[places] if rows is None else rows
-        part = Column(self.name, self.cells[places], rows, self.decimal, self.named)
-        part.said = self.said
-        return part
+        return self._with(self.cells[places], rows, self.stated_unit)
+
+    def in_unit(self, unit: str) -> "Column":
+        """The same cells, where a bare number is taken to be in `unit`."""
+        return self._with(self.cells, self.rows, unit)
+
+    def _with(self, cells: np.ndarray, rows: pd.Index, unit: str) -> "Column":
+        column = Column(
+            self.name, cells, rows, self.decimal, self.named, unit=unit, declared=self.declared
+        )
+        column.words = self.words
+        return column
 
     @cached_property
-    def said(self) -> str:
+    def words(self) -> str:
+        """The name in lower-case words, for what it says about the column."""
         return words(self.name) if self.named else ""
 
     @property
@@ -72,6 +102,8 @@ class Column:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether these are numbers, perhaps with a few stray words; "2, 3, 5more" is text."""
+        if self.declared:
+            return False
         if self.cells.dtype != object:
             return True
         sample = self.sample
@@ -98,43 +130,51 @@ class Column:
         self.gaps = int(np.count_nonzero(np.isnan(values)))
         return values
 
+    @cached_property
+    def mark(self) -> str | None:
+        """The decimal mark: as the column's own cells tell, or else as given."""
+        if self.cells.dtype != object:
+            return self.decimal
+        return decimal_mark(self.sample.cells[:500]) or self.decimal
+
     def _parse(self) -> np.ndarray:
-        decimal = decimal_mark(self.sample.cells[:500]) or self.decimal
         values = np.full(len(self), np.nan)
         plain = np.ones(len(self), bool)
-        if decimal == ",":
+        if self.mark == ",":
             plain = np.array([not isinstance(cell, str) for cell in self.cells], bool)
         found = pd.to_numeric(pd.Series(self.cells[plain], dtype=object), errors="coerce")
         values[plain] = found.to_numpy(float, na_value=np.nan)
 
+        # What pandas cannot parse is read once for each different cell.
         rest = np.flatnonzero(np.isnan(values) & pd.notna(self.cells))
         codes, cells = pd.factorize(self.cells[rest])
-        texts = [text_of(cell) for cell in cells]
+        texts, rows = [text_of(cell) for cell in cells], self.rows[rest]
         self.bounded = any(text.lstrip(_BOUNDS) != text for text in set(texts) - MISSING)
-        parsed: list[tuple[float, str] | None] = []
+        parsed = []
         for code, text in enumerate(texts):
             try:
-                if text in MISSING_NUMBER or text.casefold() in _TRUTH:
-                    parsed.append((_TRUTH.get(text.casefold(), np.nan), ""))
-                else:
-                    parsed.append(number_of(text.lstrip(_BOUNDS), decimal))
+                parsed.append(_number(text, self.mark))
             except ValueError as error:
-                row = self.rows[rest[np.argmax(codes == code)]]
+                row = rows[np.argmax(codes == code)]
                 raise ValueError(f"row {row}, column {self.name!r}: {error}") from error
-        # One unit may follow the numbers. Numbers in any other unit are not comparable.
-        units = Counter(number[1] for number in parsed if number and number[1])
-        unit = max(units, key=units.__getitem__, default="")
-        with_unit = np.array([bool(number and number[1]) for number in parsed], bool)[codes].sum()
-        allowed = (
-            ("", unit) if with_unit > len(self) - len(rest) - pd.isna(self.cells).sum() else ("",)
-        )
-        readable = [number if number and number[1] in allowed else None for number in parsed]
-        values[rest] = np.array([number[0] if number else np.nan for number in readable])[codes]
-        stray = np.array([number is None for number in readable], bool)[codes]
-        self.unreadable = [
-            (row, texts[code])
-            for row, code in zip(self.rows[rest[stray]], codes[stray], strict=True)
-        ]
+
+        units: Counter[str] = Counter()
+        for number, count in zip(parsed, np.bincount(codes).tolist(), strict=True):
+            if number and number[1]:
+                units[number[1]] += count
+        if not self.unit and units.total() > np.count_nonzero(~np.isnan(values)):
+            self.unit = units.most_common(1)[0][0]
+        factors = {unit: conversion(unit, self.unit) for unit in units} | {"": 1.0}
+        converted, stray = np.full(len(texts), np.nan), np.ones(len(texts), bool)
+        for code, number in enumerate(parsed):
+            if number and (factor := factors[number[1]]):
+                converted[code], stray[code] = number[0] * factor, False
+            elif number and self.unit and not self.other_unit:
+                self.other_unit = rows[np.argmax(codes == code)], texts[code]
+        values[rest] = converted[codes]
+        places = np.flatnonzero(stray[codes])
+        strays = [texts[code] for code in codes[places]]
+        self.unreadable = list(zip(rows[places], strays, strict=True))
         return values
 
     @cached_property
@@ -143,30 +183,17 @@ class Column:
 
         Spellings of one value ("Normal", "normal ") get one code, and the commonest stands for it.
         """
-        codes, cells = _factorize(self.cells)
-        texts = [_plain(text_of(cell)) for cell in cells]
+        codes, cells = factorize(self.cells)
+        texts = [spelling_of(cell) for cell in cells]
         counts: Counter[str] = Counter()
         for text, count in zip(texts, np.bincount(codes + 1)[1:].tolist(), strict=True):
-            if text not in MISSING:
+            if text and (self.declared or text not in MISSING):
                 counts[text] += count
-        keys = {text: fold(text) for text in counts}
-        letters = [text for text in counts if len(text) == 1]
-        if len(letters) - len({keys[letter] for letter in letters}) > 2:
-            keys.update({letter: letter for letter in letters})  # An alphabet: "a" is not "A".
-        usual: dict[str, str] = {}
-        for text, _ in counts.most_common():
-            usual.setdefault(keys[text], text)
-        self.merged = {text: usual[key] for text, key in keys.items() if usual[key] != text}
-        levels = {
-            level: i for i, level in enumerate(dict.fromkeys(usual[k] for k in keys.values()))
-        }
-        recode = [levels[usual[keys[text]]] if text in keys else -1 for text in texts]
+        usual = {text: text for text in counts} if self.declared else usual_spellings(counts)
+        self.merged = {text: value for text, value in usual.items() if text != value}
+        levels = {level: code for code, level in enumerate(dict.fromkeys(usual.values()))}
+        recode = [levels[usual[text]] if text in usual else -1 for text in texts]
         return np.array([*recode, -1])[codes], list(levels)
-
-    def texts(self, known: Iterable[str] = ()) -> ExtensionArray:
-        """The text of each row. Values take the spelling that they have in `known`."""
-        codes, levels = self.spellings
-        return pd.Series([*respell(levels, known), ""]).array.take(codes, allow_fill=True)
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -196,7 +223,7 @@ class Column:
         return sum(map(is_time, levels)) > 0.8 * len(levels)
 
     def values(self) -> np.ndarray | ExtensionArray:
-        return self.numbers if self.is_numeric else self.texts()
+        return self.numbers if self.is_numeric else text_array(*self.spellings)
 
     def sortable(self) -> np.ndarray | ExtensionArray:
         """As `values`, but dates and times are parsed, and long whole numbers stay exact."""
@@ -209,27 +236,26 @@ class Column:
             raise ValueError(f"the dates in column {self.name!r} are unclear: {error}") from error
         return np.append(times, np.array("NaT", times.dtype))[codes]
 
-    def notes(self) -> list[str]:
-        """What was changed in reading the values that have been asked for."""
-        notes = []
-        if self.infinite:
-            notes.append(
-                f"{self.name!r}: {counted(self.infinite, 'infinite value')} read as missing."
-            )
-        if self.unreadable:
-            notes.append(unreadable_note(self.name, len(self.unreadable), *self.unreadable[0]))
-        return notes
-
     def merge_notes(self) -> list[str]:
         pairs = [f"{odd!r} as {usual!r}" for odd, usual in self.merged.items()]
         return [f"{self.name!r}: read {', '.join(pairs[:8])}."] if pairs else []
 
 
-def unreadable_note(name: str, count: int, row: int, text: str) -> str:
-    return (
-        f"{name!r}: {counted(count, 'cell')} with no number read as missing, "
-        f"such as {listing([text])} in row {row}."
-    )
+def _number(text: str, decimal: str | None) -> tuple[float, str] | None:
+    """A cell's number (NaN for a gap) and its unit, or None if it holds neither."""
+    if text in MISSING_NUMBER or text.casefold() in _TRUTH:
+        return _TRUTH.get(text.casefold(), np.nan), ""
+    return number_of(text.lstrip(_BOUNDS), decimal)
+
+
+def text_array(codes: np.ndarray, levels: list[str] | list[str | None]) -> ExtensionArray:
+    """The text of each row; the code -1 is a gap."""
+    return pd.Series([*levels, ""]).array.take(codes, allow_fill=True)
+
+
+def take_rows(columns: list[Column], places: np.ndarray) -> list[Column]:
+    rows = columns[0].rows[places] if columns else None
+    return [column.take(places, rows) for column in columns]
 
 
 @lru_cache(maxsize=4)
@@ -240,16 +266,8 @@ def sample_rows(length: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(length, _SAMPLE_ROWS, replace=False))
 
 
-def respell(levels: list[str], known: Iterable[str]) -> list[str]:
-    """Each level as `known` spells it, where it is there."""
-    exact = dict.fromkeys(known)
-    if not exact:
-        return levels
-    keys = {class_key(text_of(level)): level for level in exact}
-    return [level if level in exact else keys.get(class_key(level), level) for level in levels]
-
-
-def _factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `pandas.factorize`."""
     if cells.dtype != object:
         return pd.factorize(cells)
     # Parsers reuse one object for equal words, and addresses compare far faster than text.
@@ -258,8 +276,3 @@ def _factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     places[objects] = np.arange(len(cells))
     codes, distinct = pd.factorize(cells[places])
     return codes[objects], distinct
-
-
-def _plain(text: str) -> str:
-    """A CSV's "3.0" is a sheet's 3."""
-    return text[:-2] if text.endswith(".0") and re.fullmatch(r"-?\d+\.0", text) else text

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from .cells import text_of
+from lit_models.data.cells import text_of
 
 ColumnRef = str | int
 
@@ -37,10 +37,13 @@ COUNTER = re.compile(
     "|^(?:(?:row|sample|record|case|obs)(?: code)? ?)?(?:index|num|number)?$"
 )
 DATE = re.compile(rf"{_START}(?:time ?stamp|date ?time|date){_END}|日期|时间戳")
-CLOCK = re.compile(rf"^(?:t|epoch)$|{_START}(?:time|zeit|temps|tiempo){_END}|时间|时刻")
+CLOCK = re.compile(rf"^(?:t|epoch)$|{_START}(?:time|elapsed|uptime|clock|zeit|temps|tiempo){_END}|时间|时刻")
 QUANTITY = re.compile(r"^(?:outputs?|result|response|price|rul|输出|结果|目标|剩余寿命)值?$")
 REMARK = re.compile(r"^(?:remarks?|notes?|comments?|备注|说明|注释)$")
-FILE = re.compile(r"^(?:(?:source )?file(?: ?(?:name|path))?|文件名?称?|文件路径)$")
+SOURCE = re.compile(
+    rf"{_START}(?:batch|lot|run|rec|recording|session|subject|patient|specimen|trial|experiment"
+    rf"|file|filename|path|serial|批次|批号|文件名?称?){_CODE}$|{_START}(?:id|uid|uuid)$|编号$"
+)
 PART = re.compile(r"train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|训练集?|测试集?|验证集?", re.I)
 
 
@@ -54,10 +57,10 @@ def words(name: str) -> str:
 
 def label_rank(name: str) -> int:
     """How clearly a name says "label": 3 for "class", 2 for "fault type", 1 for "state", or 0."""
-    said = words(name)
-    if PREDICTION.search(said):
+    normalised = words(name)
+    if PREDICTION.search(normalised):
         return 0
-    return next((rank for rank, pattern in _RANKS if pattern.search(said)), 0)
+    return next((rank for rank, pattern in _RANKS if pattern.search(normalised)), 0)
 
 
 def name_key(name: str) -> str:

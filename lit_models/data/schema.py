@@ -1,148 +1,231 @@
-"""The columns that a model was trained on, and where another file has them."""
+"""The fitted schema: what each column is, decided once on the training rows.
 
-import json
-import os
+Every way to predict goes through it: from cells or a frame, to typed columns, to a matrix.
+"""
+
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from ..files import write_json
-from .cells import MISSING, class_key
-from .layout import Layout
-from .names import NotHere, counted, listing, match_names
+import numpy as np
+import pandas as pd
 
-FILE_NAME = "columns.json"
-_FORMAT = 1
+from lit_models.data import frames
+from lit_models.data.cells import MISSING
+from lit_models.data.columns import Column, factorize, text_array
+from lit_models.data.names import listing, match_names
+from lit_models.data.remarks import Remarks
+from lit_models.data.spellings import respell, spelling_of
+from lit_models.data.units import conversion, unit_in_name
+
+MAX_CATEGORIES = 64  # per text column; rarer values look like unseen ones
 
 
-@dataclass
+@dataclass(frozen=True)
 class Schema:
-    features: list[str]
-    text: dict[str, list[str]]
-    """The text features, each with the values that it had in training."""
-    classes: list[str]
-    labels: list[str]
-    """The label's column, or its one-hot columns."""
-    columns: list[str] = field(default_factory=list)
-    """Every column of the training file, in order; empty if that is not known."""
-    named: bool = True
-    transposed: bool = False
-    options: dict[str, Any] = field(default_factory=dict)
-    """The options given for the training file that may serve for the next file too."""
+    """The matrix has the measurements (NaN where missing), then flags for gaps and categories."""
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Keep what a model does not know: how its training file was laid out."""
-        keys = ("labels", "columns", "named", "transposed", "options")
-        stored = {key: getattr(self, key) for key in keys}
-        write_json(Path(folder) / FILE_NAME, {"format": _FORMAT, **stored})
+    features: list[str]
+    categories: dict[str, list[str]]
+    gaps: list[int]
+    """The measurements that had missing cells in training."""
+    units: dict[str, str] | None = None
+    """Of the measurements that have one. None for a model from before units were kept."""
+    decimals: dict[str, str] = field(default_factory=dict)
+    """The decimal mark of the measurements that were written as text."""
+    spellings: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For a text column, the other spellings that its categories had in training."""
+    ignored: list[str] = field(default_factory=list)
+    """Measurements that were empty in training. They keep their place, and are never read."""
+    numbered: bool = False
+    """Whether the training frame's columns were called 0, 1, 2, ..."""
+    dropped: dict[str, str] = field(default_factory=dict)
+    """Why each column of the training file that is no feature was left out."""
 
     @classmethod
-    def load(
-        cls,
-        folder: str | os.PathLike[str],
-        features: list[str],
-        text: dict[str, list[str]],
-        classes: list[str],
-        label: str | None,
-    ) -> "Schema":
-        """A model's own account of its columns, with what `save` left in its run or its folder."""
-        for path in (Path(folder) / FILE_NAME, Path(folder) / "model" / FILE_NAME):
-            if path.is_file():
-                try:
-                    stored = json.loads(path.read_text(encoding="utf-8"))
-                    version = stored.pop("format")
-                    schema = cls(features, text, classes, **stored) if version == _FORMAT else None
-                except (ValueError, KeyError, TypeError, AttributeError) as error:
-                    raise ValueError(f"{path} is damaged ({error}).") from error
-                if schema is None:
-                    raise ValueError(f"{path} was written by a later release. Upgrade psosampler.")
-                if set(features) <= set(schema.columns):
-                    return schema
-        named = features != [f"x{place + 1}" for place in range(len(features))]
-        return cls(features, text, classes, [label or "label"], named=named)
-
-    def locate(self, layout: Layout) -> dict[str, int]:
-        """Where a file has each feature, and the label's columns if it has them."""
-        own = layout.grid.label
-        places = [place for place in range(layout.width) if place != own]
-        found = {}
-        if any(layout.given[place] for place in places):
-            found = match_names(self.features + self.labels, layout.names)
-            missing = [name for name in self.features if name not in found]
-            # Only a model that never saw names may take named columns by their order.
-            if missing and (
-                self.named or any(layout.given[found[n]] for n in self.features if n in found)
-            ):
-                raise NotHere(
-                    f"{counted(len(missing), 'column')} that the model needs "
-                    f"{'is' if len(missing) == 1 else 'are'} missing: {listing(missing, 50)}. "
-                    f"The file has {listing(layout.names, 12)}."
-                )
-            if missing:
-                found = {}
-                layout.grid.notes.append("The model's columns have no names: matched by order.")
-        found = found or self._by_order(layout, places)
-        if own is not None:
-            found = {name: found[name] for name in self.features} | {self.labels[0]: own}
-        return found
-
-    def _orders(self, with_label: bool) -> list[list[str]]:
-        """The orders that a file without names may have: all columns or features only."""
-        features, labels = set(self.features), set(self.labels)
-        orders = [self.features, [name for name in self.columns if name not in labels]]
-        if with_label and self.columns:
-            orders += [self.columns, [n for n in self.columns if n in features or n in labels]]
-        elif with_label:
-            orders += [self.features + self.labels, self.labels + self.features]
-        return [order for i, order in enumerate(orders) if order and order not in orders[:i]]
-
-    def _by_order(self, layout: Layout, places: list[int]) -> dict[str, int]:
-        orders = self._orders(with_label=layout.grid.label is None)
-        trimmed = list(places)
-        for end in (-1, 0):
-            while trimmed and layout.blank(trimmed[end]):
-                trimmed.pop(end)
-        fits = [
-            dict(zip(order, span, strict=True))
-            for span in (places, trimmed)
-            for order in orders
-            if len(order) == len(span)
-        ]
-        if not fits:
-            widths = " or ".join(map(str, sorted({len(order) for order in orders})))
-            raise NotHere(
-                f"it has {counted(len(trimmed), 'column')} with no names to match, and the model "
-                f"expects {widths}, for the features {listing(self.features)}."
-            )
-        if len(self._distinct(fits)) > 1:
-            fits = [fit for fit in fits if self._types_agree(layout, fit)] or fits
-        if len(self._distinct(fits)) > 1:
-            verdicts = [self._holds_classes(layout, fit) for fit in fits]
-            sure = [fit for fit, verdict in zip(fits, verdicts, strict=True) if verdict]
-            possible = [fit for fit, v in zip(fits, verdicts, strict=True) if v is not False]
-            fits = sure if sure and layout.rows_seen >= 5 else possible
-        if len(self._distinct(fits)) != 1:
-            raise ValueError(
-                "it has no header, and which of its columns are the features is unclear. "
-                "Add a header, "
-                f"or give the {len(self.features)} features alone: {listing(self.features)}."
-            )
-        return fits[0]
-
-    def _distinct(self, fits: Sequence[dict[str, int]]) -> set[tuple[int, ...]]:
-        return {tuple(fit[name] for name in self.features) for fit in fits}
-
-    def _types_agree(self, layout: Layout, fit: dict[str, int]) -> bool:
-        return all(
-            name in self.text or fit[name] in layout.numeric or not layout.first_cells(fit[name])
-            for name in self.features
+    def fit(cls, X: Any) -> Schema:
+        """For an array or a data frame."""
+        table = frames.to_pandas(X)
+        frame = frames.as_frame(table)
+        # Most columns are numbers already, and a wide table is quicker to look at as a whole.
+        plain = frame.loc[:, [frames.holds_numbers(dtype) for dtype in frame.dtypes]]
+        others = [frames.column_of(frame, name) for name in frame if name not in plain]
+        units = frame.attrs.get("units", {})
+        return cls._of(
+            list(frame.columns),
+            others,
+            missing=plain.isna().sum().to_dict(),
+            rows=len(frame),
+            units={name: unit for name, unit in units.items() if name in plain},
+            numbered=isinstance(X, pd.DataFrame) and frames.is_numbered(table),
         )
 
-    def _holds_classes(self, layout: Layout, fit: dict[str, int]) -> bool | None:
-        """Whether the supposed label holds the model's classes; None if there is none to see."""
-        if self.labels[0] not in fit:
-            return None
-        cells = {cell for cell in layout.first_cells(fit[self.labels[0]]) if cell not in MISSING}
-        allowed = ["0", "1", "-1"] if len(self.labels) > 1 else self.classes
-        return set(map(class_key, cells)) <= set(map(class_key, allowed)) if cells else None
+    @classmethod
+    def fit_columns(cls, columns: Sequence[Column], dropped: dict[str, str]) -> Schema:
+        """For the cells of a file."""
+        names, rows = [column.name for column in columns], len(columns[0])
+        return cls._of(names, columns, missing={}, rows=rows, units={}, dropped=dropped)
+
+    @classmethod
+    def _of(
+        cls,
+        features: list[str],
+        columns: Sequence[Column],
+        missing: dict[str, int],
+        rows: int,
+        units: dict[str, str],
+        **more: Any,
+    ) -> Schema:
+        categories, spellings, decimals = {}, {}, {}
+        for column in columns:
+            name = column.name
+            if column.is_numeric:
+                missing[name] = np.count_nonzero(np.isnan(column.numbers))
+                if column.unit:
+                    units[name] = column.unit
+                if column.mark == "," or (column.mark and column.cells.dtype == object):
+                    decimals[name] = column.mark
+            else:
+                counts = pd.Series(column.counts, column.spellings[1]).sort_index()
+                categories[name] = sorted(counts.nlargest(MAX_CATEGORIES).index)
+                if column.merged:
+                    spellings[name] = column.merged
+        measurements = [name for name in features if name not in categories]
+        gaps = [place for place, name in enumerate(measurements) if missing[name]]
+        ignored = [name for name in measurements if missing[name] == rows]
+        return cls(features, categories, gaps, units, decimals, spellings, ignored, **more)
+
+    @property
+    def measurements(self) -> list[str]:
+        return [name for name in self.features if name not in self.categories]
+
+    def convert(
+        self, columns: Sequence[Column], remarks: Remarks, check_types: bool = True
+    ) -> pd.DataFrame:
+        """A file's cells, with the types, units and spellings of training.
+
+        `check_types` refuses a column of text where training had numbers. Without it, as for a
+        part of a file that is known to be right, the words are gaps.
+        """
+        values: dict[str, Any] = {}
+        for column in columns:
+            name = column.name
+            if name in self.categories:
+                codes, cells = factorize(column.cells)
+                levels = self.respell(name, cells)
+                values[name] = text_array(codes, levels)
+                remarks.gaps[name] += int(values[name].isna().sum())
+                known = self.categories[name]
+                unknown = [level for level in levels if level and level not in known]
+                if unknown and len(known) < MAX_CATEGORIES:
+                    remarks.unknown.setdefault(name, unknown[0])
+            else:
+                values[name] = self._numbers(column, remarks, check_types)
+        frame = pd.DataFrame(values, copy=False)
+        if self.units:
+            frame.attrs["units"] = self.units
+        return frame
+
+    def select(self, X: Any) -> pd.DataFrame:
+        """The training columns of an array or a frame, with each measurement as numbers."""
+        frame = self._match(frames.to_pandas(X))
+        for name, unit in frame.attrs.get("units", {}).items():
+            wanted = (self.units or {}).get(name, unit)
+            # Not converted: the attribute outlives any arithmetic that its user has done since.
+            if conversion(unit, wanted) != 1:
+                raise ValueError(
+                    f"Column {name!r} was read in {unit}, but training had {wanted}. "
+                    f"Convert it, and set X.attrs['units'][{name!r}] = {wanted!r}."
+                )
+        parsed = dict.fromkeys(self.ignored, np.full(len(frame), np.nan))
+        for name, dtype in frame.dtypes.items():
+            if not (frames.holds_numbers(dtype) or name in self.categories or name in parsed):
+                column = frames.column_of(frame, name, self.decimals.get(name))
+                parsed[name] = self._numbers(column, Remarks(), check_types=True)
+        if parsed:
+            frame = frame.copy(deep=False)
+            for name, numbers in parsed.items():
+                frame[name] = numbers
+        return frame
+
+    def encode(self, X: Any) -> np.ndarray:
+        frame = self.select(X)
+        measurements = self.measurements
+        values = frame[measurements].to_numpy(dtype=np.float64, na_value=np.nan)
+        infinite = np.isinf(values).any(axis=0)
+        if infinite.any():
+            raise ValueError(f"Column {measurements[infinite.argmax()]!r} holds infinite values.")
+        flags = [np.isnan(values[:, self.gaps])] if self.gaps else []
+        for name, known in self.categories.items():
+            codes, cells = pd.factorize(frame[name])
+            places = {value: place for place, value in enumerate(known)}
+            recode = [places.get(level or "", -1) for level in self.respell(name, cells)]
+            flags.append(np.array([*recode, -1])[codes, None] == np.arange(len(known)))
+        return np.hstack([values, *flags]) if flags else values
+
+    def respell(self, name: str, cells: Any) -> list[str | None]:
+        """Cells of a text column as training spelled their values; None for a gap."""
+        known, others = set(self.categories[name]), self.spellings.get(name, {})
+        texts = [cell if cell in known else spelling_of(cell) for cell in cells]
+        texts = respell([others.get(text, text) for text in texts], known)
+        return [None if text in MISSING and text not in known else text for text in texts]
+
+    def _match(self, table: pd.DataFrame) -> pd.DataFrame:
+        """By name where both sides have names, or else by position."""
+        unnamed = self.features == frames.default_names(len(self.features))
+        if self.numbered and set(table.columns) == set(range(len(self.features))):
+            return table[list(range(len(self.features)))].set_axis(self.features, axis=1)
+        frame = frames.as_frame(table)
+        numbered = frames.is_numbered(table)
+        names = [str(name) for name in table.columns] if numbered else list(frame.columns)
+        places = match_names(self.features, names)
+        missing = [name for name in self.features if name not in places]
+        if set(missing) <= set(self.ignored):
+            # An ignored column that is absent borrows any other's place, since it is never read.
+            order = [places.get(name, 0) for name in self.features]
+            return frame.iloc[:, order].set_axis(self.features, axis=1)
+        if not numbered and (places or not unnamed):
+            raise ValueError(f"These columns are missing: {listing(missing, 50)}.")
+        if frame.shape[1] != len(self.features):
+            raise ValueError(f"Expected {len(self.features)} columns, got {frame.shape[1]}.")
+        return frame.set_axis(self.features, axis=1)
+
+    def _numbers(self, column: Column, remarks: Remarks, check_types: bool) -> np.ndarray:
+        name = column.name
+        if name in self.ignored:
+            return np.full(len(column), np.nan)
+        wanted = "" if self.units is None else self.units.get(name) or unit_in_name(name)
+        if wanted and not column.unit and column.cells.dtype == object:
+            column = column.in_unit(wanted)
+        numbers = column.numbers
+        mostly_text = len(column.unreadable) > len(column.present)
+        if column.other_unit and name in (self.units or {}):
+            row, text = column.other_unit
+            raise ValueError(
+                f"column {name!r} is in {column.unit}, but row {row} holds {text!r}, "
+                "which cannot be converted to that."
+            )
+        if check_types and mostly_text:
+            row, text = column.unreadable[0]
+            raise ValueError(
+                f"column {name!r} held numbers in training, but here it holds text, "
+                f"such as {listing([text])} in row {row}."
+            )
+        remarks.add_numbers(column)
+        if self.units is None or not column.unit:
+            return numbers
+        if name not in self.units and column.stated_unit:
+            return numbers  # A row of units, where training had none, changes no number.
+        factor = conversion(column.unit, wanted)
+        if factor is None:
+            had = f"was in {wanted}" if wanted else "had no unit"
+            raise ValueError(
+                f"column {name!r} is in {column.unit}, but in training it {had}. "
+                "Give its numbers as training had them."
+            )
+        if factor == 1:
+            return numbers
+        remarks.converted[name] = column.unit, wanted
+        return numbers * factor

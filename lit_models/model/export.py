@@ -14,8 +14,8 @@ except ModuleNotFoundError as error:
         "Export needs the onnx package: pip install onnx", name="onnx"
     ) from error
 
-from lit_models.data.preprocess import Columns
 from lit_models.data.scaling import LIMIT, Scaler
+from lit_models.data.schema import Schema
 from lit_models.files import atomic
 from lit_models.model.model import Model
 from lit_models.model.network import Network
@@ -41,7 +41,7 @@ class _Graph:
 
 def export(model: Model, path: str | os.PathLike[str]) -> None:
     g = _Graph()
-    columns = model.columns
+    columns = model.schema
     encoded = _encode(g, columns)
     scalers = {id(network.scaler): network.scaler for network in model.networks}
     inputs = {key: _scale(g, encoded, scaler) for key, scaler in scalers.items()}
@@ -79,7 +79,7 @@ def export(model: Model, path: str | os.PathLike[str]) -> None:
         temporary.write_bytes(proto.SerializeToString())
 
 
-def _encode(g: _Graph, columns: Columns) -> str:
+def _encode(g: _Graph, columns: Schema) -> str:
     parts = ["features"] if columns.measurements else []
     if columns.gaps:
         parts.append(g.op("IsNaN", g.op("Gather", "features", columns.gaps, axis=1)))

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from lit_models.data.preprocess import Columns
+from lit_models.data.schema import Schema
 from lit_models.model.network import Network, forward, softmax
 
 
@@ -15,18 +15,20 @@ from lit_models.model.network import Network, forward, softmax
 class Model:
     """`X` is a data frame, whose columns are matched by name, or an array in training order."""
 
-    columns: Columns
+    schema: Schema
     networks: list[Network]
     classes_: np.ndarray
     label: str | None = None
+    source: dict[str, Any] = field(default_factory=dict)
+    """How the training file was laid out, if there was one: the fields of the reader's `Source`."""
 
     @property
     def features(self) -> list[str]:
-        return self.columns.features
+        return self.schema.features
 
     @property
     def text_features(self) -> list[str]:
-        return list(self.columns.categories)
+        return list(self.schema.categories)
 
     def predict(self, X: Any) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
@@ -62,11 +64,11 @@ class Model:
 
     def _blocks(self, X: Any) -> Iterator[np.ndarray]:
         # The outer blocks bound the memory; the inner ones keep a layer's output in cache.
-        frame = self.columns.select(X)
+        frame = self.schema.select(X)
         widest = max(max(layer.weight.shape) for n in self.networks for layer in n.layers)
         step = max(1024, (1 << 18) // widest)
         for start in range(0, max(len(frame), 1), 16 * step):
-            matrix = self.columns.encode(frame.iloc[start : start + 16 * step])
+            matrix = self.schema.encode(frame.iloc[start : start + 16 * step])
             yield from np.split(matrix, range(step, len(matrix), step))
 
     def _probabilities(self, block: np.ndarray) -> np.ndarray:

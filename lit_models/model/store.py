@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from lit_models.data.preprocess import Columns
 from lit_models.data.scaling import Scaler
+from lit_models.data.schema import Schema
 from lit_models.files import atomic, write_json
 from lit_models.model.model import Model
 from lit_models.model.network import Dense, Network
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_OLD_LAYOUT = "columns.json"  # up to version 2, it held what is now "source"
 
 
 def save(model: Model, folder: str | os.PathLike[str]) -> None:
@@ -50,7 +51,8 @@ def save(model: Model, folder: str | os.PathLike[str]) -> None:
         "label": model.label,
         "classes": [c.item() if isinstance(c, np.generic) else c for c in plain],
         "classes_dtype": classes.dtype.str,
-        "columns": asdict(model.columns),
+        "columns": asdict(model.schema),
+        "source": model.source,
         "networks": networks,
     }
     write_json(folder / "model.json", description)
@@ -72,6 +74,8 @@ def load(folder: str | os.PathLike[str]) -> Model:
             content = path.with_name(description["weights"]).read_bytes()
             if _weights_name(content) != description["weights"]:
                 raise ValueError(f"{description['weights']} does not match its checksum")
+            if version < 3:
+                description["source"] = _old_source(path.with_name(_OLD_LAYOUT), description)
             return _build(description, safetensors.numpy.load(content))
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"The model in {path.parent} is damaged: {error!r}") from error
@@ -79,6 +83,15 @@ def load(folder: str | os.PathLike[str]) -> Model:
         f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
         "Upgrade psosampler."
     )
+
+
+def _old_source(path: Path, description: dict[str, Any]) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    source = json.loads(path.read_text(encoding="utf-8"))
+    del source["format"]
+    # A model that was saved from Python over a run's model left the run's layout behind.
+    return source if set(description["columns"]["features"]) <= set(source["columns"]) else {}
 
 
 def _weights_name(content: bytes) -> str:
@@ -104,4 +117,5 @@ def _build(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         for i, network in enumerate(description["networks"])
     ]
     classes = np.array(description["classes"], dtype=description["classes_dtype"])
-    return Model(Columns(**description["columns"]), networks, classes, description["label"])
+    schema = Schema(**description["columns"])
+    return Model(schema, networks, classes, description["label"], description["source"])

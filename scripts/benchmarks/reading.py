@@ -91,7 +91,7 @@ def predicting(folder: Path) -> None:
         Dense(rng.normal(size=shape).astype("f4") / 8, np.zeros(shape[1], "f4"), activation)
         for shape, activation in [((20, 64), "silu"), ((64, 32), "silu"), ((32, 4), "linear")]
     ]
-    Model(fitted.columns, [Network(fitted.scaler, layers)], CLASSES, "fault").save(folder)
+    Model(fitted.schema, [Network(fitted.scaler, layers)], CLASSES, "fault").save(folder)
     print("| Rows | File | CPU time | Peak memory |\n|---|---|---|---|")
     for rows in (1000, 100_000, 1_000_000, 3_000_000):
         path = write(folder / "new.csv", frame.head(rows), rows)

@@ -10,7 +10,7 @@ import pytest
 
 from lit_models import read_table
 from lit_models.cli import main
-from lit_models.data import grid
+from lit_models.reading import grid
 from lit_models.data.preprocess import Preprocessor
 from lit_models.model import Dense, Model, Network
 
@@ -22,7 +22,7 @@ def linear_model(classes):
     """Predicts the class of the largest standardised feature."""
     fitted = Preprocessor.fit(X)
     network = Network(fitted.scaler, [Dense(np.eye(3), np.zeros(3), "linear")])
-    return Model(fitted.columns, [network], np.array(classes), "fault")
+    return Model(fitted.schema, [network], np.array(classes), "fault")
 
 
 def expected_probabilities():

@@ -18,7 +18,7 @@ def linear_model():
             Dense(np.eye(x.shape[1]), np.zeros(x.shape[1]), "linear"),
             Dense(solution[:-1], solution[-1], "linear"),
         ]
-        return Model(prepared.columns, [Network(prepared.scaler, layers)], classes)
+        return Model(prepared.schema, [Network(prepared.scaler, layers)], classes)
 
     return fit
 

@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from .cells import PADDED, class_key, is_number
-from .columns import Column
-from .features import restates
-from .names import PREDICTION, QUANTITY, NotHere, label_rank, listing
+from lit_models.data.cells import PADDED, class_key, is_number
+from lit_models.data.columns import Column
+from lit_models.data.selection import restates
+from lit_models.data.names import PREDICTION, QUANTITY, NotHere, label_rank, listing
 
 MAX_CLASSES = 1000
 _FEW = 20
@@ -19,7 +19,7 @@ def find_label(columns: Sequence[Column], useless: Collection[str]) -> tuple[lis
     """The label's column (or its one-hot columns), and how it was recognised."""
     ranks = {c.name: _rank(c, columns) for c in columns}
     named = [c for c in columns if ranks[c.name] >= 2 and _objection(c) is None]
-    useful = [c for c in columns if c.name not in useless and not PREDICTION.search(c.said)]
+    useful = [c for c in columns if c.name not in useless and not PREDICTION.search(c.words)]
     blocks = [block for block in (one_hot(useful[::-1])[::-1], one_hot(useful)) if block]
     in_block = [c for block in blocks for c in block]
 
@@ -63,7 +63,7 @@ def find_label(columns: Sequence[Column], useless: Collection[str]) -> tuple[lis
 def _doubt(chosen: Column, columns: list[Column]) -> None:
     """Refuse a column that is only the least bad, as in a table that has no classes at all."""
     last = columns[-1]
-    if chosen is not last and QUANTITY.search(last.said) and _objection(last):
+    if chosen is not last and QUANTITY.search(last.words) and _objection(last):
         raise NotHere(_unfit(last))
     codes = chosen.sample.codes
     if not chosen.is_numeric or np.count_nonzero(np.diff(codes)) < 2 * codes.max():
@@ -126,7 +126,7 @@ def _same(one: Column, other: Column) -> bool:
 
 
 def _rank(column: Column, columns: Sequence[Column]) -> int:
-    if column.said == "y" and any(other.said in ("x", "z") for other in columns):
+    if column.words == "y" and any(other.words in ("x", "z") for other in columns):
         return int(column is columns[-1])  # Probably a coordinate.
     return label_rank(column.name) if column.named else 0
 

@@ -14,8 +14,8 @@ import pandas as pd
 import scipy.io
 from scipy.sparse import issparse
 
-from .grid import MAX_CELLS, Grid, Options, check_bytes, check_size, numbered
-from .names import PART, label_rank, listing, locate, words
+from lit_models.reading.grid import MAX_CELLS, Grid, Options, check_bytes, check_size, numbered
+from lit_models.data.names import PART, label_rank, listing, locate, words
 
 Variable: TypeAlias = np.ndarray | pd.DataFrame
 """A table, or an array of two dimensions."""

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from .grid import MAX_COLUMNS, Grid, Options
-from .names import NotHere
-from .parts import choose
+from lit_models.reading.grid import MAX_COLUMNS, Grid, Options
+from lit_models.data.names import NotHere
+from lit_models.reading.parts import choose
 
 T = TypeVar("T")
 _PACKED = (b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf", b"\xfd7zXZ", b"\x1f\x9d")

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from .grid import HEAD_ROWS, Grid, Options, numbered
-from .layout import Layout
-from .names import PART, NotHere, label_rank, listing, match_names, name_key
+from lit_models.reading.grid import HEAD_ROWS, Grid, Options, numbered
+from lit_models.reading.layout import Layout
+from lit_models.data.names import PART, NotHere, label_rank, listing, match_names, name_key
 
 
 def choose(

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from lit_models import read_table
-from lit_models.data import grid
+from lit_models.reading import grid
 
 reuses_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 

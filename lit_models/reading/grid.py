@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from .cells import text_of
+from lit_models.data.cells import text_of
 
 MAX_BYTES = 2 * 10**9
 MAX_COLUMNS = 20_000

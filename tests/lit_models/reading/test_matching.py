@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from lit_models import read_table
-from lit_models.data import grid
-from lit_models.data.matching import read_like, stream_features
+from lit_models.reading import grid
+from lit_models.reading.matching import read_like, stream_features
 from lit_models.data.schema import Schema
 
 

@@ -13,8 +13,8 @@ from typing import Any
 import charset_normalizer
 import pandas as pd
 
-from .cells import MISSING_NUMBER, decimal_mark, is_number, text_of
-from .grid import HEAD_ROWS, Grid, Options, check_bytes, check_size, chunk_rows, head_rows
+from lit_models.data.cells import MISSING_NUMBER, decimal_mark, is_number, text_of
+from lit_models.reading.grid import HEAD_ROWS, Grid, Options, check_bytes, check_size, chunk_rows, head_rows
 
 # In order of preference: a table has too few words for the library to rank those that fit.
 # GB2312 stands for Chinese, since the Western "°C" is a character of the wider GBK.

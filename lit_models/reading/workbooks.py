@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import python_calamine as calamine
 
-from .grid import Grid, Options, check_bytes, check_size, numbered
-from .names import listing, locate
+from lit_models.reading.grid import Grid, Options, check_bytes, check_size, numbered
+from lit_models.data.names import listing, locate
 
 MAX_SHEET_CELLS = 40_000_000
 

@@ -8,9 +8,9 @@ from statistics import median_high
 import numpy as np
 import pandas as pd
 
-from .cells import MISSING_NUMBER, decimal_mark, is_number, number_of, text_of
-from .grid import MAX_COLUMNS, Grid
-from .names import NotHere, counted, label_rank, listing, name_key, unique_names
+from lit_models.data.cells import MISSING_NUMBER, decimal_mark, is_number, number_of, text_of
+from lit_models.reading.grid import MAX_COLUMNS, Grid
+from lit_models.data.names import NotHere, counted, label_rank, listing, name_key, unique_names
 
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|avg|std|max|min|合计|总计|总和|平均值?|均值|标准差"

@@ -1,0 +1,118 @@
+"""Columns that are no features whatever the label is: they count, name or date the rows.
+
+A name alone never decides. It only lowers the evidence that the contents must give.
+"""
+
+import re
+
+import numpy as np
+
+from lit_models.data import names
+from lit_models.data.columns import Column
+
+DATES = "dates or times"
+_NOT_REAL = "complex numbers (save their abs, or their real and imag parts)"
+_FILE_NAME = re.compile(
+    r".\.(?:csv|txt|tsv|dat|mat|xlsx?|wav|tdms|npy|npz|h5|bin|json|png|jpe?g|bmp|tiff?)$"
+    r"|^[a-z]:\\",
+    re.I,
+)
+_COMPLEX = re.compile(r"\(?[-+]?[\d.]+(?:e[-+]?\d+)? ?[-+] ?[\d.]+(?:e[-+]?\d+)?[ij]\)?", re.I)
+_COMPACT_DATE = re.compile(r"(19[7-9]|20[0-4])\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
+# Dates as numbers: Excel's days, Matlab's datenum, and Unix time in s, ms, us and ns.
+_EPOCHS = [(36_500, 51_000), (730_000, 745_000)] + [
+    (0.9e9 * unit, 2.5e9 * unit) for unit in (1, 1e3, 1e6, 1e9)
+]
+_ENOUGH_VALUES = 10  # fewer may well be the settings of an experiment
+_FIRST_ROWS = 2000
+
+
+def no_feature(column: Column, first: bool = False) -> str | None:
+    """Why a column is no feature, or None. `first` says that it begins its table."""
+    if column.cells.dtype.kind == "c":
+        return _NOT_REAL
+    sample = column.sample
+    if len(sample.counts) < 2 or 2 * sample.counts.sum() < len(sample):
+        values, filled = len(column.counts), column.counts.sum()
+        if values == 0:
+            return "empty"
+        # A mark that is either there or not says something; a constant with a gap does not.
+        if values == 1 and (filled >= 0.9 * len(column) or filled == 1):
+            return "the same in every row" if filled > 1 else "nearly empty"
+    if not column.is_numeric:
+        return _naming(column)
+    if len(sample.present) < 3:
+        return None
+    # For each row of the file, so that leaving out the test rows changes no step.
+    steps = np.diff(column.numbers[:_FIRST_ROWS]) / np.diff(column.rows[:_FIRST_ROWS])
+    steps = steps[~np.isnan(steps)]
+    if _is_dated(column, steps):
+        return DATES
+    if column.is_whole and (why := _numbering(column, steps, first)):
+        return why
+    if len(sample.counts) >= 2 * _ENOUGH_VALUES and _are_even(steps):
+        return "rises or falls evenly with the row number"
+    return None
+
+
+def _naming(column: Column) -> str | None:
+    levels, rows = column.sample.spellings[1], column.sample.counts.sum()
+    some = levels[:50]
+    if column.is_time:
+        return DATES
+    if sum(bool(_FILE_NAME.search(level)) for level in some) > 0.8 * len(some):
+        return "file names"
+    if sum(bool(_COMPLEX.fullmatch(level)) for level in some) > 0.5 * len(some):
+        return _NOT_REAL
+    if all(names.PART.fullmatch(level) for level in some):
+        return "marks of a training and a test set"
+    if len(levels) > max(rows / 2, _ENOUGH_VALUES) or len(levels) == rows > 5:
+        return "identifiers or free text: most rows have their own value"
+    if names.REMARK.search(column.words) and 2 * rows < len(column.sample):
+        return "remarks on some of the rows"
+    if names.IDENTIFIER.search(column.words) and len(levels) > 2 * _ENOUGH_VALUES:
+        return "identifiers"
+    return None
+
+
+def _is_dated(column: Column, steps: np.ndarray) -> bool:
+    sample = column.sample
+    values, low, high = len(sample.counts), sample.present.min(), sample.present.max()
+    if values > 2 and low > 1e7 and column.is_whole:
+        if all(_COMPACT_DATE.fullmatch(f"{value:.0f}") for value in sample.present[:200]):
+            return True
+    rising = len(steps) > 0 and (steps >= 0).mean() >= 0.9 and (steps > 0).mean() > 0.05
+    in_epoch = any(start < low and high < end for start, end in _EPOCHS)
+    if names.DATE.search(column.words) and values > 2:
+        return rising or in_epoch
+    return rising and bool(
+        names.CLOCK.search(column.words) or (in_epoch and values >= _ENOUGH_VALUES)
+    )
+
+
+def _numbering(column: Column, steps: np.ndarray, first: bool) -> str | None:
+    sample = column.sample
+    values, rows = len(sample.counts), len(sample.present)
+    identifier = names.IDENTIFIER.search(column.words) and not names.label_rank(column.name)
+    counter = identifier or (names.COUNTER.search(column.words) if column.named else first)
+    # Counting up, perhaps afresh for each class.
+    if values >= (5 if counter else _ENOUGH_VALUES) and (steps == 1).mean() >= 0.8:
+        return "row numbers"
+    if counter and values > 0.9 * rows and rows >= 20 and (steps > 0).mean() >= 0.9:
+        return "row numbers"
+    if values < rows or column.counts.max() > 1:
+        return None
+    # Shuffled, or with gaps. A measurement of this range would repeat five values or more.
+    if rows >= 30 and len(column) ** 2 >= 10 * np.ptp(sample.present):
+        return "row numbers"
+    long_numbers = np.median(sample.present) >= 1e5
+    if rows >= 20 and (identifier or (counter and long_numbers)):
+        return "identifiers"
+    return None
+
+
+def _are_even(steps: np.ndarray) -> bool:
+    if not len(steps) or abs(np.sign(steps).mean()) <= 0.5:
+        return False
+    step = np.median(steps)
+    return bool(step and (np.abs(steps - step) <= 0.01 * abs(step)).mean() >= 0.9)

@@ -1,0 +1,174 @@
+"""Whether neighbouring rows are more alike than their class explains, and over what distance.
+
+The measure is the autocorrelation of each column about its class's mean, between a row and the
+next one of its class. Sorting makes neighbours alike too, so what a sort explains is taken out.
+"""
+
+from collections.abc import Iterator
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from lit_models.data.copies import joint_codes
+
+FEWEST_ROWS = 20
+_FALSE_ALARMS = 5e-4  # of each of the two tests, on independent rows
+# Weaker autocorrelations flatter no score: of one column, and on average over the columns.
+_ONE_COLUMN, _ALL_COLUMNS = 0.4, 0.15
+_FADED = 0.1  # the share of the neighbours' likeness at which rows count as independent
+_PAIRS, _MOST_COLUMNS = 4000, 500  # more would only cost time
+_CLIPPED = 0.025  # of each tail, so that a few wild readings decide nothing
+_FEW_VALUES = 15  # a sort by such a column makes strata; by any other, a trend
+_TREND_PIECES = 4  # straight pieces: enough for a feature's curve, too few to absorb batches
+_ONE_WAY = 0.9  # the share of steps in one direction in a column that follows the row order
+
+
+def reach(frame: pd.DataFrame, y: np.ndarray) -> int:
+    """The distance in rows within which rows are alike; 0 where they are independent."""
+    if len(y) < FEWEST_ROWS:
+        return 0
+    strata, trend, ordered = _sorting(frame, y)
+    evidence = frame.drop(columns=ordered)
+    lags = np.unique(np.geomspace(1, len(y) / 2, 30).astype(int))
+    rows = _some(len(y), _PAIRS)
+    partners = _later_rows(strata, rows, lags)
+    paired = partners >= 0
+    nearest, correlograms = [], []
+    for residuals in _residuals(evidence, y, strata, trend):
+        products = np.where(paired, residuals[rows] * residuals[partners], 0.0)
+        nearest.append(products[0, paired[0]])
+        correlograms.append(products.sum(axis=1) / paired.sum(axis=1).clip(1))
+    alike = _alike_columns(np.array(nearest))
+    if not alike.any():
+        return 0
+    likeness = np.array(correlograms)[alike].mean(axis=0)
+    faded = likeness < _FADED * likeness[0]
+    return int(lags[faded.argmax()] if faded.any() else lags[-1])
+
+
+def alike_within(frame: pd.DataFrame, y: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether the rows of a group are more alike than their class explains."""
+    rows = _some(len(y), _PAIRS)
+    partners = _later_rows(joint_codes(groups, y), rows, np.array([1]))[0]
+    rows, partners = rows[partners >= 0], partners[partners >= 0]
+    nearest = [r[rows] * r[partners] for r in _residuals(frame, y, y, trend=False)]
+    return bool(_alike_columns(np.array(nearest)).any())
+
+
+def _alike_columns(products: np.ndarray) -> np.ndarray:
+    """From (columns, pairs) products of residuals, the columns that show dependence."""
+    if products.ndim < 2 or products.shape[1] < FEWEST_ROWS // 2:
+        return np.zeros(len(products), bool)
+
+    def clear(values: np.ndarray, least: float, tests: int) -> np.ndarray:
+        error = values.std(axis=-1) / np.sqrt(values.shape[-1])
+        z = NormalDist().inv_cdf(1 - _FALSE_ALARMS / tests)
+        return values.mean(axis=-1) > np.maximum(least, z * error)
+
+    return clear(products, _ONE_COLUMN, len(products)) | clear(products.mean(0), _ALL_COLUMNS, 1)
+
+
+def _some(count: int, most: int) -> np.ndarray:
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def _later_rows(strata: np.ndarray, rows: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    """(lags, rows): the first row of the same stratum that is at least so far on, or -1."""
+    span = 2 * len(strata)
+    keys = strata.astype(np.int64) * span + np.arange(len(strata))
+    ordered = np.append(np.sort(keys), -span)
+    found = ordered[np.searchsorted(ordered[:-1], keys[rows] + lags[:, None])]
+    return np.where(found // span == strata[rows], found % span, -1)
+
+
+def _residuals(
+    frame: pd.DataFrame, y: np.ndarray, strata: np.ndarray, trend: bool
+) -> Iterator[np.ndarray]:
+    """Each column less what its stratum explains, in units of its spread within a class."""
+    if trend:
+        share = pd.Series(strata).groupby(strata).rank(method="first", pct=True).to_numpy()
+        strata = joint_codes(strata, np.ceil(share * _TREND_PIECES).astype(int))
+        along = _centred(share, strata)
+        squares = np.bincount(strata, along**2).clip(1e-300)
+    sample = _some(len(y), _PAIRS)
+    for place in _some(frame.shape[1], _MOST_COLUMNS):
+        values = _numbers(frame.iloc[:, place], shuffled=True)
+        known = values[sample][np.isfinite(values[sample])]
+        if not len(known):
+            continue
+        low, middle, high = np.quantile(known, [_CLIPPED, 0.5, 1 - _CLIPPED])
+        if low == high:
+            continue
+        values = (np.nan_to_num(values, nan=middle).clip(low, high) - middle) / (high - low)
+        residuals = _centred(values, y)
+        spread = residuals.std()
+        if spread < 1e-9:
+            continue
+        if strata is not y:
+            residuals = _centred(values, strata)
+        if trend:
+            residuals -= along * (np.bincount(strata, along * residuals) / squares)[strata]
+        yield residuals / spread
+
+
+def _centred(values: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    return values - (np.bincount(strata, values) / np.bincount(strata).clip(1))[strata]
+
+
+def _numbers(column: pd.Series, shuffled: bool = False) -> np.ndarray:
+    """Text is numbered by first appearance, which follows the rows unless it is `shuffled`."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    numbers = np.random.default_rng(0).permutation(len(values))[codes] if shuffled else codes
+    return numbers.astype(np.float64)
+
+
+def _sorting(frame: pd.DataFrame, y: np.ndarray) -> tuple[np.ndarray, bool, list[str]]:
+    """What explains the order of the rows within each class.
+
+    Returns the strata that sort keys of few values make, whether a finer key leaves a trend
+    within them, and the columns that follow the order and so are no evidence.
+    """
+    # A sorted table stays sorted when it is thinned.
+    rows = _some(len(y), _PAIRS)
+    rows = rows[np.argsort(y[rows], kind="stable")]
+    values = np.array([_numbers(column) for _, column in frame.iloc[rows].items()])
+    values = values.reshape(frame.shape[1], len(rows))
+    with np.errstate(over="ignore", invalid="ignore"):
+        steps = np.diff(values)
+    changes = (steps > 0) | (steps < 0)
+    strata, trend, ties = y, False, y[rows]
+    free = np.ones(len(values), bool)
+    # Each round finds the next key, among the rows that the earlier keys leave tied.
+    while (tied := np.diff(ties) == 0).any():
+        moves = (changes & tied).sum(axis=1)
+        one_way = np.maximum(((steps > 0) & tied).sum(axis=1), ((steps < 0) & tied).sum(axis=1))
+        follows = free & (moves >= _FEW_VALUES) & (one_way >= _ONE_WAY * moves)
+        keys = follows & (one_way >= 0.99 * moves)
+        # Categories may be sorted in any order: then none comes back once it has been left.
+        for place in np.flatnonzero(free & (moves > 0) & (moves <= 0.7 * tied.sum())):
+            codes, levels = pd.factorize(values[place], use_na_sentinel=False)
+            if len(levels) <= _FEW_VALUES:
+                runs = moves[place] + len(ties) - tied.sum()
+                keys[place] |= runs == joint_codes(ties, codes).max() + 1
+        free &= ~(follows | keys)
+        if not keys.any():
+            break
+        for place in np.flatnonzero(keys):
+            ties = np.append(0, np.cumsum((np.diff(ties) != 0) | changes[place]))
+            codes, levels = pd.factorize(frame.iloc[:, place], use_na_sentinel=False)
+            if len(levels) <= _FEW_VALUES:
+                strata = joint_codes(strata, codes)
+            elif not _counts_rows(values[place], rows, y):
+                trend = True
+    return strata, trend, list(frame.columns[~free])
+
+
+def _counts_rows(values: np.ndarray, rows: np.ndarray, y: np.ndarray) -> bool:
+    """Whether a column rises by even steps: it is a clock, and the table was not sorted by it."""
+    rates = (np.diff(values) / np.diff(rows))[np.diff(y[rows]) == 0]
+    return bool(np.isclose(rates, np.nanmedian(rates), rtol=0.01).mean() > 0.9 and rates.all())

@@ -1,0 +1,237 @@
+"""The split plan: what is independent of what. Every split and every interval follows it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lit_models.data import frames, neighbours
+from lit_models.data.copies import find_copies, joint_codes
+from lit_models.data.groups import find_groups
+from lit_models.data.names import counted
+
+Split = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
+
+_FIRST_FOLD = 0.4  # the share of the time that the earliest fold trains on
+_MOST_GAP = 0.3  # the share of a class's training rows that a gap may take
+_FEWEST_BLOCKS = 6  # an interval from fewer would run from nothing to everything
+_MIXED = (0.1, 0.6)  # of each class in the table's last 30%, if one stretch is to serve them all
+
+
+@dataclass(frozen=True, eq=False)
+class SplitPlan:
+    units: np.ndarray
+    """Rows that share a number, as copies or as a group, stay on one side of every split."""
+    grouped_by: str = ""
+    """What the groups are, in words. Without it, the units are sets of copies."""
+    position: np.ndarray | None = None
+    """Each row's place in the file or in time, where the order matters."""
+    reach: int = 0
+    """Rows whose positions are this close are alike."""
+    forward: bool = False
+    """Whether training rows must be earlier than held-out ones."""
+
+    @classmethod
+    def given(cls, rows: int, groups: Any = None, times: Any = None) -> SplitPlan:
+        """What the user has said, and nothing that the rows show."""
+        plan = cls(np.arange(rows))
+        if groups is not None:
+            plan = cls(_codes(groups, rows, "groups"), grouped_by="groups")
+        if times is not None:
+            ranks = pd.Series(_codes(times, rows, "times")).rank(method="min")
+            plan = replace(plan, position=ranks.to_numpy(int) - 1, forward=True)
+        return plan
+
+    @classmethod
+    def find(cls, X: Any, y: Any, groups: Any = None, times: Any = None) -> SplitPlan:
+        """The plan for a table: its `groups` and `times`, and what its rows show."""
+        frame, y = frames.as_frame(X), _classes(y)
+        name = None
+        if groups is None:
+            column = find_groups(_whole_or_text(frame), frame, y)
+            if column is not None:
+                name, groups = column.name, column.codes
+                frame = frame.drop(columns=name)
+        return cls.given(len(y), groups, times).completed(frame, y, name)
+
+    def completed(self, frame: pd.DataFrame, y: Any, column: str | None = None) -> SplitPlan:
+        """With the copies and the likeness of neighbours. `column` names the plan's groups."""
+        y = _classes(y)
+        copies = find_copies(frame, y)
+        if self.grouped_by:
+            grouped_by = f"groups of {column!r}" if column else self.grouped_by
+            return replace(self, units=linked(copies, self.units), grouped_by=grouped_by)
+        # Copies that stand side by side are no sign of a drift, so only the first of each counts.
+        first = np.unique(copies, return_index=True)[1]
+        if self.position is not None:
+            first = first[np.argsort(self.position[first], kind="stable")]
+        in_order = len(first) == len(y) and not self.forward
+        reach = neighbours.reach(frame if in_order else frame.iloc[first], y[first])
+        if self.forward:
+            return replace(self, units=copies, reach=round(reach * len(y) / len(first)))
+        return SplitPlan(copies, position=copies if reach else None, reach=reach)
+
+    @property
+    def only_copies(self) -> bool:
+        """Whether rows are independent, but for any copies."""
+        return not self.grouped_by and self.position is None
+
+    def take(self, rows: Any) -> SplitPlan:
+        position = None if self.position is None else self.position[rows]
+        return replace(self, units=pd.factorize(self.units[rows])[0], position=position)
+
+    def holdout(self, y: Any, share: float = 0.3, seed: int = 0) -> Split:
+        """Hold out about `share` of the rows.
+
+        A class with one unit stays in training, so the held-out side is empty if all are so small.
+        """
+        y = _classes(y)
+        if self.forward:
+            return self._later(y, 1 - share, 1.0)
+        if self.reach:
+            progress = self._progress(y)
+            held = progress >= 1 - share
+            held &= np.isin(y, y[~held])
+            return self._apart(y, held)
+        rng = np.random.default_rng(seed)
+        held = np.zeros(self.units.max() + 1, bool)
+        for members in self._strata(y, rng):
+            n = min(max(round(len(members) * share), 1), len(members) - 1)
+            evenly = (np.arange(n) + rng.random()) * len(members) / max(n, 1)
+            held[members[evenly.astype(int)]] = True
+        for lost in np.setdiff1d(y, y[~held[self.units]]):
+            held[self.units[np.argmax(y == lost)]] = False
+        return np.flatnonzero(~held[self.units]), np.flatnonzero(held[self.units])
+
+    def folds(self, y: Any, k: int, seed: int = 0) -> list[Split]:
+        """Up to `k` folds: fewer where there are fewer units, none where no class has two."""
+        y = _classes(y)
+        if self.forward:
+            cuts = np.linspace(_FIRST_FOLD, 1, k + 1)
+            splits = [self._later(y, cuts[i], cuts[i + 1]) for i in range(k)]
+        elif self.reach:
+            fold = (self._progress(y) * k).astype(int)
+            splits = [self._apart(y, fold == i) for i in range(k)]
+        else:
+            strata = self._strata(y, np.random.default_rng(seed))
+            dealt = np.concatenate([np.empty(0, int), *(s for s in strata if len(s) > 1)])
+            fold = np.full(self.units.max() + 1, -1)
+            fold[dealt] = np.arange(len(dealt)) % k
+            fold = fold[self.units]
+            splits = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(k)]
+        return [(train, held) for train, held in splits if len(train) and len(held)]
+
+    def evidence(self) -> np.ndarray:
+        """Number the rows so that an interval may count each number as one observation."""
+        if not self.reach or self.position is None:
+            return self.units
+        places, rows = np.unique(self.position, return_inverse=True)
+        # Blocks twice as long as the reach are nearly independent of each other.
+        length = max(1, min(2 * self.reach, len(places) // _FEWEST_BLOCKS))
+        stretch = np.cumsum(np.diff(places, prepend=places[0]) > self.reach)
+        block = pd.Series(stretch).groupby(stretch).cumcount().to_numpy() // length
+        return joint_codes(stretch, block)[rows]
+
+    def clear_of(self, y: Any, train: np.ndarray, held_positions: np.ndarray) -> np.ndarray:
+        """`train` without the gap: its rows that are within reach of a held-out position."""
+        if not self.reach or self.position is None or not len(held_positions):
+            return train
+        held, own = np.sort(held_positions), self.position[train]
+        after = np.searchsorted(held, own).clip(max=len(held) - 1)
+        distance = np.minimum(np.abs(held[after] - own), np.abs(held[(after - 1).clip(0)] - own))
+        nearness = pd.Series(distance).groupby(_classes(y)[train]).rank(method="max", pct=True)
+        return train[(distance > self.reach) | (nearness.to_numpy() > _MOST_GAP)]
+
+    def describe(self) -> str:
+        """How held-out rows are chosen, as the end of a sentence."""
+        copies = len(self.units) - (self.units.max() + 1)
+        if self.forward:
+            how = "the latest rows"
+            if self.grouped_by:
+                return f"{how}, from {self.grouped_by} that do not train"
+        elif self.grouped_by:
+            return f"whole {self.grouped_by}"
+        else:
+            how = "contiguous blocks" if self.reach else "rows drawn at random from each class"
+        if self.reach:
+            how += f", beyond a gap, since rows up to {self.reach:,} apart are alike"
+        if copies:
+            how += f", with {counted(copies, 'duplicate')} beside their originals"
+        return how
+
+    def _strata(self, y: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+        """The units, gathered by their rarest class: largest first, and equal sizes shuffled."""
+        rarity = np.argsort(np.argsort(np.bincount(y), kind="stable"))[y]
+        stratum = np.full(self.units.max() + 1, rarity.max())
+        np.minimum.at(stratum, self.units, rarity)
+        order = np.lexsort((rng.random(len(stratum)), -np.bincount(self.units), stratum))
+        return np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1)
+
+    def _progress(self, y: np.ndarray) -> np.ndarray:
+        """How far through the table each row is, from 0 to 1; or through its class, if the classes
+        have their own parts of the table."""
+        first = np.unique(self.units, return_index=True)[1]
+        position, classes = pd.Series(np.asarray(self.position)[first]), y[first]
+        progress = (position.rank().to_numpy() - 0.5) / len(first)
+        late = pd.Series(progress >= 0.7).groupby(classes).mean()
+        if not late.between(*_MIXED).all():
+            ranks = position.groupby(classes).rank().to_numpy()
+            progress = (ranks - 0.5) / np.bincount(classes)[classes]
+        return progress[self.units]
+
+    def _apart(self, y: np.ndarray, held: np.ndarray) -> Split:
+        positions = np.asarray(self.position)[held]
+        return self.clear_of(y, np.flatnonzero(~held), positions), np.flatnonzero(held)
+
+    def _later(self, y: np.ndarray, start: float, end: float) -> Split:
+        """Train before the share `start` of the time, and hold out from there to `end`."""
+        position = np.asarray(self.position)
+        # Equal times get one share, so they are never parted.
+        share = (pd.Series(position).rank(method="min").to_numpy() - 0.5) / len(position)
+        early, late = share < start, (share >= start) & (share < end)
+        count = self.units.max() + 1
+        before, after = (np.bincount(self.units[side], minlength=count) for side in (early, late))
+        # A unit that spans the cut serves one side, and its rows on the other side go unused.
+        # The latest such units are held out: as many as keeps most of both sides.
+        spanning = np.flatnonzero((before > 0) & (after > 0))
+        spanning = spanning[np.argsort(before[spanning] / after[spanning], kind="stable")]
+        trained = before.sum() - np.append(0, np.cumsum(before[spanning]))
+        scored = after[before == 0].sum() + np.append(0, np.cumsum(after[spanning]))
+        held = before == 0
+        held[spanning[: np.argmax(trained**0.7 * scored**0.3)]] = True
+        train, test = early & ~held[self.units], late & held[self.units]
+        return self.clear_of(y, np.flatnonzero(train), position[test]), np.flatnonzero(test)
+
+
+def linked(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Number the rows so that those which share either number share the new one."""
+    # Loaded here because predicting, which needs no plan, would wait for it.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    rows = len(one)
+    links = coo_array((np.ones(rows), (one, other + rows)), shape=(2 * rows, 2 * rows))
+    return pd.factorize(connected_components(links, directed=False)[1][one])[0]
+
+
+def _classes(y: Any) -> np.ndarray:
+    return pd.factorize(np.asarray(y))[0]
+
+
+def _codes(values: Any, rows: int, name: str) -> np.ndarray:
+    if np.shape(values) != (rows,):
+        raise ValueError(f"{name} must hold one value for each of the {rows} rows.")
+    codes = pd.factorize(pd.Series(values), sort=name == "times")[0]
+    if (codes < 0).any():
+        raise ValueError(f"{name} has no value in row {np.argmax(codes < 0) + 1}.")
+    return codes
+
+
+def _whole_or_text(frame: pd.DataFrame) -> list[Any]:
+    """The columns that could name groups, by their first rows."""
+    head = frame.head(20).select_dtypes("floating")
+    fractional = set(head.columns[(head.to_numpy(float, na_value=0) % 1 > 0).any(axis=0)])
+    return [frames.column_of(frame, name) for name in frame if name not in fractional]

@@ -1,0 +1,1 @@
+"""From files to labelled columns of cells. It knows nothing of training."""

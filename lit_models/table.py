@@ -1,0 +1,224 @@
+"""`read_table`, and the step from a file's columns to features, which a run takes after its split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lit_models.data.bookkeeping import no_feature
+from lit_models.data.columns import Column, take_rows
+from lit_models.data.frames import frame_of
+from lit_models.data.groups import find_groups
+from lit_models.data.names import listing
+from lit_models.data.remarks import Remarks
+from lit_models.data.schema import Schema
+from lit_models.data.selection import leaks
+from lit_models.reading.files import naming
+from lit_models.reading.places import Expected, Source
+from lit_models.reading.samples import Columns, Paths, Samples, read_samples
+
+GROUPS = "names the groups, which stay on one side of every split"
+
+
+@dataclass(eq=False, repr=False)
+class Table:
+    """A file's samples, and an account of how it was read."""
+
+    X: pd.DataFrame
+    """The features: float64 columns with NaN for missing values, or text columns."""
+    y: np.ndarray
+    """The class of each row: integers where all are whole numbers, or else text."""
+    label: str
+    dropped: dict[str, str]
+    """Why each column that is not a feature was left out."""
+    aside: pd.DataFrame
+    """The columns that were set aside, in the order asked for."""
+    groups: np.ndarray | None
+    """Each row's recording or batch as a number, if a column names them."""
+    schema: Schema
+    source: Source
+    file: str
+    found: str
+    """How the label was recognised."""
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, samples: Samples, schema: Schema, groups: Column | None = None, check_types: bool = True
+    ) -> "Table":
+        """The samples, read by a fitted schema."""
+        remarks, wanted = Remarks(), set(schema.features)
+        columns = [column for column in samples.columns if column.name in wanted]
+        with naming(samples.name):
+            X = schema.convert(columns, remarks, check_types)
+            aside = {column.name: column.sortable() for column in samples.aside}
+        merges = [
+            f"{name!r}: read {', '.join(f'{a!r} as {b!r}' for a, b in [*merged.items()][:8])}."
+            for name, merged in schema.spellings.items()
+        ]
+        return cls(
+            X,
+            samples.y,
+            samples.label,
+            samples.dropped,
+            pd.DataFrame(aside, index=X.index),
+            None if groups is None else groups.codes,
+            schema,
+            samples.source,
+            f"{samples.name} ({samples.origin})",
+            samples.found,
+            samples.notes + merges + remarks.notes(),
+        )
+
+    @property
+    def features(self) -> list[str]:
+        return list(self.X.columns)
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """The rows of each class."""
+        counts = pd.Series(self.y).value_counts().sort_index()
+        return {str(name): int(count) for name, count in counts.items()}
+
+    def expected(self) -> Expected:
+        """What a test set or a file to predict must hold."""
+        return Expected(self.schema, list(self.classes), self.source)
+
+    def summary(self) -> dict[str, Any]:
+        """The account that `describe` gives, as plain values for JSON."""
+        return {
+            "file": self.file,
+            "rows": len(self.y),
+            "features": self.features,
+            "text_features": list(self.schema.categories),
+            "label": self.label,
+            "classes": self.classes,
+            "dropped": self.dropped,
+            "notes": self.notes,
+        }
+
+    def describe(self) -> str:
+        """How the file was read: rows, label, classes, and each column dropped and why."""
+        text, classes = list(self.schema.categories), self.classes
+        shown = [f"{name} ({count:,})" for name, count in classes.items()]
+        entries = {
+            "File": [self.file],
+            "Rows": [f"{len(self.y):,}"],
+            "Features": [f"{len(self.features):,}: {listing(self.features, 12)}"],
+            "Text": [f"{len(text):,}: {listing(text, 12)}"] if text else [],
+            "Label": [f"{self.label!r} ({self.found})"],
+            "Classes": [f"{len(shown)}: {', '.join(shown[:40])}{', ...' * (len(shown) > 40)}"],
+            "Aside": [listing(self.aside.columns)] if self.aside.shape[1] else [],
+            "Dropped": [
+                f"{', '.join(repr(n) for n in self.dropped if self.dropped[n] == why)}: {why}"
+                for why in dict.fromkeys(self.dropped.values())
+            ],
+            "Notes": self.notes,
+        }
+        return "\n".join(
+            f"{'' if place else title:<9} {line}"
+            for title, lines in entries.items()
+            for place, line in enumerate(lines)
+        )
+
+    def __repr__(self) -> str:
+        return self.describe()
+
+
+def read_table(
+    path: Paths,
+    *,
+    label: Columns | None = None,
+    drop: Columns = (),
+    keep: Columns = (),
+    aside: Columns = (),
+    sheet: str | int | Sequence[str | int] | None = None,
+    variables: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    transpose: bool | None = None,
+    stack: bool = False,
+) -> Table:
+    """Read a table of samples from a file, several files or a folder.
+
+    Columns and sheets are given by name, or by position from 1. Whatever is None is found from
+    the file; where the file leaves it open, a ValueError says what to give.
+
+    Args:
+        label: The column of classes, or several flag columns whose pattern is the class.
+        drop: Columns to leave out.
+        keep: Columns to use although they look like row numbers, times or the label restated.
+        aside: Columns that go to `Table.aside` and are no features, such as groups or times.
+        sheet: The sheet of a workbook. Several are stacked.
+        variables: The Matlab variables to put side by side, the labels last.
+        encoding: The encoding of a text file.
+        separator: One character, "tab" or "space".
+        decimal: "." or ",".
+        header: The number of the row of names, or 0 for none.
+        transpose: Whether each sample is a column of the file.
+        stack: Read all sheets or matrices as one table; their names serve as classes if they
+            hold none.
+    """
+    samples = read_samples(
+        path,
+        label=label,
+        drop=drop,
+        keep=keep,
+        aside=aside,
+        sheet=sheet,
+        variables=variables,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        header=header,
+        transpose=transpose,
+        stack=stack,
+    )
+    return fit_table(samples, groups=group_column(samples))
+
+
+def informative(samples: Samples) -> list[Column]:
+    """The columns that may be features, as far as that can be told without the labels."""
+    return [c for c in samples.columns if c.name in samples.keep or c.name not in samples.useless]
+
+
+def group_column(samples: Samples) -> Column | None:
+    """The column that names recordings or batches, if there is one."""
+    candidates = [column for column in samples.columns if column.name not in samples.keep]
+    with naming(samples.name):
+        return find_groups(candidates, frame_of(informative(samples)), pd.factorize(samples.y)[0])
+
+
+def take(samples: Samples, rows: np.ndarray) -> Samples:
+    """Some of the samples, with nothing left that the others have decided."""
+    columns, first = take_rows(samples.columns, rows), samples.source.columns[0]
+    reasons = {column.name: no_feature(column, column.name == first) for column in columns}
+    useless = {name: why for name, why in reasons.items() if why}
+    aside = take_rows(samples.aside, rows)
+    return replace(samples, columns=columns, y=samples.y[rows], aside=aside, useless=useless)
+
+
+def fit_table(
+    samples: Samples, training: Samples | None = None, groups: Column | None = None
+) -> Table:
+    """All of `samples`, with the features and the schema that `training` (by default all) gives."""
+    training = training or samples
+    order, source = samples.source.columns, samples.source
+    dropped = samples.dropped | {n: w for n, w in training.useless.items() if n not in samples.keep}
+    if groups is not None:
+        dropped[groups.name] = GROUPS
+    suspects = [c for c in training.columns if c.name not in dropped and c.name not in samples.keep]
+    later = set(order[order.index(source.labels[-1]) :])
+    with naming(samples.name):
+        dropped |= leaks(suspects, training.y, later)
+        dropped = {name: dropped[name] for name in order if name in dropped}
+        features = [column for column in training.columns if column.name not in dropped]
+        if not features:
+            reasons = "".join(f" {name!r}: {why}." for name, why in list(dropped.items())[:8])
+            raise ValueError(f"no column is left as a feature.{reasons} --keep overrides a drop.")
+        schema = Schema.fit_columns(features, dropped)
+    return Table.of(replace(samples, dropped=dropped), schema, groups, check_types=False)
