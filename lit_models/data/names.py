@@ -37,7 +37,9 @@ COUNTER = re.compile(
     "|^(?:(?:row|sample|record|case|obs)(?: code)? ?)?(?:index|num|number)?$"
 )
 DATE = re.compile(rf"{_START}(?:time ?stamp|date ?time|date){_END}|日期|时间戳")
-CLOCK = re.compile(rf"^(?:t|epoch)$|{_START}(?:time|elapsed|uptime|clock|zeit|temps|tiempo){_END}|时间|时刻")
+CLOCK = re.compile(
+    rf"^(?:t|epoch)$|{_START}(?:time|elapsed|uptime|clock|zeit|temps|tiempo){_END}|时间|时刻"
+)
 QUANTITY = re.compile(r"^(?:outputs?|result|response|price|rul|输出|结果|目标|剩余寿命)值?$")
 REMARK = re.compile(r"^(?:remarks?|notes?|comments?|备注|说明|注释)$")
 SOURCE = re.compile(
@@ -107,24 +109,35 @@ class NotHere(ValueError):
 
 
 def locate(
-    refs: ColumnRef | Iterable[ColumnRef] | None, names: Sequence[str], what: str = "column"
+    refs: ColumnRef | Iterable[ColumnRef] | None,
+    names: Sequence[str],
+    what: str = "column",
+    extra: Sequence[str] = (),
 ) -> list[int]:
-    """Indices for names, positions from 1 (or from -1), ranges "2-5" and lists "a,b" of these."""
+    """Indices for names, positions from 1 (or from -1), ranges "2-5" or "a..d", and lists "a,b".
+
+    The names in `extra` follow `names`, and have no position.
+    """
     if refs is None:
         return []
     if not isinstance(refs, str) and isinstance(refs, Iterable):
-        return list(dict.fromkeys(place for ref in refs for place in locate(ref, names, what)))
+        places = [place for ref in refs for place in locate(ref, names, what, extra)]
+        return list(dict.fromkeys(places))
     ref = str(refs).strip()
-    if isinstance(refs, str) and (found := match_names([refs], names)):
+    if isinstance(refs, str) and (found := match_names([refs], [*names, *extra])):
         return [found[refs]]
     if re.fullmatch(r"-?\d+", ref) and 1 <= abs(int(ref)) <= len(names):
         return [int(ref) - 1 if int(ref) > 0 else len(names) + int(ref)]
-    if (span := re.fullmatch(r"(\d+)-(\d+)", ref)) and 1 <= int(span[1]) <= int(span[2]) <= len(
-        names
-    ):
+    span = re.fullmatch(r"(\d+)-(\d+)", ref)
+    if span and 1 <= int(span[1]) <= int(span[2]) <= len(names):
         return list(range(int(span[1]) - 1, int(span[2])))
+    # Names may hold full stops themselves, so each ".." is tried.
+    for dots in re.finditer(r"(?=\.\.)", ref):
+        ends = match_names([ref[: dots.start()], ref[dots.start() + 2 :]], names).values()
+        if len(ends) == 2:
+            return list(range(min(ends), max(ends) + 1))
     if len(parts := re.split("[,，]", ref)) > 1:
-        return locate(parts, names, what)
+        return locate(parts, names, what, extra)
     raise NotHere(
         f"there is no {what} {ref!r}. Give a position from 1 to {len(names)}, "
         f"or one of: {listing(names, 30)}."

@@ -1,106 +1,136 @@
-"""From a path to the grids that may hold its table, the likeliest first."""
+"""From files to the grids that may hold their table, the likeliest first."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from lit_models.reading.grid import MAX_COLUMNS, Grid, Options
-from lit_models.data.names import NotHere
+from lit_models.data.names import PART, NotHere
+from lit_models.reading import arrays
+from lit_models.reading.folders import Files, is_npz, magic_of
+from lit_models.reading.grid import MAX_COLUMNS, Options, Parts, check_bytes, prefixed
 from lit_models.reading.parts import choose
+from lit_models.reading.places import Source
+from lit_models.reading.text_files import TextGrid
+from lit_models.reading.variables import variable_grids
 
 T = TypeVar("T")
-_PACKED = (b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf", b"\xfd7zXZ", b"\x1f\x9d")
-_FOREIGN = (b"PAR1", b"\x93NUMPY", b"\x89HDF", b"\x89PNG", b"%PDF", b"TDSm", b"SQLite f")
-_MOST_TURNED_CELLS = 20_000_000
+_PACKED = (b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf", b"\xfd7zXZ", b"\x1f\x9d", b"BZh9")
+_FOREIGN = (b"\x89HDF", b"\x89PNG", b"%PDF", b"TDSm", b"SQLite f")
+_ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_MOST_TURNED_CELLS = 20_000_000  # turned text is parsed cell by cell
 
 
-@contextmanager
-def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+def naming(path: str | os.PathLike[str]) -> AbstractContextManager[None]:
     """Begin every complaint about a file with its name."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{Path(path).name}: {error}") from error
+    return prefixed(Path(path).name)
 
 
 def first_reading(
-    path: str | os.PathLike[str],
+    files: Files,
     options: Options,
-    read: Callable[[Grid], T],
-    *,
+    read: Callable[[Parts], T],
     label: object = None,
-    transposed: bool | None = None,
+    source: Source | None = None,
 ) -> T:
     """What `read` makes of the first sheet and orientation that holds what it looks for.
 
-    `transposed` is given for a file that follows another, and says how that one lay.
+    `source` is given for files that follow the training file.
     """
-    grids, advice = _grids(Path(path), options, label, transposed)
-    complaints = []
-    for grid in grids:
-        for turn in _turns(grid, options, transposed):
+    readings, advice = _readings(files, options, label, source)
+    complaints: dict[bool, NotHere] = {}
+    for parts in readings:
+        for turn in _turns(parts, options, source):
             try:
                 # Loggers mark a failed reading with the largest float, and differences overflow.
                 with np.errstate(over="ignore", invalid="ignore"):
-                    return read(grid.turned() if turn else grid)
+                    return read({n: grid.turned() if turn else grid for n, grid in parts.items()})
             except NotHere as complaint:
-                complaints.append(complaint)
-    raise ValueError(f"{complaints[0]}{advice}")
+                complaints[turn] = complaints.get(turn, complaint)
+    raise ValueError(f"{complaints.get(False) or complaints[True]}{advice}")
 
 
-def _turns(grid: Grid, options: Options, transposed: bool | None) -> list[bool]:
-    """Whether to turn the grid, in the order to try."""
+def _turns(parts: Parts, options: Options, source: Source | None) -> list[bool]:
+    """Whether to turn the grids, in the order to try."""
+    grid = next(iter(parts.values()))
     if grid.label is not None or any(grid.names or ()):
         return [False]
     if options.transpose is not None:
         return [options.transpose]
-    rows, columns = grid.shape()
     bare_matrix = grid.names is not None
-    if transposed is not None:
-        return [transposed, not transposed] if bare_matrix or transposed else [False]
-    if columns <= rows:
-        return [False]
-    if bare_matrix:
+    if source is not None and source.transposed:
         return [True, False]
-    if rows * columns > _MOST_TURNED_CELLS:
+    if source is not None:
+        return [False, True] if bare_matrix else [False]
+    rows, columns = grid.shape()
+    if len(parts) > 1 or not rows < columns <= MAX_COLUMNS or rows * columns > _MOST_TURNED_CELLS:
         return [False]
-    return [True] if columns > MAX_COLUMNS and rows < 1000 else [False, True]
+    return [True, False] if bare_matrix else [False, True]
 
 
-def _grids(
-    path: Path, options: Options, label: object, transposed: bool | None
-) -> tuple[list[Grid], str]:
-    """The grids to try, and advice in case none serves."""
-    follows = transposed is not None
-    if path.exists() and not path.is_file():
-        raise ValueError("this is a folder or a pipe, not a file.")
-    with path.open("rb") as file:
-        magic = file.read(8)
+def _readings(
+    files: Files, options: Options, label: object, source: Source | None
+) -> tuple[list[Parts], str]:
+    """The ways to read the files, and advice in case none serves."""
+    paths = list(files.paths.values())
+    top = Path(os.path.commonpath([path.parent for path in files.paths]))
+    nested = any(path.parent != top for path in files.paths)
+    sparse = arrays.libsvm_grids(paths, source) if all(map(arrays.is_libsvm, paths)) else []
+    stacked = {}
+    for place, (path, content) in enumerate(files.paths.items()):
+        name = path.relative_to(top).as_posix()
+        with prefixed(name if len(paths) > 1 else ""):
+            if sparse:
+                readings, advice = [{"": sparse[place]}], ""
+            else:
+                readings, advice = _file_readings(content, options, label, source)
+        stem = Path(name.removesuffix(".gz")).stem
+        folders = [folder for folder in name.split("/")[:-1] if not PART.fullmatch(folder)]
+        folder = [*folders, stem][0].removesuffix(".zip") if nested else top.name
+        for parts in readings:
+            for part, grid in parts.items():
+                grid.called = {"source": part, "file": stem, "folder": folder, "path": name}
+        for part, grid in readings[0].items():
+            stacked[f"{name}, {part}" if len(readings[0]) > 1 else name] = grid
+    if len(paths) == 1:
+        return readings, advice
+    return [stacked], ""
+
+
+def _file_readings(
+    path: Path, options: Options, label: object, source: Source | None
+) -> tuple[list[Parts], str]:
+    magic, follows = magic_of(path), source is not None
     if not magic:
         raise ValueError("the file is empty.")
     if magic.startswith(_PACKED):
-        raise ValueError("this is an archive. Unpack it first.")
+        raise ValueError("of archives, only gzip and zip are read. Unpack it first.")
     if magic.startswith(_FOREIGN):
         raise ValueError("this format is not read. Save the table as CSV, .xlsx or .mat.")
-    # Each library loads only when its format comes: together they take longer than most reads.
-    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from .workbooks import sheet_grids
+    if magic.startswith(b"PAR1"):
+        return [{"": arrays.parquet_grid(path)}], ""
+    if magic.startswith(b"\x93NUMPY") or is_npz(path):
+        check_bytes(path.stat().st_size)
+        variables = arrays.numpy_variables(path)
+    # Version 4 has no signature, and `save -ascii` writes text under any name.
+    elif (path.suffix.lower() == ".mat" and b"\0" in magic) or magic.startswith(b"MATLAB "):
+        # Each library loads only when its format comes: together they take longer than most reads.
+        from lit_models.reading.matlab import matlab_variables
+
+        variables = matlab_variables(path)
+    elif magic.startswith((_ZIP, _XLS)):
+        from lit_models.reading.workbooks import sheet_grids
 
         return choose(sheet_grids(path, options), "sheet", options, follows)
-    # Version 4 has no signature, and `save -ascii` writes text under any name.
-    if (path.suffix.lower() == ".mat" and b"\0" in magic) or magic.startswith(b"MATLAB "):
-        from .matlab import variable_grids
-
-        # A square matrix lies as the training file's did.
-        lying = options if options.transpose is not None else replace(options, transpose=transposed)
-        return choose(variable_grids(path, lying, label), "variables", options, follows)
-    if path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".ods"):
+    elif path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".ods"):
         raise ValueError("the workbook is damaged, or is a text file that should be named .csv.")
-    from .text_files import TextGrid
-
-    return [TextGrid(path, options)], ""
+    else:
+        return [{"": TextGrid(path, options)}], ""
+    if source is not None and options.transpose is None:
+        # A square matrix lies as the training file's did.
+        options = replace(options, transpose=source.transposed)
+    return choose(variable_grids(variables, options, label), "variables", options, follows)

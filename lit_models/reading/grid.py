@@ -1,17 +1,20 @@
 """The grid of cells that every file format becomes, and the options and limits of reading."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from lit_models.data.cells import text_of
+from lit_models.data.names import NotHere
 
 MAX_BYTES = 2 * 10**9
 MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000
 HEAD_ROWS = 300
+LATE_HEADER = f"The limit for the header is row {HEAD_ROWS}: delete any longer notes above it."
 _HEAD_CELLS = 10_000
 _CHUNK_CELLS = 500_000
 
@@ -29,7 +32,7 @@ class Options:
     transpose: bool | None = None
     stack: bool = False
     usual_encoding: str | None = None
-    """The encoding to take if the text is not Unicode."""
+    """The training file's encoding, which serves unless the text is Unicode."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -37,10 +40,11 @@ class Options:
         if self.header is not None and not 0 <= self.header < HEAD_ROWS:
             raise ValueError(f"The header is a row below {HEAD_ROWS}, or 0 for none.")
 
-    def lasting(self) -> dict[str, Any]:
-        """What was given that is likely to hold for the user's next file too."""
-        keys = ("sheet", "variables", "separator", "decimal", "stack")
-        chosen = {key: getattr(self, key) for key in keys} | {"usual_encoding": self.encoding}
+    def lasting(self, encoding: str | None) -> dict[str, Any]:
+        """What is likely to hold for the user's next file too, this one being in `encoding`."""
+        chosen = {key: getattr(self, key) for key in ("sheet", "variables", "separator", "stack")}
+        if encoding and not encoding.lower().startswith("utf"):
+            chosen["usual_encoding"] = encoding
         return {key: value for key, value in chosen.items() if value}
 
 
@@ -56,7 +60,17 @@ class Grid:
     label: int | None = None
     """The label's column, where the file's structure tells."""
     decimal: str | None = None
+    """The mark that was given, or that the file's cells tell."""
+    usual_decimal: str | None = None
+    """The mark that usually goes with the separator."""
+    encoding: str | None = None
     transposed: bool = False
+    first_index: int | None = None
+    """Of a LIBSVM file's columns: 0 or 1."""
+    nominal: list[int] = field(default_factory=list)
+    """The columns whose values an ARFF header declares."""
+    called: dict[str, str] = field(default_factory=dict)
+    """The names of its sheet or matrix ("source"), "file" and "folder", and the file's "path"."""
     notes: list[str] = field(default_factory=list)
 
     def head(self) -> dict[int, list[str]]:
@@ -88,13 +102,31 @@ class Grid:
             f"{self.origin}, a sample in each column",
             names=None if self.names is None else [""] * cells.shape[1],
             decimal=self.decimal,
+            usual_decimal=self.usual_decimal,
+            encoding=self.encoding,
             transposed=True,
+            called=self.called,
             notes=self.notes,
         )
 
     def shape(self) -> tuple[int, int]:
         """Rows and columns; the rows of a long text file are an estimate."""
         return self.cells.shape
+
+
+Parts = dict[str, Grid]
+"""Sheets, matrices or files, by name."""
+
+
+@contextmanager
+def prefixed(name: str) -> Iterator[None]:
+    """Begin every complaint with the name of what it is about, if it has one."""
+    try:
+        yield
+    except ValueError as error:
+        if not name:
+            raise
+        raise ValueError(f"{name}: {error}") from error
 
 
 def numbered(frame: pd.DataFrame, first_row: int = 1) -> pd.DataFrame:
@@ -113,7 +145,15 @@ def chunk_rows(width: int) -> int:
 
 def check_bytes(size: int) -> None:
     if size > MAX_BYTES:
-        raise ValueError(f"its {size / 1e9:.1f} GB are past the limit of {MAX_BYTES / 1e9:g} GB.")
+        raise ValueError(f"its contents are past the limit of {MAX_BYTES / 1e9:g} GB.")
+
+
+def check_columns(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise NotHere(
+            f"{columns:,} columns are past the limit of {MAX_COLUMNS:,}. "
+            "If each of them is a sample, give --transpose."
+        )
 
 
 def check_size(rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:

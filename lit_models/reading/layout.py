@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from lit_models.data.cells import MISSING_NUMBER, decimal_mark, is_number, number_of, text_of
-from lit_models.reading.grid import MAX_COLUMNS, Grid
+from lit_models.data.columns import Column
 from lit_models.data.names import NotHere, counted, label_rank, listing, name_key, unique_names
+from lit_models.reading.grid import HEAD_ROWS, LATE_HEADER, Grid, check_columns
 
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|avg|std|max|min|合计|总计|总和|平均值?|均值|标准差"
     r"|最大值|最小值)[:：]?",
     re.I,
 )
+_UNSPLIT = re.compile(r"\d[,;| ]|[,;| ]-?\d")  # several values in one cell
 _LAST_ROWS = 6
 
 
@@ -29,8 +31,7 @@ class Layout:
 
     def __init__(self, grid: Grid, header: int | None = None, known: Collection[str] = ()) -> None:
         self.grid = grid
-        if grid.shape()[1] > MAX_COLUMNS:
-            raise NotHere(f"{grid.shape()[1]:,} columns are past the limit of {MAX_COLUMNS:,}.")
+        check_columns(grid.shape()[1])
         self.rows = {number: row for number, row in grid.head().items() if any(row)}
         if not self.rows:
             raise NotHere("it holds no rows.")
@@ -47,12 +48,10 @@ class Layout:
         self.numeric = {c for c, n in enumerate(tallies) if n["n"] and n["n"] >= n["t"]}
 
         self.header: int | None = None
+        self.units: dict[int, str] = {}
         if grid.names is not None:
-            self.start, self.given = (
-                min(1, *self.rows) if len(grid.cells) else min(self.rows),
-                grid.names,
-            )
-            self.width = len(grid.names)
+            self.start = 1 if len(grid.cells) else min(self.rows)
+            self.given, self.width = grid.names, len(grid.names)
         else:
             if header and header not in self.rows:
                 raise ValueError(f"row {header} is empty, so it is not the header.")
@@ -62,7 +61,8 @@ class Layout:
         self._data = [row for number, row in self.rows.items() if number >= self.start]
         self.rows_seen = len(self._data)
         self.names = unique_names(self.given)
-        self.decimal = grid.decimal or decimal_mark(c for row in self._data[:50] for c in row[:50])
+        self.told = grid.decimal or decimal_mark(c for row in self._data[:50] for c in row[:50])
+        self.decimal = self.told or grid.usual_decimal
 
     def blank(self, column: int) -> bool:
         """Whether a column has no name, and no cell in the first rows."""
@@ -71,6 +71,13 @@ class Layout:
     def first_cells(self, column: int) -> list[str]:
         """The filled cells that a column has in the first rows of data."""
         return [row[column] for row in self._data if column < len(row) and row[column]]
+
+    def column(self, frame: pd.DataFrame, place: int, name: str, decimal: str | None) -> Column:
+        """One column of the rows that `frames` gave."""
+        cells = frame[place]
+        if place in self.numeric and cells.dtype == object:
+            cells = cells.infer_objects()  # A sheet's numbers come as Python objects.
+        return Column.of(cells, name, decimal, bool(self.given[place]), self.units.get(place, ""))
 
     def frames(self, text: Collection[int] = (), stream: bool = False) -> Iterator[pd.DataFrame]:
         """The sample rows. The columns in `text` keep their spelling even if they look numeric."""
@@ -83,6 +90,7 @@ class Layout:
             frame = self._without_strays(frame, numeric)
             if following is None:
                 frame = self._without_summary(frame, text)
+                self._check_end(frame)
             if len(frame):
                 yield frame
             frame = following
@@ -254,6 +262,8 @@ class Layout:
         for column, name in enumerate(lower[: self.width]):
             if name and (not names[column] or (names[column + 1 :][:1] == [""])):
                 names[column] = name
+            elif column in self.numeric and name not in MISSING_NUMBER:
+                self.units[column] = name
         return names
 
     def _data_width(self, data: list[list[str]], named: int) -> int:
@@ -273,7 +283,7 @@ class Layout:
         repeats = {tuple(_keys(row)) for row in upper}
         names = _keys(self.rows[self.header]) if self.header else []
         if len(suspects) > 1000:
-            first = suspects.iloc[:, :2].fillna("").astype(str)
+            first = suspects.iloc[:, :2].astype(object).fillna("").astype(str)
             starts = [cell for row in upper for cell in row] + ["", " "]
             suspects = suspects[first.isin(starts).any(axis=1)]
         strays = []
@@ -293,6 +303,16 @@ class Layout:
             strays.append(number)
             self.skipped.setdefault(why, []).append(number)
         return frame.drop(index=strays) if strays else frame
+
+    def _check_end(self, frame: pd.DataFrame) -> None:
+        """Refuse a table whose first rows, which gave the layout, were only notes above it."""
+        if self.grid.names is not None or not len(frame) or frame.index[-1] <= HEAD_ROWS:
+            return
+        end = [[cell for cell in map(text_of, row) if cell] for row in frame.tail().to_numpy()]
+        wider = self._usual == 1 and all(len(row) > 1 for row in end) and not self.numeric
+        unsplit = all(len(row) == 1 and _UNSPLIT.search(row[0]) for row in end)
+        if wider or (unsplit and self._usual > 1):
+            raise ValueError(f"its last rows are unlike its first ones. {LATE_HEADER}")
 
     def _is_note(self, cell: str, column: int) -> bool:
         return cell.startswith(("```", "# ")) or (column in self.numeric and _kind(cell) == "t")

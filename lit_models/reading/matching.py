@@ -1,26 +1,51 @@
 """Reading a second file the way the training file was read: a test set, or rows to predict."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lit_models.data.columns import Column
+from lit_models.data.columns import Column, take_rows
 from lit_models.data.names import NotHere, listing, match_names
 from lit_models.data.remarks import Remarks
 from lit_models.data.spellings import respell
-from lit_models.reading.files import first_reading, naming
-from lit_models.reading.grid import Grid, Options
-from lit_models.reading.labels import class_array, join_one_hot
+from lit_models.reading.classes import class_array, join_flags, labelled_rows, with_classes
+from lit_models.reading.files import first_reading
+from lit_models.reading.folders import Files, Paths, open_files
+from lit_models.reading.grid import Options, Parts, prefixed
 from lit_models.reading.layout import Layout
 from lit_models.reading.places import Expected
-from lit_models.reading.samples import Paths, Samples, labelled_rows
+from lit_models.reading.samples import Samples
+from lit_models.reading.stack import Stack
 
-Places = dict[str, int]
+
+@dataclass
+class Match:
+    """Where one sheet or file has the model's columns."""
+
+    title: str
+    """Empty if there is no other."""
+    layout: Layout
+    places: dict[str, int]
+
+    def chunks(self, expected: Expected, stream: bool) -> Iterator[list[Column]]:
+        layout = self.layout
+        spelled = {*expected.schema.categories, *expected.source.labels}
+        marks = {
+            name: "." if name in spelled else expected.decimal(layout, name, place)
+            for name, place in self.places.items()
+        }
+        # The parser knows one decimal mark, and no spellings.
+        spelled |= {name for name in marks if marks[name] != (layout.decimal or ".")}
+        text = [place for name, place in self.places.items() if name in spelled]
+        frame = None
+        for frame in layout.frames(text, stream):
+            yield [layout.column(frame, i, name, marks[name]) for name, i in self.places.items()]
+        if frame is None:
+            raise ValueError("it has a header but no rows of data.")
 
 
 def read_like(
@@ -31,88 +56,108 @@ def read_like(
     The options are those of `read_table` from `sheet` on. Of the columns in `aside`, those that
     the file has are set aside.
     """
-    assert isinstance(path, str | os.PathLike)
-    schema, source = expected.schema, expected.source
-    with naming(path):
-        layout, places = _match(path, expected, options, labelled=True)
-        labels = [name for name in source.labels if name in places]
-        frame = layout.body([places[name] for name in (*schema.categories, *labels)])
-        parts = [Column.of(frame[places[name]], name, layout.decimal) for name in labels]
-        one_hot_names = labels if source.named else [str(i + 1) for i in range(len(labels))]
-        label = join_one_hot(parts, one_hot_names)
-        codes, classes, labelled, notes = labelled_rows(label)
-        classes = respell(classes, expected.classes)
-        new = [name for name in classes if name not in expected.classes]
-        whole = class_array(expected.classes).dtype.kind == "i"
-        spelled = class_array(classes) if whole else np.array(classes, dtype=str)
-        if len(new) == len(classes) or whole != (spelled.dtype.kind == "i"):
-            raise ValueError(
-                f"its classes ({listing(classes) or 'none'}) are not those of the training file "
-                f"({listing(expected.classes)})."
-            )
-        if new:
-            notes.append(f"Not in the training file, so never predicted: {listing(new)}.")
-        frame = frame if labelled is None else frame.iloc[labelled]
-        beside = match_names(aside, layout.given)
-    used = {*places.values(), *beside.values()}
+    with open_files(path) as files:
+        matches = _match(files, expected, options, labelled=True)
+        tables = {}
+        for match in matches:
+            match.places = match_names(aside, match.layout.given) | match.places
+            with prefixed(match.title):
+                (tables[match.title],) = match.chunks(expected, stream=False)
+        stack = Stack({match.title: match.layout for match in matches}, tables)
+        columns = {column.name: column for column in stack.columns}
+        y, labelled, notes = _classes(_label(stack, columns, expected), expected)
+    if "file" in aside and "file" not in columns and "file" in expected.source.added:
+        columns["file"] = stack.name_column("path", "file")
+    features = [columns[name] for name in expected.schema.features]
+    beside = [columns[name] for name in aside if name in columns]
+    if labelled is not None:
+        features, beside = take_rows(features, labelled), take_rows(beside, labelled)
+    layout, used = stack.first, set(matches[0].places.values())
     unused = [n for p, n in enumerate(layout.names) if p not in used and not layout.blank(p)]
     return Samples(
-        _features(frame, layout, places, expected),
-        spelled[codes],
-        label.name,
+        features,
+        y,
+        expected.source.label_name(),
         "as in training",
-        Path(path).name,
-        layout.origin(),
-        source,
-        layout.notes() + notes,
-        aside=[Column.of(frame[place], name, layout.decimal) for name, place in beside.items()],
+        files.name,
+        stack.origin(),
+        expected.source,
+        files.notes + stack.notes() + notes,
+        aside=beside,
         dropped=dict.fromkeys(unused, "not a feature in training"),
     )
 
 
 def stream_features(
-    path: str | os.PathLike[str], expected: Expected, tell: Callable[[str], None], **options: Any
+    path: Paths, expected: Expected, tell: Callable[[str], None], **options: Any
 ) -> Iterator[pd.DataFrame]:
     """The features of every sample row, in order and in chunks. `tell` receives the notes."""
-    schema, remarks, rows = expected.schema, Remarks(), 0
-    with naming(path):
-        layout, places = _match(path, expected, options, labelled=False)
-        for frame in layout.frames([places[name] for name in schema.categories], stream=True):
-            columns = _features(frame, layout, places, expected)
-            yield schema.convert(columns, remarks, check_types=rows == 0)
-            rows += len(frame)
-        if not rows:
-            raise ValueError("it has a header but no rows of data.")
-    for note in layout.notes() + remarks.notes():
+    remarks = Remarks()
+    with open_files(path) as files:
+        notes = list(files.notes)
+        matches = _match(files, expected, options, labelled=False)
+        if len(matches) > 1:
+            notes.append(f"Read in this order: {listing((m.title for m in matches), 100)}.")
+        for match in matches:
+            match.places = {name: match.places[name] for name in expected.schema.features}
+            with prefixed(match.title):
+                for number, columns in enumerate(match.chunks(expected, stream=True)):
+                    yield expected.schema.convert(columns, remarks, check_types=number == 0)
+            notes += [f"{match.title}: {n}" if match.title else n for n in match.layout.notes()]
+    for note in notes + remarks.notes():
         tell(note)
 
 
 def _match(
-    path: str | os.PathLike[str], expected: Expected, options: dict[str, Any], labelled: bool
-) -> tuple[Layout, Places]:
+    files: Files, expected: Expected, options: dict[str, Any], labelled: bool
+) -> list[Match]:
     """Try the options that the training file needed, and then only those given for this one."""
     given = {name: value for name, value in options.items() if value is not None}
+    source = expected.source
 
-    def match(grid: Grid) -> tuple[Layout, Places]:
-        layout = Layout(grid, given.get("header"), expected.schema.features)
-        places = expected.locate(layout)
-        missing = [name for name in expected.source.labels if name not in places]
-        if labelled and missing and grid.label is None:
-            raise NotHere(f"a test set needs its label, and {listing(missing)} is missing.")
-        return layout, places
+    def match(parts: Parts) -> list[Match]:
+        matches = []
+        for name, grid in parts.items():
+            title = name if len(parts) > 1 else ""
+            with prefixed(title):
+                layout = Layout(grid, given.get("header"), expected.schema.features)
+                places = expected.locate(layout)
+                missing = [n for n in source.labels if n not in places and n not in source.added]
+                if labelled and missing and grid.label is None:
+                    raise NotHere(f"a test set needs its label, and {listing(missing)} is missing.")
+            matches.append(Match(title, layout, places))
+        return matches
 
-    def attempt(chosen: Options) -> tuple[Layout, Places]:
-        label, transposed = expected.source.labels[0], expected.source.transposed
-        return first_reading(path, chosen, match, label=label, transposed=transposed)
-
-    if expected.source.options:
+    if source.options:
         with suppress(ValueError):
-            return attempt(Options(**expected.source.options | given))
-    return attempt(Options(**given))
+            usual = Options(**source.options | given)
+            return first_reading(files, usual, match, source.labels[0], source)
+    return first_reading(files, Options(**given), match, source.labels[0], source)
 
 
-def _features(
-    frame: pd.DataFrame, layout: Layout, places: Places, expected: Expected
-) -> list[Column]:
-    names = expected.schema.features
-    return [Column.of(frame[places[name]], name, layout.decimal) for name in names]
+def _label(stack: Stack, columns: dict[str, Column], expected: Expected) -> Column:
+    source = expected.source
+    flags = [columns[name] for name in source.labels if name in columns]
+    if not flags:
+        return stack.name_column(source.labels[0])
+    label = join_flags(flags, source.label_name(), source.pattern, source.named)
+    return (
+        label if label.is_numeric and len(label.present) else with_classes(label, expected.classes)
+    )
+
+
+def _classes(label: Column, expected: Expected) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+    """Each row's class as training spelled it, the rows that have one (None for all), and notes."""
+    codes, classes, labelled, notes = labelled_rows(label)
+    classes = respell(classes, expected.classes)
+    new = [name for name in classes if name not in expected.classes]
+    whole = class_array(expected.classes).dtype.kind == "i"
+    spelled = class_array(classes) if whole else np.array(classes, dtype=str)
+    if len(new) == len(classes) or whole != (spelled.dtype.kind == "i"):
+        raise ValueError(
+            f"its classes ({listing(classes) or 'none'}) are not those of the training file "
+            f"({listing(expected.classes)})."
+        )
+    if new:
+        notes.append(f"Not in the training file, so never predicted: {listing(new)}.")
+    return spelled[codes], labelled, notes

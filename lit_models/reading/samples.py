@@ -1,33 +1,27 @@
 """`read_samples`: from a file as its user saved it to labelled columns of cells."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lit_models.data.bookkeeping import no_feature
-from lit_models.data.cells import PADDED
 from lit_models.data.columns import Column, take_rows
-from lit_models.data.names import ColumnRef, NotHere, counted, listing, locate
-from lit_models.reading.files import first_reading, naming
-from lit_models.reading.grid import Grid, Options
-from lit_models.reading.labels import (
-    check_label,
-    class_array,
-    class_names,
-    find_label,
-    join_one_hot,
-    one_hot,
-)
+from lit_models.data.names import ColumnRef, NotHere, listing, locate, match_names
+from lit_models.reading import classes, labels
+from lit_models.reading.files import first_reading
+from lit_models.reading.folders import Files, open_files
+from lit_models.reading.folders import Paths as Paths
+from lit_models.reading.grid import Options, Parts, prefixed
 from lit_models.reading.layout import Layout
+from lit_models.reading.parts import is_split
 from lit_models.reading.places import Source
+from lit_models.reading.stack import Stack
 
 Columns = ColumnRef | Iterable[ColumnRef]
-Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+_PARTS = {"source": "sheets or matrices", "file": "files", "folder": "folders"}
 
 
 @dataclass(eq=False, repr=False)
@@ -56,6 +50,15 @@ class Samples:
     """Those of `columns` that `no_feature` objects to on all the rows, and why."""
 
 
+class Roles(NamedTuple):
+    """The columns that the user has named."""
+
+    label: list[Column]
+    drop: list[Column]
+    keep: list[Column]
+    aside: list[Column]
+
+
 def read_samples(
     path: Paths,
     *,
@@ -66,77 +69,87 @@ def read_samples(
     **options: Any,
 ) -> Samples:
     """The arguments are those of `lit_models.read_table`."""
-    if not isinstance(path, str | os.PathLike):
-        (path,) = path
     given = Options(**options)
     # An iterator would be spent on the first sheet that is tried.
-    roles = [list(r) if isinstance(r, Iterator) else r for r in (label, drop, keep, aside)]
-
-    def read(grid: Grid) -> Samples:
-        return _to_samples(Path(path).name, Layout(grid, given.header), *roles)
-
-    with naming(path):
-        samples = first_reading(path, given, read, label=roles[0])
-    samples.source = replace(samples.source, options=given.lasting())
-    return samples
+    refs = [list(r) if isinstance(r, Iterator) else r for r in (label, drop, keep, aside)]
+    with open_files(path) as files:
+        return first_reading(files, given, lambda p: _to_samples(files, p, given, refs), refs[0])
 
 
-def _to_samples(file_name: str, layout: Layout, *roles: Any) -> Samples:
-    columns = _read_columns(layout)
-    order = [column.name for column in columns]
-    labels, drop, keep, aside = ([columns[i] for i in locate(refs, order)] for refs in roles)
-    if both := [c.name for c in columns if (c in labels) + (c in keep) + (c in drop + aside) > 1]:
-        raise ValueError(f"column {listing(both)} was given two roles that exclude each other.")
-    free = [column for column in columns if column not in drop + aside]
-    useless = _useless(free, order[0])
-    if labels:
-        found = "as asked"
-    elif layout.grid.label is not None and columns[-1] in free:
-        labels, found = [columns[-1]], "stored apart from the features"
-    else:
-        labels, found = find_label([column for column in free if column not in keep], useless)
-    label = join_one_hot(labels)
-    check_label(label)
+def _to_samples(files: Files, parts: Parts, options: Options, refs: Sequence[Any]) -> Samples:
+    stack = _read_stack(parts, options)
+    added = _name_columns(stack)
+    roles = _roles(stack.columns, added, refs)
+    free = [column for column in stack.columns if column not in roles.drop + roles.aside]
+    useless = _useless(free, stack.columns[0].name)
+    if stack.first.grid.transposed and not options.transpose:
+        _check_turned(stack)
+    flags, found = _find_label(
+        stack, [c for c in free if c not in roles.keep], useless, added, roles
+    )
 
-    dropped = dict.fromkeys((column.name for column in drop), "as asked")
-    for block in (one_hot(free), one_hot(free[::-1])):
-        if len(labels) == 1 and label in block:
-            others = [c.name for c in block if c is not label and c not in keep]
-            dropped.update(dict.fromkeys(others, "one-hot together with the label"))
-    features = [c for c in free if c not in labels and c.name not in dropped]
-    codes, classes, labelled, notes = labelled_rows(_as_spelled(label, layout))
-    if lone := [classes[code] for code in np.flatnonzero(np.bincount(codes) == 1)]:
+    # Of the added columns, only the files' names are of use unasked: they are the rows' groups.
+    added = [c for c in added if c.name == "file" or c in flags + roles.aside]
+    order = [column.name for column in stack.columns + added]
+    grid = stack.first.grid
+    source = Source(
+        [flag.name for flag in flags],
+        order,
+        any(column.named for column in free if column not in flags),
+        grid.transposed,
+        options.lasting(grid.encoding),
+        [column.name for column in added],
+        classes.is_pattern(flags),
+        grid.first_index,
+    )
+    label, notes = _read_label(stack, flags, source)
+    codes, names, labelled, left_out = classes.labelled_rows(label)
+    notes = files.notes + stack.notes() + notes + left_out
+    if lone := [names[code] for code in np.flatnonzero(np.bincount(codes) == 1)]:
         notes.append(f"Only one row has the class {listing(lone)}. Is it mistyped?")
+
+    dropped = _dropped(free, label, roles)
+    features = [c for c in free + added if c not in flags + roles.aside and c.name not in dropped]
+    aside = roles.aside
     if labelled is not None:
         features, aside = take_rows(features, labelled), take_rows(aside, labelled)
         useless = _useless(features, order[0])
-    named = any(column.named for column in features)
+    useless |= dict.fromkeys(source.added, "file names")
     return Samples(
         features,
-        class_array(classes)[codes],
+        classes.class_array(names)[codes],
         label.name,
         found,
-        file_name,
-        layout.origin(),
-        Source([column.name for column in labels], order, named, layout.grid.transposed),
-        layout.notes() + notes,
+        files.name,
+        stack.origin(),
+        source,
+        notes,
         aside,
-        [column.name for column in keep],
+        [column.name for column in roles.keep],
         dropped,
         {column.name: useless[column.name] for column in features if column.name in useless},
     )
 
 
-def _useless(columns: Sequence[Column], first: str) -> dict[str, str]:
-    return {c.name: why for c in columns if (why := no_feature(c, first=c.name == first))}
+def _read_stack(parts: Parts, options: Options) -> Stack:
+    layouts, tables = {}, {}
+    for name, grid in parts.items():
+        with prefixed(name if len(parts) > 1 else ""):
+            layouts[name] = Layout(grid, options.header)
+            tables[name] = _read_columns(layouts[name])
+    stack = Stack(layouts, tables)
+    if len(stack.columns) < 2 and len(parts) == 1:
+        raise NotHere(
+            "it has a single column, and a table needs features and a label (--label). "
+            "If it is text with more, name the separator with --separator."
+        )
+    return stack
 
 
 def _read_columns(layout: Layout) -> list[Column]:
     def read(text: Sequence[int]) -> list[Column]:
-        parts = zip(layout.body(text).items(), layout.names, layout.given, strict=True)
-        return [
-            Column.of(cells, name, layout.decimal, bool(given)) for (_, cells), name, given in parts
-        ]
+        body = layout.body(text)
+        return [layout.column(body, i, name, layout.decimal) for i, name in enumerate(layout.names)]
 
     columns = read(())
     # Text that begins with rows of digits has been parsed in part, and "007" has lost its zeros.
@@ -146,32 +159,91 @@ def _read_columns(layout: Layout) -> list[Column]:
     for end in (-1, 0):
         while len(columns) > 1 and not columns[end].named and pd.isna(columns[end].cells).all():
             columns.pop(end)
-    if len(columns) < 2:
-        raise NotHere(
-            "it has a single column, and a table needs features and a label (--label). "
-            "If it is text with more, name the separator with --separator."
-        )
-    if not columns[0].named and columns[1].named:
+    if len(columns) > 1 and not columns[0].named and columns[1].named:
         columns[0].words = "unnamed 0"  # The index that pandas and R write.
     return columns
 
 
-def _as_spelled(label: Column, layout: Layout) -> Column:
-    """The label, read again as text if parsing may have turned "007" into 7, or "1.10" into 1.1."""
-    if label.cells.dtype == object:
-        return label
-    place = layout.names.index(label.name)
-    if label.is_whole and not any(map(PADDED.fullmatch, layout.first_cells(place))):
-        return label
-    return Column.of(layout.body([place])[place].reindex(label.rows), label.name, layout.decimal)
+def _name_columns(stack: Stack) -> list[Column]:
+    """Columns that name each row's folder, file or sheet, where these differ."""
+    kinds = {"folder": "folder", "file": "path"}
+    if len(set(stack.called("path"))) == 1:
+        kinds = {"source": "source"}
+    taken = match_names(list(kinds), [column.name for column in stack.columns])
+    return [
+        stack.name_column(kind, name)
+        for name, kind in kinds.items()
+        if len(set(stack.called(kind))) > 1 and name not in taken
+    ]
 
 
-def labelled_rows(label: Column) -> tuple[np.ndarray, list[str], np.ndarray | None, list[str]]:
-    """Class codes and names, the places of the rows that have a label (None for all), and notes."""
-    codes, classes = class_names(label)
-    notes = label.merge_notes()
-    if (codes >= 0).all():
-        return codes, classes, None, notes
-    without = label.rows[codes < 0]
-    notes.append(f"Left out {counted(len(without), 'row')} with no label: {listing(without)}.")
-    return codes[codes >= 0], classes, np.flatnonzero(codes >= 0), notes
+def _roles(columns: list[Column], added: list[Column], refs: Sequence[Any]) -> Roles:
+    names, extra, every = [c.name for c in columns], [c.name for c in added], columns + added
+    roles = Roles(*([every[i] for i in locate(ref, names, extra=extra)] for ref in refs))
+    left_out = roles.drop + roles.aside
+    if both := [
+        c.name for c in every if (c in roles.label) + (c in roles.keep) + (c in left_out) > 1
+    ]:
+        raise ValueError(f"column {listing(both)} was given two roles that exclude each other.")
+    return roles
+
+
+def _check_turned(stack: Stack) -> None:
+    """That a row of the file holds classes is no evidence for turning it, if most rows could."""
+    columns = stack.columns
+    if stack.first.grid.label is not None or any(column.named for column in columns):
+        return
+    if len(columns) > 3 and 2 * sum(map(labels.could_be_label, columns[1:-1])) > len(columns) - 2:
+        raise NotHere("if each of its columns is a sample, give --transpose.")
+
+
+def _find_label(
+    stack: Stack, free: list[Column], useless: dict[str, str], added: list[Column], roles: Roles
+) -> tuple[list[Column], str]:
+    """The label's column or its flag columns, and how it was recognised."""
+    if roles.label:
+        return roles.label, "as asked"
+    if not free:
+        raise NotHere("no column is left for the label. Name it with --label.")
+    grid, last = stack.first.grid, stack.columns[-1]
+    if grid.label is not None and last in free:
+        return [last], "stored apart from the features"
+    useful = [column for column in free if column.name not in useless]
+    if named := labels.named_label(free, useful):
+        return [named], "by its name"
+    if len(stack.columns) - 1 in grid.nominal and last in useful:
+        return [last], "the last attribute, by ARFF's convention"
+    parts = next((column for column in added if column not in roles.drop + roles.aside), None)
+    if parts is not None and is_split(stack.called(parts.name)):
+        parts = None
+    # Sheets are stacked only when asked for, but any folder may hold a file for each class.
+    flags = labels.likely_label(free, useful, parts, ask=len(set(stack.called("path"))) > 1)
+    if flags[0] is parts:
+        return flags, f"the names of the {_PARTS[flags[0].name]}"
+    return flags, "by its contents and place"
+
+
+def _read_label(stack: Stack, flags: list[Column], source: Source) -> tuple[Column, list[str]]:
+    if flags[0].name in source.added:
+        label = stack.name_column(flags[0].name)
+    else:
+        label = classes.join_flags(flags, source.label_name(), source.pattern)
+    if classes.objection(label):
+        raise NotHere(classes.unfit(label))
+    if classes.na_is_a_class(label):
+        note = "'NA' was read as a class, like the other codes. If it is a gap, empty its cells."
+        return classes.with_classes(label, ["NA"]), [note]
+    return stack.as_spelled(label), []
+
+
+def _dropped(free: list[Column], label: Column, roles: Roles) -> dict[str, str]:
+    dropped = {column.name: "as asked" for column in roles.drop}
+    for block in (labels.one_hot(free), labels.one_hot(free[::-1])):
+        if label.name in [column.name for column in block]:
+            others = [c.name for c in block if c.name != label.name and c not in roles.keep]
+            dropped.update(dict.fromkeys(others, "one-hot together with the label"))
+    return dropped
+
+
+def _useless(columns: Sequence[Column], first: str) -> dict[str, str]:
+    return {c.name: why for c in columns if (why := no_feature(c, first=c.name == first))}

@@ -10,15 +10,21 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 import pandas as pd
 
 from lit_models.data.cells import MISSING_NUMBER, decimal_mark, is_number, text_of
-from lit_models.reading.grid import HEAD_ROWS, Grid, Options, check_bytes, check_size, chunk_rows, head_rows
+from lit_models.reading.grid import (
+    HEAD_ROWS,
+    LATE_HEADER,
+    Grid,
+    Options,
+    check_bytes,
+    check_size,
+    chunk_rows,
+    head_rows,
+)
 
-# In order of preference: a table has too few words for the library to rank those that fit.
-# GB2312 stands for Chinese, since the Western "°C" is a character of the wider GBK.
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "gb2312", "cp1252"]
 _SPACES, _GAPS = r"\s+", r"\s{2,}|\t"
 _SEPARATORS = {
     "\t": "tabs",
@@ -29,9 +35,17 @@ _SEPARATORS = {
     _SPACES: "spaces",
     _GAPS: "runs of spaces",
 }
+_NO_TABLES = {
+    r'\s*(<[?!a-zA-Z]+[ >]|\[?\s*\{\s*"|version https://git-lfs)': (
+        "this is HTML, XML, JSON or a Git LFS pointer, not a table. "
+        "Download the data again, or save it as CSV or .xlsx."
+    ),
+    r"\S+( +\d+:[-+.\deE]+){3}": "each line of LIBSVM text must begin with one number, its class.",
+    "# Created by Octave": "this is Octave's text format. Save it again with `save -v7`.",
+}
 _BLOCK = 1 << 16
 _LONGEST_LINE = 1 << 22
-_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))""", re.I)
+_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))\s*(\{)?""", re.I)
 
 
 class TextGrid(Grid):
@@ -39,12 +53,11 @@ class TextGrid(Grid):
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path
-        self.encoding = options.encoding or _encoding(path, options.usual_encoding)
-        self.quote = '"'
+        self.codec = options.encoding or _encoding(path, options.usual_encoding)
         lines = self._first_lines()
-        names = [m[1] or m[2] or m[3] for line in lines if (m := _ATTRIBUTE.match(line))]
-        if names:
-            self.quote = "'"
+        attributes = [found for line in lines if (found := _ATTRIBUTE.match(line))]
+        names = [found[1] or found[2] or found[3] for found in attributes]
+        self.quote = "'" if names else '"'
         told = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
         # Blanked, not removed, so that rows keep their numbers.
         lines = [
@@ -68,18 +81,18 @@ class TextGrid(Grid):
 
         seen = [cell for row in self.rows.values() for cell in row[:200]][-2000:]
         decimal = options.decimal or decimal_mark(seen)
-        if (
-            decimal is None
-            and self.separator == ";"
-            and any("," in c for c in seen if is_number(c))
-        ):
-            decimal = ","
-        if decimal is None and self.separator == ",":
-            decimal = "."
-        origin = f"{self.encoding.upper()} text, separated by "
-        origin += _SEPARATORS.get(self.separator, repr(self.separator))
-        origin += ", with decimal commas" if decimal == "," else ""
-        super().__init__(pd.DataFrame(), origin, names=names or None, decimal=decimal)
+        usual = "." if self.separator == "," else None
+        if self.separator == ";" and any("," in cell for cell in seen if is_number(cell)):
+            usual = ","
+        origin = f"{self.codec.upper()} text"
+        if not (options.encoding or origin.startswith("UTF")):
+            origin += " (if its words look garbled, give --encoding)"
+        origin += f", separated by {_SEPARATORS.get(self.separator, repr(self.separator))}"
+        if (decimal or usual) == ",":
+            origin += ", with decimal commas"
+        super().__init__(pd.DataFrame(), origin, names or None, encoding=self.codec)
+        self.decimal, self.usual_decimal = decimal, usual
+        self.nominal = [place for place, found in enumerate(attributes) if found[4]]
 
     def head(self) -> dict[int, list[str]]:
         return self.rows
@@ -96,6 +109,8 @@ class TextGrid(Grid):
         if not stream:
             check_bytes(self.path.stat().st_size)
             check_size(self.height, width)
+        numeric = set(numeric) - set(self.nominal)
+        commas = (self.decimal or self.usual_decimal) == "," and self.separator != ","
         aligned = self.separator in (_SPACES, _GAPS)
         # Where it matters whether a cell says "NaN" or is absent, the parser must not merge them.
         literal = range(width) if stream else [width - 1] if aligned else []
@@ -104,9 +119,9 @@ class TextGrid(Grid):
         settings: dict[str, Any] = {
             "sep": self.separator,
             "engine": "c" if self.separator != _GAPS and self.separator.isascii() else "python",
-            "encoding": self.encoding,
+            "encoding": self.codec,
             "quotechar": self.quote,
-            "decimal": "," if self.decimal == "," and self.separator != "," else ".",
+            "decimal": "," if commas else ".",
             "header": None,
             "skiprows": start - 1,
             # pandas cuts some overlong rows short without a word; the spare column shows them.
@@ -133,12 +148,15 @@ class TextGrid(Grid):
                 ]
                 if len(short):
                     raise _ragged(short.index[0], "fewer", width)
+            for place in self.nominal:
+                values = frame[place].str.strip(' "')
+                frame[place] = values.mask(values == "?").astype("category")
             yield frame
 
     def _parse(self, settings: dict[str, Any], rows: int | None) -> Iterator[pd.DataFrame]:
         try:
             with (
-                self.path.open(encoding=self.encoding) as text,
+                self.path.open(encoding=self.codec) as text,
                 pd.read_csv(
                     text if self.bare_returns else self.path, compression=None, **settings
                 ) as reader,
@@ -166,8 +184,8 @@ class TextGrid(Grid):
         lines: list[str] = []
         size = rows = 0
         try:
-            codecs.lookup(self.encoding)
-            with self.path.open(encoding=self.encoding) as file:
+            codecs.lookup(self.codec)
+            with self.path.open(encoding=self.codec) as file:
                 while rows < HEAD_ROWS and (size < 4 * _BLOCK or rows < 25):
                     if not (line := file.readline(_LONGEST_LINE)):
                         break
@@ -181,27 +199,17 @@ class TextGrid(Grid):
         except UnicodeError as error:
             raise self._undecodable() from error
         except LookupError as error:
-            raise ValueError(f"there is no encoding {self.encoding!r}.") from error
-        if lines and re.match(
-            r"\s*(<[?!a-zA-Z]+[ >]|\[?\s*\{\s*\"|version https://git-lfs)", lines[0]
-        ):
-            raise ValueError(
-                "this is HTML, XML, JSON or a Git LFS pointer, not a table. "
-                "Download the data again, or save it as CSV or .xlsx."
-            )
-        if lines and re.match(r"\S+( +\d+:[-+.\deE]+){3}", lines[0]):
-            raise ValueError(
-                "this is LIBSVM's sparse format. Save it as a matrix, with a column per feature."
-            )
-        if lines and lines[0].startswith("# Created by Octave"):
-            raise ValueError("this is Octave's text format. Save it again with `save -v7`.")
+            raise ValueError(f"there is no encoding {self.codec!r}.") from error
+        for start, why in _NO_TABLES.items():
+            if lines and re.match(start, lines[0]):
+                raise ValueError(why)
         if lines and "\0" in lines[0]:
             raise self._undecodable()
         return lines
 
     def _undecodable(self) -> ValueError:
         return ValueError(
-            f"it is damaged, or is not text in {self.encoding.upper()}. "
+            f"it is damaged, or is not text in {self.codec.upper()}. "
             "Name its encoding, as in --encoding big5 or --encoding utf-16-le."
         )
 
@@ -240,20 +248,18 @@ class TextGrid(Grid):
 
 def _encoding(path: Path, usual: str | None) -> str:
     with path.open("rb") as file:
-        blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
-        # The first word that tells may stand far down, below rows of plain ASCII.
-        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    # Western words have no three accents in a row.
-    choice = _ENCODINGS[:-1] if re.search(rb"[\x80-\xff]{3}", sample) else _ENCODINGS
-    fits = charset_normalizer.from_bytes(sample, cp_isolation=choice, threshold=1.0)
-    found = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="gb2312")
-    if usual and not found.startswith("utf"):
+        start = file.read(chardet.DEFAULT_MAX_BYTES)
+    found = chardet.detect(start, prefer_superset=False)["encoding"]
+    if found is None:
+        raise ValueError("this is not text, nor any other format that is read.")
+    if usual and not found.lower().startswith("utf"):
         return usual
-    return found.replace("gb2312", "gb18030").replace("_", "-")
+    return "utf-8" if found == "ascii" else found
 
 
 def _ragged(row: int, relation: str, width: int) -> ValueError:
-    return ValueError(
+    message = (
         f"row {row} has {relation} cells than the table's {width}. Quote any value that holds "
         "the separator, write NaN for a missing one, or name the separator with --separator."
     )
+    return ValueError(f"{message} {LATE_HEADER}" if row > HEAD_ROWS else message)

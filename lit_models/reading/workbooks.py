@@ -1,14 +1,13 @@
 """Spreadsheets (.xlsx, .xlsm, .xlsb, .xls, .ods) as grids."""
 
-import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import python_calamine as calamine
 
-from lit_models.reading.grid import Grid, Options, check_bytes, check_size, numbered
 from lit_models.data.names import listing, locate
+from lit_models.reading.grid import Grid, Options, check_size, numbered
 
 MAX_SHEET_CELLS = 40_000_000
 
@@ -16,11 +15,6 @@ MAX_SHEET_CELLS = 40_000_000
 def sheet_grids(path: Path, options: Options) -> dict[str, Grid]:
     """The sheets asked for, or else every visible sheet that holds something, by name."""
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                check_bytes(sum(member.file_size for member in archive.infolist()))
-                if not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-                    raise ValueError("this is an archive, not a workbook. Unpack it first.")
         # Given a file object, calamine goes by the contents and not by the extension.
         with path.open("rb") as file, calamine.load_workbook(file) as book:
             names = [book.sheet_names[i] for i in locate(options.sheet, book.sheet_names, "sheet")]
@@ -33,13 +27,13 @@ def sheet_grids(path: Path, options: Options) -> dict[str, Grid]:
             grids = {name: grid for name in names if (grid := _grid(book, name, options))}
     except calamine.PasswordError as error:
         raise ValueError("the workbook has a password. Save a copy without one.") from error
-    except (calamine.CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
+    except (calamine.CalamineError, NotImplementedError) as error:
         if "limit exceeded" in str(error):
             raise ValueError(
                 f"a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells. "
                 "Look for a stray cell far from the table (Ctrl+End)."
             ) from error
-        raise ValueError(f"the workbook is damaged, or is no workbook ({error}).") from error
+        raise ValueError(f"the workbook or archive is damaged ({error}).") from error
     if not grids:
         raise ValueError(f"sheet {listing(names)} is empty.")
     return grids

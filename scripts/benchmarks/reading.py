@@ -1,9 +1,10 @@
 """Reading beside pandas, and the time and peak memory of `psotune predict`.
 
-python -m scripts.benchmarks.reading [read] [predict]
+python -m scripts.benchmarks.reading [read] [predict] [encodings]
 """
 
 import argparse
+import itertools
 import os
 import subprocess
 import sys
@@ -22,6 +23,40 @@ from lit_models.model import Dense, Model, Network
 
 CLASSES = np.array(["normal", "inner race", "outer race", "ball"])
 BLOCK = 20_000
+# For each encoding, three tables: the names of the columns, and the classes.
+WORDS = {
+    "gbk": [
+        ("均方根 峰值 峭度 温度 故障类型", "正常 内圈故障 外圈故障"),
+        ("氢气 甲烷 乙烷 乙烯 类别", "低温过热 高能放电 局部放电"),
+        ("电压 电流 转速 功率 状态", "好 坏"),
+    ],
+    "big5": [
+        ("均方根 峰值 峭度 溫度 故障類型", "正常 內圈故障 外圈故障"),
+        ("氫氣 甲烷 乙烷 乙烯 類別", "低溫過熱 高能放電 局部放電"),
+        ("電壓 電流 轉速 功率 狀態", "優 差"),
+    ],
+    "shift_jis": [
+        ("実効値 ピーク 尖度 温度 故障の種類", "正常 内輪損傷 外輪損傷"),
+        ("水素 メタン エタン エチレン ラベル", "過熱 アーク放電 部分放電"),
+        ("電圧 電流 回転数 出力 状態", "良品 不良品"),
+    ],
+    "euc_kr": [
+        ("실효값 피크 첨도 온도 고장유형", "정상 내륜고장 외륜고장"),
+        ("수소 메탄 에탄 에틸렌 분류", "과열 아크방전 부분방전"),
+        ("전압 전류 속도 출력 상태", "양호 불량"),
+    ],
+    "cp1250": [
+        ("wartość szczyt kurtoza prędkość usterka", "sprawne pęknięte zużyte"),
+        ("vodík metan tlak otáčky třída", "přehřátí výboj dobrý"),
+        ("feszültség áram hőmérséklet erő állapot", "jó hibás sérült"),
+    ],
+    "cp1252": [
+        ("Größe Spitze Wölbung Temp(°C) Fehler", "intakt beschädigt Außenring"),
+        ("débit pression température durée défaut", "usé fissuré neuf"),
+        ("tamaño presión vibración µm clase", "dañado sano corrosión"),
+    ],
+}
+WORDS["utf-8"] = WORDS["utf-16"] = [WORDS[name][0] for name in ("gbk", "euc_kr", "cp1252")]
 # Linux hands a parent's peak memory down to its child, so a small process stands between.
 MEASURE = """
 import resource, subprocess, sys
@@ -104,6 +139,28 @@ def predicting(folder: Path) -> None:
         print(f"| {rows:,} | {size:.1f} MB | {seconds:.1f} s | {memory:.0f} MB |")
 
 
+def reads_right(path: Path, encoding: str, names: str, classes: str, rows: int) -> bool:
+    labels = np.sort(np.resize(classes.split(), rows))
+    frame = samples(rows, 4).assign(fault=labels).set_axis(names.split(), axis=1)
+    frame.to_csv(path, index=False, encoding=encoding)
+    try:
+        table = read_table(path)
+    except ValueError:
+        return False
+    return [*table.features, table.label] == names.split() and list(table.y) == list(labels)
+
+
+def encodings(folder: Path) -> None:
+    """Of six small tables, those whose words come out right with no --encoding."""
+    print("| Encoding | Names and classes | Classes only | Names only |\n|---|---|---|---|")
+    for encoding, tables in WORDS.items():
+        right = np.zeros(3, int)
+        for (names, classes), rows in itertools.product(tables, (60, 600)):
+            kinds = [(names, classes), ("a b c d label", classes), (names, "new worn")]
+            right += [reads_right(folder / "small.csv", encoding, *kind, rows) for kind in kinds]
+        print(f"| {encoding} | {' | '.join(map(str, right))} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["read", "predict"])
@@ -114,6 +171,8 @@ def main() -> None:
             reading(Path(folder), args.repeats)
         if "predict" in args.parts:
             predicting(Path(folder))
+        if "encodings" in args.parts:
+            encodings(Path(folder))
 
 
 if __name__ == "__main__":

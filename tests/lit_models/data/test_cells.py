@@ -68,6 +68,7 @@ def test_columns_by_name_position_range_and_list():
     assert locate("rms_value", names) == [0]
     assert (locate("3", names), locate(3, names)) == ([1], [2])
     assert (locate("a,b", names), locate("2-4", names)) == ([2], [1, 2, 3])
+    assert (locate("3..d", names), locate("a...b.", ["a.", "c", "b."])) == ([1, 2, 3], [0, 1, 2])
     assert locate("d，-4", names) == [3, 0]
     with pytest.raises(ValueError, match="no column '0'.*from 1 to 4"):
         locate("0", names)

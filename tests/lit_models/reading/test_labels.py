@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -96,3 +98,72 @@ def test_a_class_that_is_very_rare_in_a_long_file(read, name):
     values = np.random.default_rng(0).random(40_000).round(3)
     table = read(pd.DataFrame({"a": values, "alarm": rare * 5, name: rare}))
     assert (table.features, table.classes) == (["a"], {"0": 39_997, "1": 3})
+
+
+def offered(read, content):
+    with pytest.raises(ValueError, match="--label") as question:
+        read(content)
+    return re.findall(r"'([^']+)' \(\d+ values\)", str(question.value))
+
+
+WORDS, FLAG = ["vane", "gear", "screw", "gear"] * 15, [0, 1, 1, 0, 1] * 12
+
+
+@pytest.mark.parametrize(
+    ("first", "inside", "last", "label"),
+    [
+        (None, FLAG, CODES, "last"),
+        (None, WORDS, ["ok", "worn"] * 30, "last"),
+        (CODES, FLAG, WORDS, "last"),
+        (WORDS, CODES, None, "first"),
+        (CODES, FLAG, None, "first"),
+        (None, WORDS, None, None),
+        (None, WORDS, CODES, None),
+        (WORDS, None, CODES, None),
+        (FLAG, None, CODES, None),
+        (CODES, WORDS, ["ok", "worn"] * 30, None),
+    ],
+)
+def test_contents_and_place_decide_or_all_candidates_are_offered(
+    read, gases, first, inside, last, label
+):
+    given = {"first": first, "inside": inside, "last": last}
+    given = {name: cells for name, cells in given.items() if cells is not None}
+    frame = gases.assign(**given).filter(["first", "H2", "CH4", "inside", "C2H6", "last"])
+    if label:
+        assert read(frame).label == label
+    else:
+        assert sorted(offered(read, frame)) == sorted(given)
+
+
+def test_a_prediction_is_neither_passed_over_nor_taken_for_the_label(read, gases, y):
+    assert offered(read, gases.assign(oil=CODES, predicted=y)) == ["predicted", "oil"]
+    assert read(gases.assign(predicted=y)).label == "predicted"
+
+
+def test_every_form_in_a_question_is_accepted(read, gases, y):
+    text = pd.DataFrame(np.c_[FLAG, gases, np.eye(3)[y - 1]]).to_csv(index=False, header=False)
+    assert offered(read, text) == ["x1", "x7..x9"]
+    assert read(text, label="x7..x9").y.tolist() == list(y)
+
+
+def test_a_pattern_of_flags_is_the_class(read, holds, gases, y):
+    patterns = np.array(["000", "011", "110"])[y - 1]
+    frame = pd.concat([pd.DataFrame(map(list, patterns), columns=list("EFG")), gases], axis=1)
+    assert "E..G" in offered(read, frame)
+    holds(read(frame, label="E..G"), gases, patterns)
+    table = read(frame, label="G,E", drop="F")
+    assert (table.label, table.classes) == ("G,E", {"00": 20, "01": 20, "10": 20})
+
+
+def test_na_is_a_class_only_among_codes(read, gases):
+    assert read(gases.assign(label=["EU", "AS", "NA"] * 20)).classes["NA"] == 20
+    assert len(read(gases.assign(label=["new", "worn", "NA"] * 20)).y) == 40
+    assert len(read(gases.assign(label=["OK", "NG"] * 29 + ["NA"] * 2)).y) == 58
+
+
+def test_the_file_of_one_class(read, gases):
+    with pytest.raises(ValueError, match="single class.*folder"):
+        read(gases.assign(y=3).to_csv(index=False, header=False))
+    with pytest.raises(ValueError, match="--label"):
+        read(gases.assign(valve=FLAG, y=3).to_csv(index=False, header=False))

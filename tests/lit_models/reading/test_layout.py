@@ -110,3 +110,24 @@ def test_units_truth_and_categories(read, gases, y):
     np.testing.assert_array_equal(X.H2, gases.H2)
     assert X.on.tolist() == [1, 0] * 30 and X.age.tolist() == frame.age.tolist()
     assert X.site.tolist() == ["North", "North", "North", "South"] * 15
+
+
+def test_a_table_over_the_column_limit_is_not_turned_unasked(read, monkeypatch, holds, gases, y):
+    monkeypatch.setattr("lit_models.reading.grid.MAX_COLUMNS", 50)
+    monkeypatch.setattr("lit_models.reading.files.MAX_COLUMNS", 50)
+    text = gases.assign(y=y).T.to_csv(index=False, header=False)
+    with pytest.raises(ValueError, match="60 columns are past the limit.*--transpose"):
+        read(text)
+    holds(read(text, transpose=True), gases, y)
+
+
+def test_a_last_sample_that_is_like_the_others_is_no_label(read):
+    counts = np.random.default_rng(0).integers(12, size=(4, 200)) + np.arange(4)[:, None] * 100
+    with pytest.raises(ValueError, match="no column holds classes"):
+        read(pd.DataFrame(counts).to_csv(index=False, header=False))
+
+
+@pytest.mark.parametrize("note", ["a note", "note", "gain,3", "rig 2; day 3"])
+def test_a_header_past_the_limit(read, lines, note):
+    with pytest.raises(ValueError, match="limit for the header is row 300"):
+        read("\n".join([note] * 400 + lines))

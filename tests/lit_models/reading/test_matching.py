@@ -8,12 +8,17 @@ from hypothesis import strategies as st
 from lit_models import read_table
 from lit_models.reading import grid
 from lit_models.reading.matching import read_like, stream_features
-from lit_models.data.schema import Schema
+from lit_models.reading.places import Expected, Source
+from lit_models.table import Table
 
 
-def streamed(path, table, notes=None):
+def streamed(path, table, notes=None, **options):
     tell = [].append if notes is None else notes.append
-    return pd.concat(stream_features(path, table.schema, tell), ignore_index=True)
+    return pd.concat(stream_features(path, table.expected(), tell, **options), ignore_index=True)
+
+
+def as_test_set(path, table, aside=()):
+    return Table.of(read_like(path, table.expected(), aside), table.schema)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=80)
@@ -42,7 +47,7 @@ def test_any_rows_saved_like_the_training_file(
     path = saved(part.to_csv(**style), "new.csv")
     np.testing.assert_array_equal(streamed(path, table), gases.iloc[rows])
     if labelled:
-        assert read_like(path, table).y.tolist() == table.y[rows].tolist()
+        assert as_test_set(path, table).y.tolist() == table.y[rows].tolist()
 
 
 def test_columns_are_matched_by_name(read, saved, gases, y):
@@ -78,18 +83,18 @@ def test_a_test_set_keeps_the_training_files_choices(read, saved, gases, y):
     )
     table = read(frame, aside="rig")
     # Read alone, this file would lose its constant columns and be refused for its single class.
-    test = read_like(saved(frame[40:].assign(H2=1.5, site="NORTH", label="worn")), table)
+    test = as_test_set(saved(frame[40:].assign(H2=1.5, site="NORTH", label="worn")), table, ["rig"])
     assert (test.features, test.classes) == (table.features, {"Worn": 20})
     assert set(test.X.site) == {"North"} and test.aside.rig.tolist() == [1] * 20
     with pytest.raises(ValueError, match="needs its label"):
-        read_like(saved(frame.drop(columns="label")), table)
+        as_test_set(saved(frame.drop(columns="label")), table)
     with pytest.raises(ValueError, match="not those of the training file"):
-        read_like(saved(frame.assign(label=y)), table)
+        as_test_set(saved(frame.assign(label=y)), table)
 
 
 def test_a_spreadsheet_may_have_stripped_the_zeros_of_the_classes(read, saved, gases, y):
     table = read(gases.assign(label=[f"0{code}" for code in y]))
-    assert read_like(saved(gases.assign(label=y)), table).y.tolist() == table.y.tolist()
+    assert as_test_set(saved(gases.assign(label=y)), table).y.tolist() == table.y.tolist()
 
 
 def test_the_training_files_encoding_serves_unless_the_next_is_unicode(read, saved, gases, y):
@@ -120,18 +125,69 @@ def test_matlab_samples_lie_as_in_training(tmp_path, gases, y, rows, turn):
         np.testing.assert_array_equal(streamed(path, table), X[:rows])
 
 
-def test_the_stored_layout_of_format_1_opens(tmp_path, read, gases, y):
-    schema = read(gases.assign(id=range(60), label=y), decimal=".").schema
-    own = (schema.features, schema.text, schema.classes, "label")
-    schema.save(tmp_path)
-    assert Schema.load(tmp_path, *own) == schema
-    stored = (
-        '{"format": 1, "labels": ["label"], "named": true, "transposed": false, "columns": '
-        '["H2", "CH4", "C2H6", "C2H4", "C2H2", "id", "label"], "options": {"decimal": "."}}'
-    )
-    (tmp_path / "columns.json").write_text(stored)
-    assert Schema.load(tmp_path, *own) == schema
-    for text, message in [('{"format": 2}', "later release"), ("[", "damaged")]:
-        (tmp_path / "columns.json").write_text(text)
-        with pytest.raises(ValueError, match=message):
-            Schema.load(tmp_path, *own)
+def test_a_source_that_an_earlier_release_stored(read, saved, gases, y):
+    table = read(gases.assign(site=["優", "差"] * 30, label=y))
+    options = {"decimal": ".", "usual_encoding": "big5"}
+    source = Source(["label"], [*table.features, "label"], True, False, options)
+    path = saved(table.X.to_csv(index=False).encode("big5"))
+    (X,) = stream_features(path, Expected(table.schema, ["1", "2", "3"], source), print)
+    pd.testing.assert_frame_equal(X, table.X)
+
+
+def test_a_few_rows_need_not_tell_their_encoding(read, saved, gases, faults):
+    frame = gases.rename(columns={"H2": "氢气"})
+    table = read(frame.assign(故障类型=faults).to_csv(index=False).encode("gbk"))
+    X = streamed(saved(frame[:1].to_csv(index=False).encode("gbk")), table)
+    np.testing.assert_array_equal(X, gases[:1])
+
+
+@pytest.mark.parametrize("flags", [[[0, 0, 0], [0, 1, 1], [1, 0, 0]], np.eye(3, dtype=int)])
+@pytest.mark.parametrize("header", [True, False])
+def test_flag_columns_are_read_as_in_training(read, saved, gases, y, flags, header):
+    frame = pd.concat([pd.DataFrame(np.array(flags)[y - 1], columns=list("abc")), gases], axis=1)
+    table = read(frame.to_csv(index=False, header=header), label="1-3")
+    # These rows alone would pass for one-hot.
+    path = saved(frame[40:].to_csv(index=False, header=header))
+    assert as_test_set(path, table).y.tolist() == table.y[40:].tolist()
+    np.testing.assert_array_equal(streamed(path, table), gases[40:])
+
+
+def test_a_test_set_keeps_the_class_na(read, saved, gases):
+    frame = gases.assign(label=["EU", "AS", "NA"] * 20)
+    assert as_test_set(saved(frame[2:3], "test.csv"), read(frame)).y.tolist() == ["NA"]
+
+
+def test_a_row_of_units_is_converted_or_refused(read, saved, gases, y):
+    header, *rows = gases[["H2", "CH4"]].assign(label=y).to_csv(index=False).splitlines()
+    table = read("\n".join([header, "g,[kPa],", *rows]))
+    assert set(table.schema.units) == {"H2", "CH4"}
+    assert streamed(saved("H2,CH4\nkg,kPa\n0.5,2\n"), table).values.tolist() == [[500, 2]]
+    test = as_test_set(saved(f"{header}\nkg,kPa,\n0.5,2,1\n0.25,3,2\n"), table)
+    assert test.X.H2.tolist() == [500, 250]
+    with pytest.raises(ValueError, match="'H2' is in lb"):
+        streamed(saved("H2,CH4\nlb,kPa\n0.5,2\n"), table)
+
+
+@pytest.mark.parametrize(
+    ("trained", "text", "options", "value"),
+    [
+        (",", "H2\tCH4\n1,234\t2\n", {}, 1.234),
+        (",", 'H2,CH4\n"1,234",2\n', {}, 1.234),
+        (",", "H2;CH4\n1.234;2\n", {}, 1234),
+        (",", "H2;CH4\n1.234;2.5\n", {}, 1.234),
+        (",", "H2;CH4\n1.234;2\n", {"decimal": "."}, 1.234),
+        (",", "H2;CH4\n1.234;2\n0.5;2\n", {"decimal": ","}, 1.234),
+        (".", "H2\tCH4\n1,234\t2\n", {}, 1234),
+        (".", "H2;CH4\n1,234;2,5\n", {}, 1.234),
+        (".", "H2;CH4\n1,234;2\n", {}, None),
+        (",", "H2,CH4\n1.234,2\n", {}, None),
+    ],
+)
+def test_a_number_that_may_have_thousands(read, saved, gases, y, trained, text, options, value):
+    frame = gases[["H2", "CH4"]].assign(label=y)
+    table = read(frame.to_csv(index=False, sep=";", decimal=trained))
+    if value is None:
+        with pytest.raises(ValueError, match="'H2'.*--decimal"):
+            streamed(saved(text), table)
+    else:
+        assert streamed(saved(text), table, **options).H2[0] == value

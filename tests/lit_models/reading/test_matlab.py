@@ -37,6 +37,12 @@ LAYOUTS = {
     "four axes": lambda X, y: {"X": X.T.reshape(5, 1, 1, -1), "Y": y},
     "a cell each": lambda X, y: {"X": cells(X), "Y": y},
     "workspace": lambda X, y: {"X": X, "y": y, "i": 4, "ans": X[:3], "load": np.arange(60) % 2},
+    "a test set beside": lambda X, y: {
+        "P": X[:48].T,
+        "T": y[:48],
+        "P_test": X[48:].T,
+        "T_test": y[48:],
+    },
     "split": lambda X, y: {
         "P_train": X[:45].T,
         "T_train": y[:45],

@@ -1,4 +1,4 @@
-import gzip
+import lzma
 
 import numpy as np
 import pandas as pd
@@ -39,25 +39,31 @@ def test_any_saving_gives_the_same_table(
 
 
 @pytest.mark.parametrize(
-    ("encoding", "name", "word"),
+    ("encoding", "names", "words"),
     [
-        ("gbk", "a", "好"),
-        ("gbk", "溫度", "優"),
-        ("cp1252", "Temp (°C)", "beschädigt"),
-        ("cp1252", "µm", "usé"),
-        ("utf-8", "°C", "Feë Dîdö-Laçtôvö"),
-        ("utf-8", "Δp", "−1 ✅"),
+        ("gbk", "均方根 峰值 峭度 温度 转速 故障类型", "正常 内圈故障 外圈故障"),
+        ("big5", "均方根 峰值 峭度 溫度 轉速 故障類型", "正常 內圈故障 外圈故障"),
+        ("cp932", "実効値 ピーク 尖度 温度 回転数 故障の種類", "正常 内輪損傷 外輪損傷"),
+        ("euc-kr", "수소 메탄 에탄 에틸렌 온도 분류", "과열 아크방전 부분방전"),
+        ("cp1250", "vodík metan tlak otáčky příkon třída", "přehřátí výboj v_pořádku"),
+        ("cp1252", "débit pression température durée °C défaut", "usé fissuré neuf"),
+        ("utf-8", "°C Δp a b c d", "Feë −1✅ ok"),
+        ("utf-16-le", "°C Δp a b c d", "new worn ok"),
     ],
 )
-def test_a_few_words_tell_the_encoding(read, gases, y, encoding, name, word):
-    frame = gases.rename(columns={"H2": name}).assign(label=np.where(y == 1, word, "ok"))
+def test_the_encoding_is_found(read, holds, gases, y, encoding, names, words):
+    labels = np.array(words.split())[y - 1]
+    frame = gases.assign(label=labels).set_axis(names.split(), axis=1)
     table = read(frame.to_csv(index=False).encode(encoding))
-    assert (table.features[0], table.classes) == (name, {"ok": 40, word: 20})
+    holds(table, gases, labels)
+    assert [*table.features, table.label] == names.split()
 
 
-def test_the_first_chinese_word_may_stand_far_down(read, gases):
-    frame = pd.concat([gases] * 50).assign(label=["ok"] * 2990 + ["故障"] * 10)
-    assert read(frame.to_csv(index=False).encode("gbk")).classes == {"ok": 2990, "故障": 10}
+def test_the_first_word_that_is_not_ascii_may_stand_far_down(read, gases):
+    text = pd.concat([gases] * 150).assign(label=["ok"] * 8990 + ["故障"] * 10).to_csv(index=False)
+    assert read(text).classes == {"ok": 8990, "故障": 10}
+    with pytest.raises(ValueError, match="not text in UTF-8.*--encoding"):
+        read(text.encode("gbk"))
 
 
 def test_a_named_encoding(read, gases, y):
@@ -91,6 +97,17 @@ def test_arff(read, holds, gases, y):
     table = read(f"% gases\n@relation oil\n{head}@attribute class {{1,2,3}}\n\n@data\n{body}")
     holds(table, gases, y)
     assert table.features == list(gases)
+
+
+def test_arff_keeps_declared_values_and_ends_with_its_class(read, gases, y):
+    head = "@relation r\n@attribute site {Co,CO,NA}\n@attribute rig {1,2}\n@attribute a real\n"
+    head += "@attribute size {mW,MW,kW}\n@data\n"
+    sizes = np.array(["mW", "MW", "kW"])[y - 1]
+    frame = pd.DataFrame({"s": ["Co", "CO", "NA", "?"] * 15, "r": [1, 2, 2] * 20, "a": gases.H2})
+    table = read(head + frame.assign(y=sizes).to_csv(index=False, header=False))
+    assert (table.label, table.y.tolist()) == ("size", list(sizes))
+    assert table.schema.categories == {"site": ["CO", "Co", "NA"], "rig": ["1", "2"]}
+    assert table.X.site.isna().sum() == 15
 
 
 def test_a_column_has_its_own_decimal_mark(read, gases, y):
@@ -127,13 +144,14 @@ def test_a_damaged_row_is_named(read, gases, y, separator, row, message):
         (b"\n \n", "no rows"),
         (b"a,b,label\n", "no rows of data"),
         (b"1\n2\n3\n", "single column"),
-        (gzip.compress(b"1,2\n"), "Unpack"),
+        (lzma.compress(b"1,2\n"), "Unpack"),
         (b"PK\x03\x04" + bytes(99), "damaged"),
-        (b"\x93NUMPY\x01\x00", "format is not read"),
+        (b"\x93NUMPY\x01\x00", "damaged"),
+        (b"%PDF-1.7", "format is not read"),
         (b"<!DOCTYPE html>\n<html>", "HTML"),
-        (b"1 1:0.5 2:0.1 3:-1\n", "LIBSVM"),
+        (b"1;10 1:0.5 2:0.1 3:-1\n", "LIBSVM"),
         (b"# Created by Octave 9.1\n", "save -v7"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding utf-16-le"),
+        (bytes(range(32)) * 9, "not text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

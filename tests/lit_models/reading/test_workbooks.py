@@ -85,3 +85,8 @@ def test_a_stray_cell_far_away_and_a_cut_file(book, gases, y):
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(ValueError, match="damaged"):
         read_table(path)
+
+
+def test_a_full_table_comes_before_a_larger_sheet(book, holds, gases, y):
+    frame = gases.assign(y=y)
+    holds(read_table(book(results=frame, scratch=pd.concat([frame] * 10))), gases, y)

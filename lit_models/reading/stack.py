@@ -1,0 +1,93 @@
+"""The columns of one or several sheets or files, one below the other."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from lit_models.data.cells import PADDED
+from lit_models.data.columns import Column
+from lit_models.data.names import listing, match_names
+from lit_models.reading.grid import check_size
+from lit_models.reading.layout import Layout
+
+
+class Stack:
+    """`tables` holds the columns of each part in `layouts`. They are matched by name."""
+
+    def __init__(self, layouts: dict[str, Layout], tables: dict[str, list[Column]]) -> None:
+        self.layouts = layouts
+        self.first = next(iter(layouts.values()))
+        self._lengths = [len(table[0]) for table in tables.values()]
+        top, top_table = next(iter(tables.items()))
+        names = [column.name for column in top_table]
+        check_size(sum(self._lengths), len(names))
+        self.rows = top_table[0].rows
+        if len(tables) > 1:
+            self.rows = pd.RangeIndex(1, sum(self._lengths) + 1)
+
+        self._pieces: dict[str, list[Column]] = {name: [] for name in names}
+        for part, table in tables.items():
+            own = [column.name for column in table]
+            if self.first.grid.label is not None and layouts[part].grid.label is not None:
+                own[-1] = names[-1]  # y_train and y_test
+            places = match_names(names, own)
+            if not len(places) == len(names) == len(own):
+                odd = [name for name in names if name not in places]
+                odd += [name for place, name in enumerate(own) if place not in places.values()]
+                raise ValueError(
+                    f"{top!r} and {part!r} have different columns ({listing(odd)}), so they are "
+                    "not one table. Give other files, or choose with --sheet or --variables."
+                )
+            for name, place in places.items():
+                self._pieces[name].append(table[place])
+        self.columns = [self._join(pieces) for pieces in self._pieces.values()]
+
+    def called(self, kind: str) -> list[str]:
+        """Each part's name of a kind that `Grid.called` has."""
+        return [layout.grid.called[kind] for layout in self.layouts.values()]
+
+    def name_column(self, kind: str, name: str = "") -> Column:
+        """That name for each row."""
+        cells = np.repeat(np.array(self.called(kind), dtype=object), self._lengths)
+        return Column(name or kind, cells, self.rows, None, declared=True)
+
+    def as_spelled(self, label: Column) -> Column:
+        """Read a column again if parsing may have turned "007" into 7, or "1.10" into 1.1."""
+        if label not in self.columns or not label.is_numeric:
+            return label
+        pieces = []
+        for layout, piece in zip(self.layouts.values(), self._pieces[label.name], strict=True):
+            place = layout.names.index(piece.name)
+            padded = any(map(PADDED.fullmatch, layout.first_cells(place)))
+            cells = piece.cells
+            if cells.dtype != object and (padded or not piece.is_whole):
+                cells = layout.body([place])[place].reindex(piece.rows).to_numpy()
+            pieces.append(Column(piece.name, cells, piece.rows, "."))
+        return self._join(pieces)
+
+    def origin(self) -> str:
+        if len(self.layouts) == 1:
+            return self.first.origin()
+        return f"{listing(self.layouts)}, one below the other; the first: {self.first.origin()}"
+
+    def notes(self) -> list[str]:
+        if len(self.layouts) == 1:
+            return self.first.notes()
+        return [f"{part}: {n}" for part, layout in self.layouts.items() for n in layout.notes()]
+
+    def _join(self, pieces: Sequence[Column]) -> Column:
+        first = pieces[0]
+        if len(pieces) == 1:
+            return first
+        # Once joined, a cell no longer knows the decimal mark of its file.
+        parse = len({piece.decimal for piece in pieces}) > 1 and all(p.is_numeric for p in pieces)
+        cells = np.concatenate([piece.numbers if parse else piece.cells for piece in pieces])
+        units = sorted({piece.unit if parse else piece.stated_unit for piece in pieces} - {""})
+        if len(units) > 1:
+            raise ValueError(f"column {first.name!r} comes in several units: {listing(units)}.")
+        column = Column(
+            first.name, cells, self.rows, first.decimal, first.named, unit="".join(units)
+        )
+        column.declared, column.words = first.declared, first.words
+        return column

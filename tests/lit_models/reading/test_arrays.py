@@ -1,0 +1,93 @@
+import gzip
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import dump_svmlight_file
+
+from lit_models import read_table
+from lit_models.reading import grid
+from lit_models.reading.matching import read_like, stream_features
+
+
+def zipped(path, frame):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("rig/table.csv", frame.to_csv(index=False))
+        archive.writestr("rig/README.txt", "About these data")
+
+
+def libsvm(path, frame, zero_based=False):
+    dump_svmlight_file(frame.iloc[:, :-1], frame.label, str(path), zero_based=zero_based)
+
+
+FORMATS = {
+    "t.parquet": lambda path, frame: frame.set_axis(frame.index**2).to_parquet(path),
+    "t.csv.gz": lambda path, frame: frame.to_csv(path, index=False),
+    "t.zip": zipped,
+    "t.npy": lambda path, frame: np.save(path, frame.to_numpy()),
+    "records.npy": lambda path, frame: np.save(path, frame.to_records(index=False)),
+    "t.npz": lambda path, frame: np.savez_compressed(path, X=frame.iloc[:, :-1], y=frame.label),
+    "t.libsvm": libsvm,
+    "from_0.txt": lambda path, frame: libsvm(path, frame, zero_based=True),
+}
+
+
+def predicted(path, table):
+    return pd.concat(stream_features(path, table.expected(), print))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_training_testing_and_predicting(tmp_path, holds, gases, y, name):
+    path, frame = tmp_path / name, gases.assign(label=y)
+    FORMATS[name](path, frame)
+    holds(table := read_table(path), gases, y)
+    FORMATS[name](path, frame[18:22])
+    assert read_like(path, table.expected()).y.tolist() == [1, 1, 2, 2]
+    np.testing.assert_allclose(predicted(path, table), gases[18:22])
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_cut_file_is_refused_by_name(tmp_path, gases, y, name):
+    FORMATS[name](path := tmp_path / name, gases.assign(label=y))
+    content = path.read_bytes()
+    path.write_bytes(content[: content.rfind(b":") + 1 if b" 2:" in content else 500])
+    with pytest.raises(ValueError, match=f"^{name}: .*damaged"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.zip", "t.npz"])
+def test_the_size_limit_is_on_the_unpacked_size(tmp_path, monkeypatch, gases, y, name):
+    FORMATS[name](path := tmp_path / name, pd.concat([gases.assign(label=y)] * 100))
+    monkeypatch.setattr(grid, "MAX_BYTES", 5 * path.stat().st_size)
+    with pytest.raises(ValueError, match="past the limit"):
+        read_table(path)
+
+
+def test_images_in_a_split_with_text_labels(tmp_path, holds, faults):
+    X, path = np.random.default_rng(0).random((60, 2, 3)), tmp_path / "t.npz"
+    np.savez(path, x_train=X[:50], y_train=faults[:50], x_test=X[50:], y_test=faults[50:])
+    holds(read_table(path), X.reshape(60, 6), faults)
+
+
+def test_pickled_arrays_are_refused(tmp_path, gases, faults):
+    np.savez(tmp_path / "t.npz", X=gases, y=faults.astype(object))
+    with pytest.raises(ValueError, match="never unpickled"):
+        read_table(tmp_path / "t.npz")
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_sparse_file_leaves_out_columns_at_either_end(tmp_path, saved, gases, y, first):
+    libsvm(tmp_path / "t.txt", gases.assign(label=y), zero_based=first == 0)
+    table = read_table(saved(gzip.compress((tmp_path / "t.txt").read_bytes()), "t.gz"))
+    X = predicted(saved(f"0\n0 {first + 1}:2.5\n"), table)
+    assert X.values.tolist() == [[0, 0, 0, 0, 0], [0, 2.5, 0, 0, 0]]
+
+
+def test_text_needs_no_other_formats_library(saved, gases, y):
+    code = "import sys, lit_models; lit_models.read_table(sys.argv[1]); print(*sys.modules)"
+    command = [sys.executable, "-c", code, saved(gases.assign(label=y))]
+    loaded = set(subprocess.check_output(command, text=True).split())
+    assert not loaded & {"sklearn", "torch", "matio", "python_calamine", "pyarrow.parquet"}
