@@ -22,6 +22,7 @@ _LIBSVM_BYTES = 1 << 20  # a line with as many features as a table may have
 
 def numpy_variables(path: Path) -> dict[str, Variable]:
     """The arrays of a .npy or .npz file, with their samples along the first axis."""
+    check_bytes(path.stat().st_size)
     try:
         with path.open("rb") as file:
             content = np.load(file, allow_pickle=False)

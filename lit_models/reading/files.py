@@ -12,7 +12,7 @@ import numpy as np
 from lit_models.data.names import PART, NotHere
 from lit_models.reading import arrays
 from lit_models.reading.folders import Files, is_npz, magic_of
-from lit_models.reading.grid import MAX_COLUMNS, Options, Parts, check_bytes, prefixed
+from lit_models.reading.grid import MAX_COLUMNS, Options, Parts, prefixed
 from lit_models.reading.parts import choose
 from lit_models.reading.places import Source
 from lit_models.reading.text_files import TextGrid
@@ -114,7 +114,6 @@ def _file_readings(
     if magic.startswith(b"PAR1"):
         return [{"": arrays.parquet_grid(path)}], ""
     if magic.startswith(b"\x93NUMPY") or is_npz(path):
-        check_bytes(path.stat().st_size)
         variables = arrays.numpy_variables(path)
     # Version 4 has no signature, and `save -ascii` writes text under any name.
     elif (path.suffix.lower() == ".mat" and b"\0" in magic) or magic.startswith(b"MATLAB "):

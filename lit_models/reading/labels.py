@@ -9,7 +9,15 @@ import numpy as np
 from lit_models.data.columns import Column
 from lit_models.data.names import PREDICTION, QUANTITY, NotHere, label_rank
 from lit_models.data.selection import restates
-from lit_models.reading.classes import FEW, SEVERAL_FILES, is_dense, join_flags, objection, unfit
+from lit_models.reading.classes import (
+    FEW,
+    SEVERAL_FILES,
+    is_dense,
+    is_pattern,
+    join_flags,
+    objection,
+    unfit,
+)
 
 _LISTED = 40  # candidates in a question, beside the likely ones; an image has hundreds
 _PIXEL_LEVELS = 10  # a scale with more steps is no rating, and so no set of classes
@@ -36,7 +44,9 @@ def named_label(columns: Sequence[Column], useful: Sequence[Column]) -> Column |
     if fit := [column for column in named if objection(column) is None]:
         best = max(ranks[column] for column in fit)
         rivals = [Candidate([column], column) for column in fit if ranks[column] == best]
-        return (_only(rivals) or _ask(rivals, [])).joined
+        if chosen := _only(rivals):
+            return chosen.joined
+        raise _question(rivals, [])
     for column in named:
         # To take another column would answer another question. A "diagnosis" may be free text.
         if ranks[column] == 3 or column.is_numeric or len(column.sample.counts) <= FEW:
@@ -65,7 +75,9 @@ def likely_label(
         raise NotHere(unfit(last))
     chosen = _only(likely)
     if chosen is None or _is_doubtful(chosen, candidates, useful, columns[-1]):
-        chosen = _ask(likely, candidates)
+        if parts is not None and not ask:
+            likely.append(Candidate([parts], parts))
+        raise _question(likely, candidates)
     return chosen.parts
 
 
@@ -79,7 +91,6 @@ def _candidates(useful: Sequence[Column]) -> list[Candidate]:
         groups = [group for group in groups if len(group) > 1 or group[0] not in block]
         if len(flags) > 1 and flags not in groups:
             groups.append(flags)
-    groups.sort(key=lambda group: group[0] is not useful[0])
     joined = [Candidate(g, join_flags(g, f"{g[0].name}..{g[-1].name}")) for g in groups]
     return [c for c in joined if len(c.parts) == 1 or could_be_label(c.joined)]
 
@@ -131,18 +142,18 @@ def _only(rivals: list[Candidate]) -> Candidate | None:
     return max(reversed(rivals), key=lambda rival: rival.is_words)
 
 
-def _ask(likely: list[Candidate], candidates: list[Candidate]) -> Candidate:
+def _question(likely: list[Candidate], candidates: list[Candidate]) -> ValueError:
     others = [candidate for candidate in candidates if candidate not in likely]
     listed = likely + others[:_LISTED]
     shown = ", ".join(f"{c.joined.name!r} ({len(c.joined.counts)} values)" for c in listed)
     if len(others) > _LISTED:
         shown += f" and {len(others) - _LISTED:,} more"
     if len(listed) > 1:
-        raise ValueError(
+        return ValueError(
             f"several columns could be the label: {shown}. "
             "Choose one with --label, by name or by position from 1."
         )
-    raise NotHere(
+    return NotHere(
         f"no column is clearly the label: {shown} could be, but may as well be a measurement. "
         "Name the column of classes with --label. "
         "This tool classifies; it does not predict quantities."
@@ -156,9 +167,7 @@ def _no_classes(last: Column) -> str:
         "If there is a column of classes, name it with --label."
     )
     if len(last.counts) == 1:
-        message = (
-            f"its last column, {last.name!r}, holds a single class or a constant, and " + message
-        )
+        message = f"its last column holds a single class or a constant, so {message}"
     return f"{message} {SEVERAL_FILES}"
 
 
@@ -169,7 +178,8 @@ def _rank(column: Column, columns: Sequence[Column]) -> int:
 
 
 def _is_hinted(candidate: Candidate, columns: Sequence[Column]) -> bool:
-    return any(_rank(part, columns) for part in candidate.parts)
+    hinted = any(_rank(part, columns) for part in candidate.parts)
+    return hinted and not is_pattern(candidate.parts)
 
 
 def _few_values(column: Column, most: int) -> bool:

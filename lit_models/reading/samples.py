@@ -14,7 +14,7 @@ from lit_models.reading import classes, labels
 from lit_models.reading.files import first_reading
 from lit_models.reading.folders import Files, open_files
 from lit_models.reading.folders import Paths as Paths
-from lit_models.reading.grid import Options, Parts, prefixed
+from lit_models.reading.grid import Options, Parts, check_bytes, prefixed
 from lit_models.reading.layout import Layout
 from lit_models.reading.parts import is_split
 from lit_models.reading.places import Source
@@ -73,6 +73,7 @@ def read_samples(
     # An iterator would be spent on the first sheet that is tried.
     refs = [list(r) if isinstance(r, Iterator) else r for r in (label, drop, keep, aside)]
     with open_files(path) as files:
+        check_bytes(sum(file.stat().st_size for file in files.paths.values()))
         return first_reading(files, given, lambda p: _to_samples(files, p, given, refs), refs[0])
 
 
@@ -84,24 +85,10 @@ def _to_samples(files: Files, parts: Parts, options: Options, refs: Sequence[Any
     useless = _useless(free, stack.columns[0].name)
     if stack.first.grid.transposed and not options.transpose:
         _check_turned(stack)
-    flags, found = _find_label(
-        stack, [c for c in free if c not in roles.keep], useless, added, roles
-    )
-
+    flags, found = _find_label(stack, free, useless, added, roles)
     # Of the added columns, only the files' names are of use unasked: they are the rows' groups.
     added = [c for c in added if c.name == "file" or c in flags + roles.aside]
-    order = [column.name for column in stack.columns + added]
-    grid = stack.first.grid
-    source = Source(
-        [flag.name for flag in flags],
-        order,
-        any(column.named for column in free if column not in flags),
-        grid.transposed,
-        options.lasting(grid.encoding),
-        [column.name for column in added],
-        classes.is_pattern(flags),
-        grid.first_index,
-    )
+    source = _source(stack, flags, added, options)
     label, notes = _read_label(stack, flags, source)
     codes, names, labelled, left_out = classes.labelled_rows(label)
     notes = files.notes + stack.notes() + notes + left_out
@@ -113,7 +100,7 @@ def _to_samples(files: Files, parts: Parts, options: Options, refs: Sequence[Any
     aside = roles.aside
     if labelled is not None:
         features, aside = take_rows(features, labelled), take_rows(aside, labelled)
-        useless = _useless(features, order[0])
+        useless = _useless(features, source.columns[0])
     useless |= dict.fromkeys(source.added, "file names")
     return Samples(
         features,
@@ -128,6 +115,20 @@ def _to_samples(files: Files, parts: Parts, options: Options, refs: Sequence[Any
         [column.name for column in roles.keep],
         dropped,
         {column.name: useless[column.name] for column in features if column.name in useless},
+    )
+
+
+def _source(stack: Stack, flags: list[Column], added: list[Column], options: Options) -> Source:
+    grid = stack.first.grid
+    return Source(
+        labels=[flag.name for flag in flags],
+        columns=[column.name for column in stack.columns + added],
+        named=any(column.named for column in stack.columns if column not in flags),
+        transposed=grid.transposed,
+        options=options.lasting(grid.encoding),
+        added=[column.name for column in added],
+        pattern=classes.is_pattern(flags),
+        first_index=grid.first_index,
     )
 
 
@@ -180,10 +181,8 @@ def _name_columns(stack: Stack) -> list[Column]:
 def _roles(columns: list[Column], added: list[Column], refs: Sequence[Any]) -> Roles:
     names, extra, every = [c.name for c in columns], [c.name for c in added], columns + added
     roles = Roles(*([every[i] for i in locate(ref, names, extra=extra)] for ref in refs))
-    left_out = roles.drop + roles.aside
-    if both := [
-        c.name for c in every if (c in roles.label) + (c in roles.keep) + (c in left_out) > 1
-    ]:
+    groups = (roles.label, roles.keep, roles.drop + roles.aside)
+    if both := [column.name for column in every if sum(column in group for group in groups) > 1]:
         raise ValueError(f"column {listing(both)} was given two roles that exclude each other.")
     return roles
 
@@ -203,6 +202,7 @@ def _find_label(
     """The label's column or its flag columns, and how it was recognised."""
     if roles.label:
         return roles.label, "as asked"
+    free = [column for column in free if column not in roles.keep]
     if not free:
         raise NotHere("no column is left for the label. Name it with --label.")
     grid, last = stack.first.grid, stack.columns[-1]

@@ -35,6 +35,7 @@ _SEPARATORS = {
     _SPACES: "spaces",
     _GAPS: "runs of spaces",
 }
+_SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES, _SPACES: _SPACES}
 _NO_TABLES = {
     r'\s*(<[?!a-zA-Z]+[ >]|\[?\s*\{\s*"|version https://git-lfs)': (
         "this is HTML, XML, JSON or a Git LFS pointer, not a table. "
@@ -58,17 +59,13 @@ class TextGrid(Grid):
         attributes = [found for line in lines if (found := _ATTRIBUTE.match(line))]
         names = [found[1] or found[2] or found[3] for found in attributes]
         self.quote = "'" if names else '"'
-        told = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
         # Blanked, not removed, so that rows keep their numbers.
-        lines = [
-            "\n" if line.startswith("```") or (names and line.startswith(("@", "%"))) else line
-            for line in (["\n", *lines[1:]] if told else lines)
-        ]
-        given = options.separator or (told and told[1])
-        given = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}.get(given or "", given)
-        if given and len(given) > 1 and given != _SPACES:
-            raise ValueError(f"the separator is one character, 'tab' or 'space', not {given!r}.")
-        self.separator = given or max(_SEPARATORS, key=lambda s: self._fitness(lines, s))
+        no_rows = ("```", "@", "%") if names else ("```",)
+        lines = ["\n" if line.startswith(no_rows) else line for line in lines]
+        given = options.separator
+        if lines and (told := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+            given, lines[0] = given or told[1], "\n"
+        self.separator = self._separator(lines, given)
 
         rows = self._split(lines, self.separator)
         self.width = max(map(len, rows), default=0)
@@ -180,6 +177,13 @@ class TextGrid(Grid):
                 raise ValueError(f"a quote in row {int(found[1]) + 1} is never closed.") from error
             raise ValueError(f"the text is damaged ({str(error).strip()}).") from error
 
+    def _separator(self, lines: list[str], given: str | None) -> str:
+        if not given:
+            return max(_SEPARATORS, key=lambda separator: self._fitness(lines, separator))
+        if len(given) > 1 and given not in _SPELLED_OUT:
+            raise ValueError(f"the separator is one character, 'tab' or 'space', not {given!r}.")
+        return _SPELLED_OUT.get(given, given)
+
     def _first_lines(self) -> list[str]:
         lines: list[str] = []
         size = rows = 0
@@ -254,6 +258,7 @@ def _encoding(path: Path, usual: str | None) -> str:
         raise ValueError("this is not text, nor any other format that is read.")
     if usual and not found.lower().startswith("utf"):
         return usual
+    # ASCII is the part of UTF-8 that the first rows happened to use.
     return "utf-8" if found == "ascii" else found
 
 

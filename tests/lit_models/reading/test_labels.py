@@ -156,6 +156,11 @@ def test_a_pattern_of_flags_is_the_class(read, holds, gases, y):
     assert (table.label, table.classes) == ("G,E", {"00": 20, "01": 20, "10": 20})
 
 
+def test_a_flag_beside_the_last_one_is_not_made_part_of_the_label(read, gases):
+    frame = gases.assign(valve_status=FLAG, q=[0, 1] * 30)
+    assert offered(read, frame) == ["valve_status", "q", "valve_status..q"]
+
+
 def test_na_is_a_class_only_among_codes(read, gases):
     assert read(gases.assign(label=["EU", "AS", "NA"] * 20)).classes["NA"] == 20
     assert len(read(gases.assign(label=["new", "worn", "NA"] * 20)).y) == 40

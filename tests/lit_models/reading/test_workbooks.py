@@ -62,6 +62,14 @@ def test_a_sheet_for_each_class(book, holds, gases, faults):
     holds(read_table(path, stack=True), gases, faults)
 
 
+def test_stacked_sheets_are_offered_beside_a_doubtful_column(book, gases):
+    gases.insert(2, "site", ["north", "south"] * 30)
+    path = book(new=gases[:30], worn=gases[30:])
+    with pytest.raises(ValueError, match="'site' .*'source' .*--label"):
+        read_table(path, stack=True)
+    assert read_table(path, stack=True, label="source").classes == {"new": 30, "worn": 30}
+
+
 def test_training_and_test_sheets_are_one_table(book, holds, gases, y):
     frame = gases.assign(y=y)
     path = book(训练集=frame[:45], 测试集=frame.iloc[45:, ::-1])
