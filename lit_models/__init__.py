@@ -14,6 +14,7 @@ _HOMES = {
     "MLELMClassifier": "estimators.elm",
     "PSOMLELMClassifier": "estimators.elm",
     "TunedMLELMClassifier": "estimators.elm",
+    "SplitPlan": "data.plan",
     "read_table": "table",
     "load": "model",
 }

@@ -1,4 +1,4 @@
-"""`read_table`, and the step from a file's columns to features, which a run takes after its split."""
+"""`read_table`, and the step from a file's columns to features, which follows a run's split."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lit_models.data.bookkeeping import no_feature
-from lit_models.data.columns import Column, take_rows
+from lit_models.data.columns import Column
 from lit_models.data.frames import frame_of
 from lit_models.data.groups import find_groups
 from lit_models.data.names import listing
@@ -39,14 +38,19 @@ class Table:
     """Each row's recording or batch as a number, if a column names them."""
     schema: Schema
     source: Source
-    file: str
+    name: str
+    origin: str
     found: str
     """How the label was recognised."""
     notes: list[str]
 
     @classmethod
     def of(
-        cls, samples: Samples, schema: Schema, groups: Column | None = None, check_types: bool = True
+        cls,
+        samples: Samples,
+        schema: Schema,
+        groups: Column | None = None,
+        check_types: bool = True,
     ) -> "Table":
         """The samples, read by a fitted schema."""
         remarks, wanted = Remarks(), set(schema.features)
@@ -67,10 +71,15 @@ class Table:
             None if groups is None else groups.codes,
             schema,
             samples.source,
-            f"{samples.name} ({samples.origin})",
+            samples.name,
+            samples.origin,
             samples.found,
             samples.notes + merges + remarks.notes(),
         )
+
+    @property
+    def _file(self) -> str:
+        return f"{self.name} ({self.origin})"
 
     @property
     def features(self) -> list[str]:
@@ -89,7 +98,7 @@ class Table:
     def summary(self) -> dict[str, Any]:
         """The account that `describe` gives, as plain values for JSON."""
         return {
-            "file": self.file,
+            "file": self._file,
             "rows": len(self.y),
             "features": self.features,
             "text_features": list(self.schema.categories),
@@ -104,7 +113,7 @@ class Table:
         text, classes = list(self.schema.categories), self.classes
         shown = [f"{name} ({count:,})" for name, count in classes.items()]
         entries = {
-            "File": [self.file],
+            "File": [self._file],
             "Rows": [f"{len(self.y):,}"],
             "Features": [f"{len(self.features):,}: {listing(self.features, 12)}"],
             "Text": [f"{len(text):,}: {listing(text, 12)}"] if text else [],
@@ -190,16 +199,7 @@ def group_column(samples: Samples) -> Column | None:
     """The column that names recordings or batches, if there is one."""
     candidates = [column for column in samples.columns if column.name not in samples.keep]
     with naming(samples.name):
-        return find_groups(candidates, frame_of(informative(samples)), pd.factorize(samples.y)[0])
-
-
-def take(samples: Samples, rows: np.ndarray) -> Samples:
-    """Some of the samples, with nothing left that the others have decided."""
-    columns, first = take_rows(samples.columns, rows), samples.source.columns[0]
-    reasons = {column.name: no_feature(column, column.name == first) for column in columns}
-    useless = {name: why for name, why in reasons.items() if why}
-    aside = take_rows(samples.aside, rows)
-    return replace(samples, columns=columns, y=samples.y[rows], aside=aside, useless=useless)
+        return find_groups(candidates, frame_of(informative(samples)), samples.codes)
 
 
 def fit_table(
@@ -208,13 +208,14 @@ def fit_table(
     """All of `samples`, with the features and the schema that `training` (by default all) gives."""
     training = training or samples
     order, source = samples.source.columns, samples.source
-    dropped = samples.dropped | {n: w for n, w in training.useless.items() if n not in samples.keep}
+    useless = {name: why for name, why in training.useless.items() if name not in samples.keep}
+    dropped = samples.dropped | useless
     if groups is not None:
         dropped[groups.name] = GROUPS
     suspects = [c for c in training.columns if c.name not in dropped and c.name not in samples.keep]
     later = set(order[order.index(source.labels[-1]) :])
     with naming(samples.name):
-        dropped |= leaks(suspects, training.y, later)
+        dropped |= leaks(suspects, training.codes, list(map(str, training.classes)), later)
         dropped = {name: dropped[name] for name in order if name in dropped}
         features = [column for column in training.columns if column.name not in dropped]
         if not features:

@@ -11,72 +11,62 @@ import numpy as np
 from sklearn.datasets import load_wine
 from sklearn.model_selection import train_test_split
 
-import lit_models
-from lit_models import report
-from lit_models.runs import RunFolder
+from lit_models import PSOSDAEClassifier, report
+from lit_models.cli.options import say
+from lit_models.run.rows import Parts, Rows
+from lit_models.run.run import Resources, Run, Settings
 
 HAND_SET = {"n1": 20, "n2": 10, "lr": 0.01, "noise": 0.3, "sparsity": 0.0}
 
 
-def experiment(args: argparse.Namespace, seed: int, run: RunFolder) -> dict:
-    X, y = load_wine(return_X_y=True, as_frame=True)
-    X_train, X_test, y_train, y_test = train_test_split(
-        X, y, test_size=0.3, stratify=y, random_state=seed
-    )
-    tuned = lit_models.PSOSDAEClassifier(
-        recipe="reference",
-        n_trials=args.trials,
-        sampler="classic" if args.classic else "guided",
-        storage=run.storage,
-        study_name=f"wine{'-classic' * args.classic}-seed{seed}",
-        gpus=args.gpus,
-        verbose=True,
-        random_state=seed,
-    )
-    try:
-        tuned.fit(X_train, y_train)
-    finally:  # after Ctrl-C, this is the best model so far
-        if hasattr(tuned, "model_") and run.results() is None:
-            tuned.save(run.path / "model")
-    hand_set = lit_models.PSOSDAEClassifier(
-        recipe="reference", space=HAND_SET, n_trials=1, random_state=seed
-    ).fit(X_train, y_train)
+class WineRun(Run):
+    """The reference protocol: its own split, network and rivals, and three figures."""
 
-    # Only now are the test rows used.
-    ours, untuned = (
-        report.score(name, y_test, m.predict(X_test), m.predict_proba(X_test), classes=m.classes_)
-        for name, m in (("PSO-SDAE", tuned), ("Hand-set SDAE", hand_set))
-    )
-    rivals = report.score_baselines(
-        X_train, y_train, X_test, y_test, models=("mlp", "svm"), seed=seed
-    )
-    scores = [ours, *rivals, untuned]
-    results = {
-        "test_accuracy": ours.accuracy.value,
-        **tuned.summary(),
-        **report.comparison_json(scores),
-        "summary": report.comparison_table(scores),
-    }
-    with run.finishing(results, {"trials": args.trials}):
-        tuned.save(run.path / "model")
-        report.save_figures(run.path / "figures", ours, report.History(*tuned.history()))
-    return results
+    baselines = ("mlp", "svm")
+
+    def __init__(self, args: argparse.Namespace, seed: int, out: Path) -> None:
+        X, y = load_wine(return_X_y=True, as_frame=True)
+        X_train, X_test, y_train, y_test = train_test_split(
+            X, y.to_numpy(), test_size=0.3, stratify=y, random_state=seed
+        )
+        self.sampler = "classic" if args.classic else "guided"
+        study = f"wine-classic-seed{seed}" if args.classic else f"wine-seed{seed}"
+        super().__init__(
+            Parts.ready(Rows(X_train, y_train), Rows(X_test, y_test)),
+            out,
+            Settings(seed=seed, scoring="accuracy"),
+            Resources(trials=args.trials, gpus=args.gpus, storage=args.storage, study=study),
+            identity={"data": "wine", "seed": seed, "classic": args.classic},
+            say=say,
+        )
+
+    def estimator(self, **changes):
+        return super().estimator(recipe="reference", sampler=self.sampler, **changes)
+
+    def untuned(self):
+        hand_set = PSOSDAEClassifier(
+            recipe="reference", space=HAND_SET, n_trials=1, random_state=self.settings.seed
+        )
+        hand_set.fit(self.parts.train.X, self.parts.train.y, groups=self.parts.plan)
+        return self.score("Hand-set SDAE", hand_set.model_)
+
+    def draw(self, estimator, scores, notes):
+        history = report.History(*estimator.history())
+        report.save_figures(self.folder.path / "figures", scores[0], history)
 
 
 def main(args: argparse.Namespace) -> None:
-    out = args.out or Path("runs", "wine" + "-classic" * args.classic)
+    out = args.out or Path("runs", "wine-classic" if args.classic else "wine")
     accuracies: dict[str, list[float]] = {}
     for seed in range(args.seed, args.seed + args.repeats):
         folder = out if args.out and args.repeats == 1 else out / f"seed{seed}"
-        run = RunFolder(
-            folder, {"data": "wine", "seed": seed, "classic": args.classic}, args.storage
-        )
+        run = WineRun(args, seed, folder)
+        if not run.is_finished():
+            say("\n".join(run.parts.notes))
         results = run.results()
-        if results is None or results["n_trials"] < args.trials:
-            with run.interruptible():
-                results = experiment(args, seed, run)
         best = ", ".join(f"{name} {value:.4g}" for name, value in results["best_params"].items())
-        print(f"Results and figures: {folder}\nTo see the trials:   {run.dashboard_command()}")
+        dashboard = run.folder.dashboard_command()
+        print(f"Results and figures: {folder}\nTo see the trials:   {dashboard}")
         print(f"Best position:       {best}\n\n{results['summary']}\n")
         for model in results["models"]:
             accuracies.setdefault(model["name"], []).append(100 * model["accuracy"]["value"])

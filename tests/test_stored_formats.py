@@ -1,5 +1,6 @@
 """Runs that earlier releases stored. Never regenerate these fixtures: add new ones beside them."""
 
+import io
 import json
 import shutil
 from contextlib import closing
@@ -10,8 +11,9 @@ import optuna
 import pandas as pd
 import pytest
 
-from lit_models import load, read_table, report
+from lit_models import PSOSDAEClassifier, load, read_table, report
 from lit_models.cli import main
+from lit_models.data.plan import SplitPlan
 from lit_models.tuning.ledger import Ledger
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("fixtures/*/*/run.json"))
@@ -31,7 +33,7 @@ def trials(run):
 
 def test_the_model_predicts_what_it_did(run):
     stored, model = pd.read_csv(f"{run}-predictions.csv"), load(run)
-    X = read_table("data.csv").X
+    X = read_table("data.csv", keep=model.features).X
     assert model.predict(X).tolist() == stored["prediction"].tolist()
     np.testing.assert_allclose(model.predict_proba(X), stored.iloc[:, -3:], atol=1e-5)
 
@@ -59,6 +61,23 @@ def test_the_study_opens_whole_and_can_be_extended(run, monkeypatch, capsys):
     # Whatever today's defaults are, the study keeps its own ranges.
     first, *_, last = trials(run)[0].trials
     assert last.distributions == first.distributions
+
+
+def test_the_command_predicts_what_it_did(run, capsys):
+    assert main(["predict", str(run), "data.csv"]) == 0
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    pd.testing.assert_frame_equal(found, pd.read_csv(f"{run}-predictions.csv"), atol=1e-5)
+
+
+def test_an_estimator_continues_a_study_on_the_folds_that_it_began_with(tmp_path):
+    shutil.copytree(Path(__file__).parent / "fixtures/v2-drift", tmp_path, dirs_exist_ok=True)
+    X = pd.read_csv(tmp_path / "data.csv")
+    y = X.pop("fault").to_numpy()
+    train, _ = SplitPlan.before_plans(X).holdout(y)
+    model = PSOSDAEClassifier(n_trials=3, cv=1, ensemble=1, storage=tmp_path / "sdae/study.db")
+    before = trials(tmp_path / "sdae")[1]
+    assert model.fit(X.iloc[train], y[train]).plan_.reach and "0.2.0" in model.notes_[0]
+    assert trials(tmp_path / "sdae")[1][:-1] == before
 
 
 def test_a_range_that_the_user_changes_is_still_refused(tmp_path):

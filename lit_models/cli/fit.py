@@ -1,10 +1,13 @@
-"""`psotune fit`: its options. The work is in `run.py`, which takes seconds to import."""
+"""`psotune fit`: its options, and what it prints. The work is a `Run`'s."""
 
 import argparse
 import math
 import time
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
 
-from lit_models.cli.options import add_table_arguments, add_test_arguments
+from lit_models.cli.options import add_table_arguments, add_test_arguments, say, table_options
 
 SCORINGS = ("brier", "log_loss", "accuracy", "balanced_accuracy", "f1_macro")
 
@@ -72,9 +75,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     began = time.monotonic()
-    from lit_models.cli.run import fit
+    from lit_models.run.rows import Data
+    from lit_models.run.run import Resources, Run, Settings
 
-    return fit(args, began)
+    def options(kind: type) -> dict[str, Any]:
+        return {f.name: getattr(args, f.name) for f in fields(kind) if hasattr(args, f.name)}
+
+    part = {"sheet": args.test_sheet, "variables": args.test_variables}
+    part = {name: value for name, value in part.items() if value is not None}
+    data = Data(
+        files=args.files,
+        reading=table_options(args),
+        group=args.group,
+        time=args.time,
+        test=args.test or (args.files[0] if part else None),
+        test_reading=part,
+        test_size=args.test_size,
+    )
+    settings, resources = (
+        Settings(**options(Settings)),
+        Resources(**options(Resources), began=began),
+    )
+    job = Run.from_files(data, args.out or _default_folder(args), settings, resources, say)
+    if job.is_finished():
+        say(f"This run is finished. --trials above {job.results()['n_trials']} extends it.")
+    print(job.results()["summary"])
+    print(
+        f"\nReport:  {job.folder.path / 'report.html'}\nTrials:  {job.folder.dashboard_command()}"
+    )
+    return 0
+
+
+def _default_folder(args: argparse.Namespace) -> Path:
+    first = Path(args.files[0]).resolve() if Path(args.files[0]).is_dir() else Path(args.files[0])
+    name = first.stem
+    if args.model != "sdae":
+        name += f"-{args.model}"
+    if args.seed:
+        name += f"-seed{args.seed}"
+    return Path("runs", name)
 
 
 def _whole(text: str) -> int:

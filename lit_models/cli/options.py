@@ -61,7 +61,11 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_test_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("test set")
-    group.add_argument("--test", metavar="FILE", help="a ready test set, a file or a folder; else rows are held out")
+    group.add_argument(
+        "--test",
+        metavar="FILE",
+        help="a ready test set, a file or a folder; else rows are held out",
+    )
     group.add_argument("--test-sheet", metavar="SHEET", help="the test set's sheet")
     group.add_argument("--test-variables", metavar="X,Y", help="the test set's Matlab variables")
 

@@ -8,12 +8,13 @@ import re
 import numpy as np
 
 from lit_models.data import names
+from lit_models.data.clocks import rises_evenly, steps_of
 from lit_models.data.columns import Column
 
 DATES = "dates or times"
 _NOT_REAL = "complex numbers (save their abs, or their real and imag parts)"
 _FILE_NAME = re.compile(
-    r".\.(?:csv|txt|tsv|dat|mat|xlsx?|wav|tdms|npy|npz|h5|bin|json|png|jpe?g|bmp|tiff?)$"
+    r".\.(?:csv|txt|tsv|dat|mat|xlsx?|wav|tdms|npy|npz|data|parquet|gz|zip|h5|bin|json|png|jpe?g|bmp|tiff?)$"
     r"|^[a-z]:\\",
     re.I,
 )
@@ -43,14 +44,13 @@ def no_feature(column: Column, first: bool = False) -> str | None:
         return _naming(column)
     if len(sample.present) < 3:
         return None
-    # For each row of the file, so that leaving out the test rows changes no step.
-    steps = np.diff(column.numbers[:_FIRST_ROWS]) / np.diff(column.rows[:_FIRST_ROWS])
-    steps = steps[~np.isnan(steps)]
+    numbers, rows = column.numbers[:_FIRST_ROWS], column.rows[:_FIRST_ROWS]
+    steps = steps_of(numbers, rows)
     if _is_dated(column, steps):
         return DATES
     if column.is_whole and (why := _numbering(column, steps, first)):
         return why
-    if len(sample.counts) >= 2 * _ENOUGH_VALUES and _are_even(steps):
+    if len(sample.counts) >= 2 * _ENOUGH_VALUES and rises_evenly(numbers, rows):
         return "rises or falls evenly with the row number"
     return None
 
@@ -78,9 +78,9 @@ def _naming(column: Column) -> str | None:
 def _is_dated(column: Column, steps: np.ndarray) -> bool:
     sample = column.sample
     values, low, high = len(sample.counts), sample.present.min(), sample.present.max()
-    if values > 2 and low > 1e7 and column.is_whole:
-        if all(_COMPACT_DATE.fullmatch(f"{value:.0f}") for value in sample.present[:200]):
-            return True
+    long_whole = values > 2 and low > 1e7 and column.is_whole
+    if long_whole and all(_COMPACT_DATE.fullmatch(f"{day:.0f}") for day in sample.present[:200]):
+        return True
     rising = len(steps) > 0 and (steps >= 0).mean() >= 0.9 and (steps > 0).mean() > 0.05
     in_epoch = any(start < low and high < end for start, end in _EPOCHS)
     if names.DATE.search(column.words) and values > 2:
@@ -109,10 +109,3 @@ def _numbering(column: Column, steps: np.ndarray, first: bool) -> str | None:
     if rows >= 20 and (identifier or (counter and long_numbers)):
         return "identifiers"
     return None
-
-
-def _are_even(steps: np.ndarray) -> bool:
-    if not len(steps) or abs(np.sign(steps).mean()) <= 0.5:
-        return False
-    step = np.median(steps)
-    return bool(step and (np.abs(steps - step) <= 0.01 * abs(step)).mean() >= 0.9)

@@ -37,8 +37,8 @@ def find_copies(frame: pd.DataFrame, y: np.ndarray) -> np.ndarray:
     equal = equal_rows(frame)
     if equal.max() + 1 == len(equal):
         return equal
-    by_chance = _by_chance(frame, y, equal)[equal]
     alike = joint_codes(equal, y)
+    by_chance = _by_chance(frame, y, equal, alike)[equal]
     repeats = np.gcd.reduce(np.bincount(alike))
     if repeats > _MOST_REPEATS or equal.max() + 1 < _REPEATED_ROWS:
         repeats = 1
@@ -52,23 +52,29 @@ def joint_codes(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return pd.factorize(one.astype(np.int64) * (int(other.max()) + 1) + other)[0]
 
 
-def _by_chance(frame: pd.DataFrame, y: np.ndarray, equal: np.ndarray) -> np.ndarray:
-    """For each distinct row, whether fresh data would repeat it about as often."""
-    _, first, sizes = np.unique(equal, return_index=True, return_counts=True)
-    classes = y[first]
+def _by_chance(
+    frame: pd.DataFrame, y: np.ndarray, equal: np.ndarray, alike: np.ndarray
+) -> np.ndarray:
+    """For each distinct row, whether fresh data would repeat it about as often.
+
+    `equal` numbers the distinct rows, and `alike` their parts of one class.
+    """
+    _, first, sizes = np.unique(alike, return_index=True, return_counts=True)
+    classes, owners, totals = y[first], equal[first], np.bincount(equal)
     class_sizes = np.bincount(y)[classes]
     expected = class_sizes.astype(float)
-    for codes, continuous in _variables(frame, len(first)):
+    for codes, continuous in _variables(frame, len(totals)):
         cells = joint_codes(codes, y)
-        alike = np.bincount(cells)[cells[first]]
+        sharing = np.bincount(cells)[cells[first]]
         # A continuous value is as common as other rows make it, not as its own copies do.
-        expected *= (alike - sizes if continuous else alike).clip(0) / class_sizes
-        if not (expected >= _EXPLAINED * sizes)[sizes > 1].any():
+        expected *= (sharing - sizes if continuous else sharing) / class_sizes
+        explained = np.bincount(owners, expected) >= _EXPLAINED * totals
+        if not explained[totals > 1].any():
             break
     usual = pd.Series(sizes).groupby(classes).transform("median").to_numpy()
-    state = sizes >= np.maximum(_STATE_FACTOR * usual, _STATE_SHARE * class_sizes)
-    alone = np.bincount(classes)[classes] == 1
-    return (expected >= _EXPLAINED * sizes) | state | (alone & (sizes > _MOST_REPEATS))
+    stands_out = sizes >= np.maximum(_STATE_FACTOR * usual, _STATE_SHARE * class_sizes)
+    whole_class = (sizes == class_sizes) & (sizes > _MOST_REPEATS)
+    return explained | (np.bincount(owners, stands_out | whole_class) > 0)
 
 
 def _variables(frame: pd.DataFrame, distinct_rows: int) -> Iterator[tuple[np.ndarray, bool]]:

@@ -7,19 +7,18 @@ says what it scores without them.
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from lit_models.data.columns import Column
 from lit_models.data.groups import misses
 from lit_models.data.selection import ENOUGH_ROWS, flags_by_class, telling_rows
 
 _SLACK = 0.04  # the mistakes allowed, as a share of the rows outside the commonest class
+_FLAG_SLACK = 0.15  # wider, since one flag marks few rows
 _MOST_ALONE = 3  # if more columns each give the class, and most do, the table is simply easy
 
 
-def giveaways(columns: Sequence[Column], labels: np.ndarray) -> dict[str, str]:
-    """The columns to be doubted, and why, from training rows."""
-    y = pd.factorize(labels)[0]
+def giveaways(columns: Sequence[Column], y: np.ndarray) -> dict[str, str]:
+    """The columns to be doubted, and why, from training rows and their class codes."""
     rows = telling_rows(y)
     if len(rows) - np.bincount(y[rows]).max() < ENOUGH_ROWS:
         return {}
@@ -55,8 +54,9 @@ def _follows_class(column: Column, y: np.ndarray) -> bool:
 def _covering_flags(columns: Sequence[Column], y: np.ndarray) -> list[str]:
     """Flags of one class each, if they mark the rows of all classes, or of all but one."""
     candidates = [c for c in columns if c.is_whole and len(c.counts) == 2]
-    sizes, names, covered = np.bincount(y), [], 0
-    for code, flags in flags_by_class(candidates, y).items():
+    sizes, covered = np.bincount(y), 0
+    names: list[str] = []
+    for code, flags in flags_by_class(candidates, y, _FLAG_SLACK).items():
         if len(np.unique(np.hstack([*flags.values()]))) >= (1 - _SLACK) * sizes[code]:
             names += flags
             covered += 1

@@ -19,13 +19,11 @@ _PURE = 0.95  # the share of rows that have their group's class, a few being mis
 def find_groups(columns: Sequence[Column], features: pd.DataFrame, y: np.ndarray) -> Column | None:
     """Of the columns that name the rows' sources, the one with the largest groups."""
     found = []
-    for column in columns:
-        others = features.drop(columns=column.name, errors="ignore")  if _may_name(column) else None
-        if others is None or not others.shape[1]:
-            continue
-        if names_pure_groups(column, y) or _names_batches(column, others, y):
-            if _can_be_held_out(column.codes + 1, y):
-                found.append(column)
+    for column in filter(_may_name, columns):
+        others = features.drop(columns=column.name, errors="ignore")
+        names_sources = names_pure_groups(column, y) or _names_batches(column, others, y)
+        if names_sources and others.shape[1] and _can_be_held_out(column.codes + 1, y):
+            found.append(column)
     return min(found, key=lambda column: len(column.counts), default=None)
 
 

@@ -9,8 +9,9 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from lit_models.data.preprocess import Preprocessor, as_frame
-from lit_models.data.splits import holdout, row_groups
+from lit_models.data.frames import to_pandas
+from lit_models.data.plan import SplitPlan
+from lit_models.data.preprocess import Preprocessor
 
 
 class Batches:
@@ -41,7 +42,7 @@ class TabularDataModule(pl.LightningDataModule):
     """Splits a table, and scales it with statistics of the training rows alone.
 
     `X` may hold text and missing values, and `y` any labels: batches hold their positions in
-    `classes`. `batch_size=None` is the full batch. Duplicate rows stay on one side of each split.
+    `classes`. `batch_size=None` is the full batch. The splits follow the split plan.
     """
 
     def __init__(
@@ -53,10 +54,12 @@ class TabularDataModule(pl.LightningDataModule):
         val_size: float = 0.0,
         test_size: float = 0.0,
         scaling: str = "standard",
+        groups: Any = None,
+        times: Any = None,
         seed: int = 0,
     ) -> None:
         super().__init__()
-        frame, labels = as_frame(X), np.asarray(y).ravel()
+        frame, labels = to_pandas(X), np.asarray(y).ravel()
         if len(frame) != len(labels) or not len(labels):
             raise ValueError(f"X has {len(frame)} rows and y has {len(labels)}.")
         if min(val_size, test_size) < 0 or val_size + test_size >= 1:
@@ -67,11 +70,11 @@ class TabularDataModule(pl.LightningDataModule):
         if (codes < 0).any():
             raise ValueError(f"Row {np.argmax(codes < 0) + 1} has no label.")
         self.rows = {"train": np.arange(len(codes))}
+        plan = SplitPlan.find(frame, codes, groups, times)
         for name, share in (("test", test_size), ("val", val_size / (1 - test_size))):
             if share:
                 rest = self.rows["train"]
-                groups = row_groups(frame.iloc[rest])
-                train, held = holdout(codes[rest], groups, fraction=share, seed=seed)
+                train, held = plan.take(rest).holdout(codes[rest], share, seed)
                 self.rows |= {"train": rest[train], name: rest[held]}
         train = self.rows["train"]
         self.preprocessor = Preprocessor.fit(frame.iloc[train], scaling, codes[train])

@@ -10,12 +10,15 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from lit_models.data.clocks import classes_in_runs, rises_evenly, rises_steadily
 from lit_models.data.copies import joint_codes
 
 FEWEST_ROWS = 20
 _FALSE_ALARMS = 5e-4  # of each of the two tests, on independent rows
 # Weaker autocorrelations flatter no score: of one column, and on average over the columns.
 _ONE_COLUMN, _ALL_COLUMNS = 0.4, 0.15
+# A likeness that is neither this strong nor, summed over all distances, this lasting is harmless.
+_STRONG, _LASTING = 0.3, 1.5
 _FADED = 0.1  # the share of the neighbours' likeness at which rows count as independent
 _PAIRS, _MOST_COLUMNS = 4000, 500  # more would only cost time
 _CLIPPED = 0.025  # of each tail, so that a few wild readings decide nothing
@@ -44,7 +47,9 @@ def reach(frame: pd.DataFrame, y: np.ndarray) -> int:
         return 0
     likeness = np.array(correlograms)[alike].mean(axis=0)
     faded = likeness < _FADED * likeness[0]
-    return int(lags[faded.argmax()] if faded.any() else lags[-1])
+    distance = int(lags[faded.argmax()] if faded.any() else lags[-1])
+    total = np.interp(np.arange(1, distance), lags, likeness).sum()
+    return distance if total >= _LASTING or np.mean(nearest) >= _STRONG else 0
 
 
 def alike_within(frame: pd.DataFrame, y: np.ndarray, groups: np.ndarray) -> bool:
@@ -163,12 +168,13 @@ def _sorting(frame: pd.DataFrame, y: np.ndarray) -> tuple[np.ndarray, bool, list
             codes, levels = pd.factorize(frame.iloc[:, place], use_na_sentinel=False)
             if len(levels) <= _FEW_VALUES:
                 strata = joint_codes(strata, codes)
-            elif not _counts_rows(values[place], rows, y):
+            elif not _is_clock(frame.iloc[:, place], y):
                 trend = True
     return strata, trend, list(frame.columns[~free])
 
 
-def _counts_rows(values: np.ndarray, rows: np.ndarray, y: np.ndarray) -> bool:
-    """Whether a column rises by even steps: it is a clock, and the table was not sorted by it."""
-    rates = (np.diff(values) / np.diff(rows))[np.diff(y[rows]) == 0]
-    return bool(np.isclose(rates, np.nanmedian(rates), rtol=0.01).mean() > 0.9 and rates.all())
+def _is_clock(column: pd.Series, y: np.ndarray) -> bool:
+    """Whether a column in order tells the time, so that the table was not sorted by it."""
+    rows = _some(len(y), _PAIRS)
+    values = _numbers(column.iloc[rows])
+    return rises_evenly(values, rows) or (classes_in_runs(y) and rises_steadily(values, rows))

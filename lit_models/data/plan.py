@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 
 from lit_models.data import frames, neighbours
-from lit_models.data.copies import find_copies, joint_codes
+from lit_models.data.copies import equal_rows, find_copies, joint_codes
 from lit_models.data.groups import find_groups
 from lit_models.data.names import counted
 
 Split = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 
+VALIDATION_SHARE = 0.2
+_FIVE_FOLDS, _THREE_FOLDS = 1_000, 3_000  # the most rows for each
 _FIRST_FOLD = 0.4  # the share of the time that the earliest fold trains on
 _MOST_GAP = 0.3  # the share of a class's training rows that a gap may take
-_FEWEST_BLOCKS = 6  # an interval from fewer would run from nothing to everything
+_FEWEST_BLOCKS = 8  # an interval from fewer would run from nothing to everything
 _MIXED = (0.1, 0.6)  # of each class in the table's last 30%, if one stretch is to serve them all
 
 
@@ -56,6 +58,20 @@ class SplitPlan:
                 name, groups = column.name, column.codes
                 frame = frame.drop(columns=name)
         return cls.given(len(y), groups, times).completed(frame, y, name)
+
+    @classmethod
+    def before_plans(cls, X: Any, groups: Any = None, times: Any = None) -> SplitPlan:
+        """How release 0.2.0 split, which the runs and studies that it stored need to go on.
+
+        All equal rows were copies, and a group had the time of its first row.
+        """
+        units = equal_rows(frames.as_frame(X))
+        plan = cls.given(len(units), groups, times)
+        units = linked(units, plan.units)
+        if plan.position is None:
+            return replace(plan, units=units)
+        start = pd.Series(plan.position).groupby(units).transform("min").to_numpy()
+        return replace(plan, units=units, position=start)
 
     def completed(self, frame: pd.DataFrame, y: Any, column: str | None = None) -> SplitPlan:
         """With the copies and the likeness of neighbours. `column` names the plan's groups."""
@@ -124,6 +140,14 @@ class SplitPlan:
             splits = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(k)]
         return [(train, held) for train, held in splits if len(train) and len(held)]
 
+    def validation(self, y: Any, seed: int = 0) -> list[Split]:
+        """As many folds as a table of this size needs; for a large one, a single split."""
+        rows = len(self.units)
+        if rows <= _THREE_FOLDS:
+            return self.folds(y, 5 if rows <= _FIVE_FOLDS else 3, seed)
+        train, held = self.holdout(y, VALIDATION_SHARE, seed)
+        return [(train, held)] if len(train) and len(held) else []
+
     def evidence(self) -> np.ndarray:
         """Number the rows so that an interval may count each number as one observation."""
         if not self.reach or self.position is None:
@@ -135,15 +159,10 @@ class SplitPlan:
         block = pd.Series(stretch).groupby(stretch).cumcount().to_numpy() // length
         return joint_codes(stretch, block)[rows]
 
-    def clear_of(self, y: Any, train: np.ndarray, held_positions: np.ndarray) -> np.ndarray:
-        """`train` without the gap: its rows that are within reach of a held-out position."""
-        if not self.reach or self.position is None or not len(held_positions):
-            return train
-        held, own = np.sort(held_positions), self.position[train]
-        after = np.searchsorted(held, own).clip(max=len(held) - 1)
-        distance = np.minimum(np.abs(held[after] - own), np.abs(held[(after - 1).clip(0)] - own))
-        nearness = pd.Series(distance).groupby(_classes(y)[train]).rank(method="max", pct=True)
-        return train[(distance > self.reach) | (nearness.to_numpy() > _MOST_GAP)]
+    def before_gap(self, y: Any) -> np.ndarray:
+        """The rows that are clear of whatever comes after the last of them."""
+        position = np.asarray(self.position)
+        return np.flatnonzero(self._is_clear(position.max() + 1 - position, _classes(y)))
 
     def describe(self) -> str:
         """How held-out rows are chosen, as the end of a sentence."""
@@ -159,7 +178,7 @@ class SplitPlan:
         if self.reach:
             how += f", beyond a gap, since rows up to {self.reach:,} apart are alike"
         if copies:
-            how += f", with {counted(copies, 'duplicate')} beside their originals"
+            how += f", keeping {counted(copies, 'duplicate')} on the side of their originals"
         return how
 
     def _strata(self, y: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
@@ -182,9 +201,24 @@ class SplitPlan:
             progress = (ranks - 0.5) / np.bincount(classes)[classes]
         return progress[self.units]
 
+    def _clear_of(self, y: np.ndarray, train: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """`train` without the gap: its rows within reach of a held-out row of their class."""
+        if not self.reach or self.position is None or not len(held):
+            return train
+        # On one line, with the classes far apart.
+        place = self.position + y * (self.position.max() + 2 * self.reach + 1)
+        others, own = np.sort(place[held]), place[train]
+        after = np.searchsorted(others, own).clip(max=len(others) - 1)
+        distance = np.minimum(abs(others[after] - own), abs(others[(after - 1).clip(0)] - own))
+        return train[self._is_clear(distance, y[train])]
+
+    def _is_clear(self, distance: np.ndarray, y: np.ndarray) -> np.ndarray:
+        nearness = pd.Series(distance).groupby(y).rank(method="max", pct=True).to_numpy()
+        return (distance > self.reach) | (nearness > _MOST_GAP)
+
     def _apart(self, y: np.ndarray, held: np.ndarray) -> Split:
-        positions = np.asarray(self.position)[held]
-        return self.clear_of(y, np.flatnonzero(~held), positions), np.flatnonzero(held)
+        train, test = np.flatnonzero(~held), np.flatnonzero(held)
+        return self._clear_of(y, train, test), test
 
     def _later(self, y: np.ndarray, start: float, end: float) -> Split:
         """Train before the share `start` of the time, and hold out from there to `end`."""
@@ -202,8 +236,11 @@ class SplitPlan:
         scored = after[before == 0].sum() + np.append(0, np.cumsum(after[spanning]))
         held = before == 0
         held[spanning[: np.argmax(trained**0.7 * scored**0.3)]] = True
-        train, test = early & ~held[self.units], late & held[self.units]
-        return self.clear_of(y, np.flatnonzero(train), position[test]), np.flatnonzero(test)
+        train, test = (
+            np.flatnonzero(early & ~held[self.units]),
+            np.flatnonzero(late & held[self.units]),
+        )
+        return self._clear_of(y, train, test), test
 
 
 def linked(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ class Schema:
     units: dict[str, str] | None = None
     """Of the measurements that have one. None for a model from before units were kept."""
     decimals: dict[str, str] = field(default_factory=dict)
-    """The decimal mark of the measurements that were written as text."""
+    """The decimal mark of the measurements that were written with commas, of either kind."""
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
     """For a text column, the other spellings that its categories had in training."""
     ignored: list[str] = field(default_factory=list)
@@ -82,10 +82,10 @@ class Schema:
         for column in columns:
             name = column.name
             if column.is_numeric:
-                missing[name] = np.count_nonzero(np.isnan(column.numbers))
+                missing[name] = len(column) - len(column.present)
                 if column.unit:
                     units[name] = column.unit
-                if column.mark == "," or (column.mark and column.cells.dtype == object):
+                if column.mark == "," or (column.mark and _has_commas(column)):
                     decimals[name] = column.mark
             else:
                 counts = pd.Series(column.counts, column.spellings[1]).sort_index()
@@ -130,7 +130,7 @@ class Schema:
 
     def select(self, X: Any) -> pd.DataFrame:
         """The training columns of an array or a frame, with each measurement as numbers."""
-        frame = self._match(frames.to_pandas(X))
+        frame = self._match(X)
         for name, unit in frame.attrs.get("units", {}).items():
             wanted = (self.units or {}).get(name, unit)
             # Not converted: the attribute outlives any arithmetic that its user has done since.
@@ -172,22 +172,23 @@ class Schema:
         texts = respell([others.get(text, text) for text in texts], known)
         return [None if text in MISSING and text not in known else text for text in texts]
 
-    def _match(self, table: pd.DataFrame) -> pd.DataFrame:
+    def _match(self, X: Any) -> pd.DataFrame:
         """By name where both sides have names, or else by position."""
-        unnamed = self.features == frames.default_names(len(self.features))
-        if self.numbered and set(table.columns) == set(range(len(self.features))):
-            return table[list(range(len(self.features)))].set_axis(self.features, axis=1)
+        table = frames.to_pandas(X)
         frame = frames.as_frame(table)
-        numbered = frames.is_numbered(table)
-        names = [str(name) for name in table.columns] if numbered else list(frame.columns)
-        places = match_names(self.features, names)
-        missing = [name for name in self.features if name not in places]
-        if set(missing) <= set(self.ignored):
-            # An ignored column that is absent borrows any other's place, since it is never read.
-            order = [places.get(name, 0) for name in self.features]
-            return frame.iloc[:, order].set_axis(self.features, axis=1)
-        if not numbered and (places or not unnamed):
-            raise ValueError(f"These columns are missing: {listing(missing, 50)}.")
+        if table is X or hasattr(X, "to_pandas"):
+            names = [str(name) for name in table.columns]
+            places = match_names(self.features, names)
+            if self.numbered and pd.api.types.is_integer_dtype(table.columns):
+                places = {f"x{number + 1}": place for place, number in enumerate(table.columns)}
+            missing = [name for name in self.features if name not in places]
+            if set(missing) <= set(self.ignored) and len(places) <= len(self.features):
+                # An ignored column that is absent borrows another's place, as it is never read.
+                order = [places.get(name, 0) for name in self.features]
+                return frame.iloc[:, order].set_axis(self.features, axis=1)
+            unnamed = self.features == frames.default_names(len(self.features))
+            if not frames.is_numbered(table) and (places or not unnamed):
+                raise ValueError(f"These columns are missing: {listing(missing, 50)}.")
         if frame.shape[1] != len(self.features):
             raise ValueError(f"Expected {len(self.features)} columns, got {frame.shape[1]}.")
         return frame.set_axis(self.features, axis=1)
@@ -229,3 +230,8 @@ class Schema:
             return numbers
         remarks.converted[name] = column.unit, wanted
         return numbers * factor
+
+
+def _has_commas(column: Column) -> bool:
+    cells = column.sample.cells
+    return cells.dtype == object and any(isinstance(cell, str) and "," in cell for cell in cells)

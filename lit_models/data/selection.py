@@ -3,32 +3,33 @@
 from collections.abc import Collection, Sequence
 
 import numpy as np
-import pandas as pd
 
 from lit_models.data import names
+from lit_models.data.clocks import classes_in_runs, rises_steadily
 from lit_models.data.columns import Column, sample_rows
 from lit_models.data.groups import misses, names_pure_groups
 from lit_models.data.spellings import respell
 
 ENOUGH_ROWS = 10
-_LONG_RUN = 5  # rows of one class; a noisy boundary in a sorted feature makes shorter runs
-_STEADY = 13.3  # the 99% point of chi-squared with four degrees of freedom
 
 
-def leaks(columns: Sequence[Column], labels: np.ndarray, later: Collection[str]) -> dict[str, str]:
-    """The columns that give the class away, and how. `later` ones stand after the label."""
-    if len(labels) < ENOUGH_ROWS:
+def leaks(
+    columns: Sequence[Column], y: np.ndarray, classes: Sequence[str], later: Collection[str]
+) -> dict[str, str]:
+    """The columns that give away the class codes `y`, and how. `later` ones follow the label."""
+    if len(y) < ENOUGH_ROWS:
         return {}
-    y, uniques = pd.factorize(labels)
-    classes = [str(name) for name in uniques]
     rows = telling_rows(y)
-    starts = np.flatnonzero(np.diff(y, prepend=-1))
-    in_runs = np.median(np.diff(starts, append=len(y))) >= _LONG_RUN
+    in_runs = classes_in_runs(y)
     found: dict[str, str] = {}
     flags = []
     for column in columns:
         why = None
-        if in_runs and _is_clock(column):
+        if (
+            in_runs
+            and column.is_numeric
+            and rises_steadily(column.sample.numbers, column.sample.rows)
+        ):
             why = "rises steadily with the row number, as the classes change with it"
         elif 2 * len(column.sample.counts) <= len(column.sample):
             sample = column.sample if len(rows) == len(column.sample) else column.take(rows)
@@ -50,14 +51,21 @@ def telling_rows(y: np.ndarray) -> np.ndarray:
     return rows
 
 
-def flags_by_class(columns: Sequence[Column], y: np.ndarray) -> dict[int, dict[str, np.ndarray]]:
-    """For each class, the flags that are raised only in it, with the rows that they mark."""
+def flags_by_class(
+    columns: Sequence[Column], y: np.ndarray, slack: float
+) -> dict[int, dict[str, np.ndarray]]:
+    """For each class, the flags that are raised only in it, with the rows that they mark.
+
+    A flag may mark other classes `slack` times as often as one raised at random would.
+    """
     flags: dict[int, dict[str, np.ndarray]] = {}
+    shares = np.bincount(y) / len(y)
     for column in columns:
         marked = np.flatnonzero(column.numbers == 1)
-        counts = np.bincount(y[marked], minlength=1)
-        if len(marked) and counts.max() >= 0.99 * len(marked):
-            flags.setdefault(int(counts.argmax()), {})[column.name] = marked
+        if len(marked):
+            code = int(np.bincount(y[marked]).argmax())
+            if (y[marked] != code).mean() <= slack * (1 - shares[code]):
+                flags.setdefault(code, {})[column.name] = marked
     return flags
 
 
@@ -65,7 +73,7 @@ def _label_flags(
     columns: Sequence[Column], y: np.ndarray, classes: Sequence[str], later: Collection[str]
 ) -> dict[str, str]:
     """One flag may be a real feature (only birds have feathers); a full set is the label."""
-    flags, sizes = flags_by_class(columns, y), np.bincount(y)
+    flags, sizes = flags_by_class(columns, y, 0.01), np.bincount(y)
     found = {}
     whole = {n: c for c, own in flags.items() for n, rows in own.items() if len(rows) == sizes[c]}
     if len(set(whole.values())) >= max(2, len(classes) - 1):
@@ -75,25 +83,6 @@ def _label_flags(
         if len(kinds) > 1 and len(np.unique(np.hstack([*kinds.values()]))) >= 0.9 * sizes[code]:
             found |= dict.fromkeys(kinds, f"marks one kind of the class {classes[code]!r}")
     return found
-
-
-def _is_clock(column: Column) -> bool:
-    """Whether a column rises at a steady pace, as a clock or a counter does.
-
-    A measurement that the table was sorted by is dense in its middle and sparse in its tails.
-    """
-    sample = column.sample
-    if not column.is_numeric or len(sample.counts) < 2 * ENOUGH_ROWS:
-        return False
-    known = ~np.isnan(sample.numbers)
-    values, rows = sample.numbers[known], sample.rows[known]
-    steps = np.diff(values) / np.diff(rows)
-    if values.min() < 0 or max((steps >= 0).mean(), (steps <= 0).mean()) < 0.98:
-        return False
-    # Kruskal and Wallis's test of whether the steps differ between the fifths of the table.
-    ranks = pd.Series(np.abs(steps)).rank().to_numpy()
-    fifths = np.array_split(ranks - ranks.mean(), 5)
-    return bool(sum(part.sum() ** 2 / len(part) for part in fifths) <= _STEADY * ranks.var())
 
 
 def _decides(given: np.ndarray, wanted: np.ndarray, slack: float = 0.0) -> bool:

@@ -7,9 +7,7 @@ import unicodedata
 # a charge, and "t" a tonne or a time.
 _BASES = ("g", "m", "s", "A", "V", "W", "Wh", "Hz", "Pa", "N", "Nm", "J", "L", "l", "bar", "Ω")
 _POWERS = {"G": 9, "M": 6, "k": 3, "h": 2, "": 0, "c": -2, "m": -3, "μ": -6, "u": -6, "n": -9}
-_PREFIXED = {
-    prefix + base: (base, power) for base in _BASES for prefix, power in _POWERS.items()
-}
+_PREFIXED = {prefix + base: (base, power) for base in _BASES for prefix, power in _POWERS.items()}
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]\s*$")
 
 

@@ -4,29 +4,55 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lit_models.data.plan import SplitPlan
 from lit_models.elm import linalg
 from lit_models.elm.linalg import product
 
 
 class Folds:
-    """Stratified folds. `order` arranges the rows so that each fold is one stretch of them."""
+    """The plan's folds. `order` arranges the rows so that each fold is one stretch of them."""
 
-    def __init__(self, y: Tensor, n_classes: int, k: int, rng: np.random.Generator) -> None:
-        dealt = np.lexsort((rng.random(len(y)), y.cpu().numpy()))
-        folds = [dealt[i::k] for i in range(min(k, len(y)))]
-        self.sizes = [len(fold) for fold in folds]
-        self.order = torch.from_numpy(np.concatenate(folds)).to(y.device)
-        self.y = y[self.order]
+    def __init__(
+        self, y: Tensor, plan: SplitPlan, n_classes: int, k: int, rng: np.random.Generator
+    ) -> None:
+        labels, seed = y.cpu().numpy(), int(rng.integers(2**31))
+        everything = np.arange(len(y))
+        # Where too few rows differ to hold any out, they are scored as they are trained on.
+        splits = plan.folds(labels, k, seed) or [(everything, everything)]
+        held = [rows for _, rows in splits]
+        self.sizes = [len(rows) for rows in held]
+        self.scored = sum(self.sizes)
+        order = np.concatenate([*held, np.setdiff1d(everything, np.concatenate(held))])
+        self.order = torch.from_numpy(order).to(y.device)
+        self.y, self.plan = y[self.order], plan.take(order)
         self.targets = torch.nn.functional.one_hot(self.y, n_classes)
+        # Where each fold trains on just the other folds, they share their sums.
+        self.partition = all(
+            len(train) + len(rows) == self.scored == len(y) for train, rows in splits
+        )
+        place = np.argsort(order)
+        self.trained = [torch.from_numpy(place[train]).to(y.device) for train, _ in splits]
 
     def accuracy(self, h: Tensor, ridge: float) -> Tensor:
         """(particles,), for features (particles, rows, units) in `order`, which it overwrites."""
-        return (self.scores(h, ridge).argmax(-1) == self.y).double().mean(-1)
+        return (self.scores(h, ridge).argmax(-1) == self.y[: self.scored]).double().mean(-1)
 
     def scores(self, h: Tensor, ridge: float) -> Tensor:
-        """Each row's scores, from ridge regression with an intercept on the other folds."""
+        """Each held-out row's scores, from ridge regression with an intercept."""
         h -= h.mean(-2, keepdim=True)
+        if not self.partition:
+            return self._one_by_one(h, ridge)
         return (self._dual if h.shape[-2] <= h.shape[-1] else self._primal)(h, ridge)
+
+    def _one_by_one(self, h: Tensor, ridge: float) -> Tensor:
+        scores = []
+        parts = h[..., : self.scored, :].split(self.sizes, -2)
+        for rows, part in zip(self.trained, parts, strict=True):
+            own, targets = h[..., rows, :], self.targets[rows].to(h)
+            mean, shares = own.mean(-2, keepdim=True), targets.mean(0)
+            weight = linalg.ridge_solve(own.sub_(mean), targets - shares, ridge)
+            scores.append(product(part - mean, weight) + shares)
+        return torch.cat(scores, -2)
 
     def _primal(self, h: Tensor, ridge: float) -> Tensor:
         # Each fold's sums are taken once; the other folds' are the total less its own. A last

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from lit_models import training
 from lit_models.arguments import plain
+from lit_models.data.plan import SplitPlan
 from lit_models.elm.network import ELMNetwork
 from lit_models.elm.settings import Settings, SwarmSettings
 
@@ -34,6 +35,10 @@ class MLELM(pl.LightningModule):
         swarm: Makes it a PSO-ML-ELM: a dict, which may be empty, of `PSOMLELMClassifier`'s
             arguments from `n_particles` to `swarm_width`.
         verbose: Show the solves' progress on standard error.
+
+    Attributes:
+        plan: The `SplitPlan` of the rows, in the order of their batches, which the choice of `C`,
+            the calibration and the swarms follow. If it is None, the rows are searched for one.
     """
 
     def __init__(
@@ -63,6 +68,7 @@ class MLELM(pl.LightningModule):
             None if swarm is None else SwarmSettings(**given["swarm"]),
         )
         self.automatic_optimization = False
+        self.plan: SplitPlan | None = None
         self._batches: list[tuple[Tensor, Tensor]] = []
 
     def forward(self, x: Tensor) -> Tensor:
@@ -130,7 +136,7 @@ class MLELM(pl.LightningModule):
             torch.autocast(self.device.type, enabled=False),
             training.one_thread() if threads else nullcontext(),
         ):
-            self.net.solve(x, y.long(), self.track)
+            self.net.solve(x, y.long(), self.track, self.plan)
         self.optimizers().step()  # type: ignore[union-attr]
         self.trainer.should_stop = True
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lit_models.data.plan import SplitPlan
 from lit_models.elm.autoencoder import Autoencoder, draw
 from lit_models.elm.calibration import calibrate
 from lit_models.elm.layers import Layer, sensitivity, through
@@ -84,16 +85,19 @@ class ELMNetwork(nn.Module):
         ]
 
     @torch.no_grad()
-    def solve(self, x: Tensor, y: Tensor, track: Track = untracked) -> None:
+    def solve(
+        self, x: Tensor, y: Tensor, track: Track = untracked, plan: SplitPlan | None = None
+    ) -> None:
         """Set every weight from all the training rows `x` and their class numbers `y`."""
+        plan = plan or SplitPlan.find(x.double().cpu().numpy(), y.cpu().numpy())
         ridge = self.settings.C and 1 / self.settings.C
         # Apart, so that a swarm changes neither the rows nor the draws that it starts from.
         rng, swarm_rng, readout_rng = np.random.default_rng(self.settings.seed).spawn(3)
         swarms = None
         if self.swarm is not None:
-            swarms = Swarms(x, y, self.n_classes, ridge, self.swarm, swarm_rng, track)
+            swarms = Swarms(x, y, plan, self.n_classes, ridge, self.swarm, swarm_rng, track)
         layers = self._solve_hidden(x, rng, swarms, track)
-        fit = partial(fit_readout, layers, x, y, self.n_classes, ridge, readout_rng, track)
+        fit = partial(fit_readout, layers, x, y, plan, self.n_classes, ridge, readout_rng, track)
         try:
             readout = fit()
         except torch.linalg.LinAlgError:  # many equal rows can make rounding errors add up

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from lit_models import training
+from lit_models.data.plan import SplitPlan
 from lit_models.elm.autoencoder import Autoencoder
 from lit_models.elm.folds import Folds
 from lit_models.elm.layers import Layer, sensitivity, through
@@ -46,14 +47,16 @@ class Swarms:
         self,
         x: Tensor,
         y: Tensor,
+        plan: SplitPlan,
         n_classes: int,
         ridge: float | None,
         settings: SwarmSettings,
         rng: np.random.Generator,
         track: Track,
     ) -> None:
-        rows = torch.from_numpy(rng.permutation(len(x))[: settings.swarm_rows]).to(x.device)
-        self.folds = Folds(y[rows], n_classes, settings.cv, rng)
+        sample = rng.permutation(len(x))[: settings.swarm_rows]
+        rows = torch.from_numpy(sample).to(x.device)
+        self.folds = Folds(y[rows], plan.take(sample), n_classes, settings.cv, rng)
         self.x, self.n_classes = x[rows[self.folds.order]], n_classes
         self.ridge = ridge and ridge * len(rows) / len(x)
         self.settings, self.rng, self.track = settings, rng, track
@@ -148,7 +151,9 @@ class Swarms:
         """One ridge for all of a swarm's particles: the one that suits the first."""
         if self.ridge is not None:
             return self.ridge
-        return fit_readout(layers, x, self.folds.y, self.n_classes, None, self.rng).ridge
+        return fit_readout(
+            layers, x, self.folds.y, self.folds.plan, self.n_classes, None, self.rng
+        ).ridge
 
     def _fly(
         self,

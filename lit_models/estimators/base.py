@@ -1,7 +1,7 @@
 """The scikit-learn contract, shared by every estimator."""
 
 import os
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,26 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lit_models.data.preprocess import Columns, as_frame
+from lit_models.data.plan import SplitPlan
 from lit_models.data.scaling import Scaler
+from lit_models.data.schema import Schema
 from lit_models.model import Dense, Model, Network
+
+
+class TrainingRows(NamedTuple):
+    schema: Schema
+    frame: pd.DataFrame  # as `Schema.select` gives it
+    y: np.ndarray  # positions in `classes_`
+
+    def plan(self, groups: Any, times: Any) -> SplitPlan:
+        """`groups` may be a whole plan, as when a run has made one."""
+        if not isinstance(groups, SplitPlan):
+            return SplitPlan.find(self.frame, self.y, groups, times)
+        if len(groups.units) != len(self.y) or times is not None:
+            raise ValueError(
+                f"A split plan must be of these {len(self.y)} rows, and replaces times."
+            )
+        return groups
 
 
 class NetworkClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -23,17 +40,20 @@ class NetworkClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     model_: Model
 
     def fit(self, X: Any, y: Any) -> Self:
-        columns, matrix, codes = self._prepare(X, y)
-        scaler = Scaler.fit(matrix, len(columns.measurements), self.scaling, y=codes)
-        inputs = scaler.transform(matrix)
-        del matrix
-        network = Network(scaler, self._train(inputs, codes, self._seed()))
-        self.model_ = Model(columns, [network], self.classes_)
-        return self
+        return self._fit_one(self._prepare(X, y))
 
     def _train(self, x: np.ndarray, y: np.ndarray, seed: int) -> list[Dense]:
         """Layers for scaled float32 rows `x` and their positions `y` in `classes_`."""
         raise NotImplementedError
+
+    def _fit_one(self, rows: TrainingRows) -> Self:
+        matrix = rows.schema.encode(rows.frame)
+        scaler = Scaler.fit(matrix, len(rows.schema.measurements), self.scaling, y=rows.y)
+        inputs = scaler.transform(matrix)
+        del matrix
+        network = Network(scaler, self._train(inputs, rows.y, self._seed()))
+        self.model_ = Model(rows.schema, [network], self.classes_)
+        return self
 
     def predict(self, X: Any) -> np.ndarray:
         X = self._check(X)
@@ -74,8 +94,8 @@ class NetworkClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             return int(self.random_state)
         return int(generator.randint(2**31 - 1))
 
-    def _prepare(self, X: Any, y: Any) -> tuple[Columns, np.ndarray, np.ndarray]:
-        """Check the training data and set `classes_`. Returns the encoded rows and labels."""
+    def _prepare(self, X: Any, y: Any) -> TrainingRows:
+        """Check the training data and set `classes_`."""
         X = _table(X)
         validate_data(self, X, y, skip_check_array=True)
         y = column_or_1d(y, warn=True)
@@ -94,22 +114,22 @@ class NetworkClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if len(classes) < 2:
             raise ValueError(f"Training needs two classes, but y has one class: {classes[0]}.")
         self.classes_ = np.asarray(classes, dtype=y.dtype)
-        frame = as_frame(X)
-        columns = Columns.fit(frame)
-        return columns, columns.encode(frame), codes
+        schema = Schema.fit(X)
+        return TrainingRows(schema, schema.select(X), codes)
 
     def _check(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
         X = _table(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        if not isinstance(X, pd.DataFrame):  # the model matches a frame's columns by name
+            validate_data(self, X, reset=False, skip_check_array=True)
         return X
 
 
 def _table(X: Any) -> Any:
+    if hasattr(X, "to_pandas"):  # polars, pyarrow
+        X = X.to_pandas()
     if isinstance(X, pd.DataFrame) and X.size:
         return X
-    if hasattr(X, "to_pandas"):  # polars, pyarrow
-        return X.to_pandas()
     # NumPy would turn every cell of a list of mixed rows into text, missing ones too.
     mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
     return check_array(X, dtype=object if mixed else None, ensure_all_finite="allow-nan")

@@ -1,7 +1,7 @@
 """The ML-ELM as scikit-learn classifiers: plain, with swarms over its weights, and tuned."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -21,11 +21,18 @@ class _ELMClassifier(NetworkClassifier):
     gpus: int
     verbose: bool
 
+    def fit(self, X: Any, y: Any, groups: Any = None, times: Any = None) -> Self:
+        """`groups` and `times` shape the rows on which `C` is chosen, the probabilities are
+        calibrated and the swarms are scored, as they do a search's folds."""
+        rows = self._prepare(X, y)
+        self.plan_ = rows.plan(groups, times)
+        return self._fit_one(rows)
+
     def sensitivity(self, X: Any) -> float:
         """The mean of |d score / d scaled feature| over the rows of `X`, the classes and the
         features. Lower is more robust. The scores are the ridge's, before calibration."""
         X = self._check(X)
-        x = self.model_.networks[0].scaler.transform(self.model_.columns.encode(X), np.float64)
+        x = self.model_.networks[0].scaler.transform(self.model_.schema.encode(X), np.float64)
         return self.network_.sensitivity(torch.from_numpy(x))
 
     def _solve(
@@ -38,6 +45,7 @@ class _ELMClassifier(NetworkClassifier):
         module = MLELM(
             x.shape[1], len(self.classes_), swarm=swarm, verbose=self.verbose, **settings
         )
+        module.plan = self.plan_
         batch = torch.from_numpy(x), torch.from_numpy(y)
         training.fit(module, iter([batch]), device=training.devices(self.gpus)[0])
         self.network_ = module.net.cpu()

@@ -14,11 +14,13 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from lit_models import training
+from lit_models.data.plan import SplitPlan
 from lit_models.estimators.base import NetworkClassifier
 from lit_models.model import Model
 from lit_models.tuning import spaces
 from lit_models.tuning.fitness import DIRECTIONS, Fitness
-from lit_models.tuning.problem import Family, Fit, Problem, Space
+from lit_models.tuning.ledger import stored_settings
+from lit_models.tuning.problem import Family, Fit, Problem, Space, folds_digest
 from lit_models.tuning.search import DROPPING_ROWS, GLANCE, KEPT, history
 from lit_models.tuning.tune import Tuning
 from lit_models.tuning.validation import choose_folds
@@ -89,18 +91,30 @@ class SearchClassifier(NetworkClassifier):
     def fit(self, X: Any, y: Any, groups: Any = None, times: Any = None) -> Self:
         """Search, then train the final model on all the rows.
 
-        Rows of one of `groups` stay on one side of each fold. With `times`, each fold is scored
-        on later rows than it trains on. After Ctrl-C the estimator holds the best model so far.
+        The folds follow the split plan, which is found from the rows. Rows of one of `groups` stay
+        on one side of each fold. With `times`, each fold is scored on later rows than it trains
+        on. After Ctrl-C the estimator holds the best model so far.
         """
         began = time.monotonic()
         self._validate_params()
-        columns, matrix, codes = self._prepare(X, y)
+        rows = self._prepare(X, y)
+        self.plan_ = rows.plan(groups, times)
+        matrix, codes = rows.schema.encode(rows.frame), rows.y
         # A stored study can be continued only with the same folds.
         seed = 0 if self.storage is not None and self.random_state is None else self._seed()
         settings = self._defaults() | {k: v for k, v in vars(self).items() if v is not None}
-        folds, scored_on = choose_folds(matrix, codes, settings.get("cv"), groups, times, seed)
+        cv = settings.get("cv")
+        folds, scored_on = choose_folds(matrix, codes, cv, self.plan_, seed, groups)
+        stored = self._stored_folds(settings["scoring"])
+        if stored not in (None, folds_digest(folds)) and not isinstance(groups, SplitPlan):
+            earlier = SplitPlan.before_plans(matrix, groups, times)
+            old_folds, _ = choose_folds(matrix, codes, cv, earlier, seed, groups)
+            if folds_digest(old_folds) == stored:
+                folds, scored_on = old_folds, "the folds that release 0.2.0 drew for this study"
         pca = self.pca and int(self.pca)
-        problem = Problem(matrix, codes, len(columns.measurements), folds, seed, pca)
+        problem = Problem(
+            matrix, codes, len(rows.schema.measurements), self.plan_, folds, seed, pca
+        )
         family = self._family(problem)
         space = spaces.override(family.space(problem), self.space or {}, self._extra_names)
         drop_early = settings.get("drop_early", len(codes) > DROPPING_ROWS)
@@ -144,7 +158,7 @@ class SearchClassifier(NetworkClassifier):
                 self.study_, self.best_params_ = tuning.study, tuning.ranking[0]
                 self.ensemble_params_ = tuning.positions
                 self.n_fits_, self.search_seconds_ = tuning.n_fits, tuning.search_seconds
-                self.model_ = Model(columns, tuning.networks, self.classes_)
+                self.model_ = Model(rows.schema, tuning.networks, self.classes_)
         return self
 
     def summary(self) -> dict[str, Any]:
@@ -167,6 +181,13 @@ class SearchClassifier(NetworkClassifier):
         """Each trial's number, value and generation; the score's name; and its direction."""
         check_is_fitted(self, "model_")
         return history(self.study_.get_trials(False)), self.scoring_, DIRECTIONS[self.scoring_]
+
+    def _stored_folds(self, scoring: str) -> str | None:
+        """The digest of the folds of the study that `fit` would continue."""
+        if self.storage is None:
+            return None
+        name = f"{self.study_name}-coarse" if self.coarse_trials else self.study_name
+        return stored_settings(self.storage, name, DIRECTIONS[scoring]).get("folds")
 
     def _family(self, problem: Problem) -> Family:
         raise NotImplementedError

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,15 @@ except ModuleNotFoundError as error:
         "Export needs the onnx package: pip install onnx", name="onnx"
     ) from error
 
+from lit_models.data.names import listing
 from lit_models.data.scaling import LIMIT, Scaler
 from lit_models.data.schema import Schema
 from lit_models.files import atomic
 from lit_models.model.model import Model
 from lit_models.model.network import Network
+
+_SINGLE = np.finfo(np.float32)
+_MOST_BLUR = 2e-3  # of a column's spread; more would move the probabilities' second digit
 
 
 class _Graph:
@@ -39,10 +44,29 @@ class _Graph:
         return name
 
 
+def fine_columns(model: Model) -> list[str]:
+    """The measurements that vary so little beside their size that float32 would blur them."""
+    names = model.schema.measurements
+    blurred = np.zeros(len(names), bool)
+    for scaler in (network.scaler for network in model.networks):
+        with np.errstate(divide="ignore"):
+            spread = 1 / scaler.gain[: len(names)]
+        if scaler.knots is not None:
+            # The knots that lie one deviation either side of the median, or else the extremes.
+            inner = (scaler.knots[:, 45] - scaler.knots[:, 19]) / 2
+            spread = np.where(inner > 0, inner, np.ptp(scaler.knots, axis=1))
+            spread[spread == 0] = np.inf
+        size = np.abs(scaler.fill[: len(names)])
+        blurred |= size * _SINGLE.epsneg > _MOST_BLUR * spread
+        in_range = (size < _SINGLE.max / LIMIT) & (spread > _SINGLE.tiny)
+        blurred |= ~in_range | (np.isfinite(spread) & (spread > _SINGLE.max / LIMIT))
+    return [name for name, is_blurred in zip(names, blurred, strict=True) if is_blurred]
+
+
 def export(model: Model, path: str | os.PathLike[str]) -> None:
+    fine = fine_columns(model)
     g = _Graph()
-    columns = model.schema
-    encoded = _encode(g, columns)
+    encoded = _encode(g, model.schema)
     scalers = {id(network.scaler): network.scaler for network in model.networks}
     inputs = {key: _scale(g, encoded, scaler) for key, scaler in scalers.items()}
     total = sum(network.share for network in model.networks)
@@ -56,8 +80,11 @@ def export(model: Model, path: str | os.PathLike[str]) -> None:
     g.op("Gather", classes, g.op("ArgMax", "probabilities", axis=1, keepdims=0), out="prediction")
 
     value = helper.make_tensor_value_info
-    names = {"features": columns.measurements, "text": model.text_features}
-    kinds = {"features": TensorProto.FLOAT, "text": TensorProto.STRING}
+    names = {"features": model.schema.measurements, "text": model.text_features}
+    kinds = {
+        "features": TensorProto.DOUBLE if fine else TensorProto.FLOAT,
+        "text": TensorProto.STRING,
+    }
     graph = helper.make_graph(
         g.nodes,
         "classifier",
@@ -77,15 +104,27 @@ def export(model: Model, path: str | os.PathLike[str]) -> None:
     onnx.checker.check_model(proto)
     with atomic(path) as temporary:
         temporary.write_bytes(proto.SerializeToString())
+    if fine:
+        warnings.warn(
+            f"The input 'features' is float64, because float32 cannot hold {listing(fine)}.",
+            stacklevel=2,
+        )
 
 
-def _encode(g: _Graph, columns: Schema) -> str:
-    parts = ["features"] if columns.measurements else []
-    if columns.gaps:
-        parts.append(g.op("IsNaN", g.op("Gather", "features", columns.gaps, axis=1)))
-    for i, known in enumerate(columns.categories.values()):
+def _encode(g: _Graph, schema: Schema) -> str:
+    parts = ["features"] if schema.measurements else []
+    if schema.gaps:
+        parts.append(g.op("IsNaN", g.op("Gather", "features", schema.gaps, axis=1)))
+    for i, (name, known) in enumerate(schema.categories.items()):
         if known:
-            parts.append(g.op("Equal", g.op("Gather", "text", [i], axis=1), known))
+            # ONNX cannot fold case, so it is given the spellings that are likely to come.
+            texts = [*known, *schema.spellings.get(name, ())]
+            cases = (str, str.lower, str.upper, str.capitalize, str.title)
+            texts = list(dict.fromkeys(case(text) for case in cases for text in texts))
+            values = schema.respell(name, texts)
+            meaning = np.array([[value == own for own in known] for value in values], float)
+            found = g.op("Equal", g.op("Gather", "text", [i], axis=1), texts)
+            parts.append(g.op("MatMul", g.op("Cast", found, to=TensorProto.DOUBLE), meaning))
     return g.op("Concat", *(g.op("Cast", part, to=TensorProto.DOUBLE) for part in parts), axis=1)
 
 

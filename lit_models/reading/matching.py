@@ -65,7 +65,7 @@ def read_like(
                 (tables[match.title],) = match.chunks(expected, stream=False)
         stack = Stack({match.title: match.layout for match in matches}, tables)
         columns = {column.name: column for column in stack.columns}
-        y, labelled, notes = _classes(_label(stack, columns, expected), expected)
+        codes, classes, labelled, notes = _classes(_label(stack, columns, expected), expected)
     if "file" in aside and "file" not in columns and "file" in expected.source.added:
         columns["file"] = stack.name_column("path", "file")
     features = [columns[name] for name in expected.schema.features]
@@ -76,7 +76,8 @@ def read_like(
     unused = [n for p, n in enumerate(layout.names) if p not in used and not layout.blank(p)]
     return Samples(
         features,
-        y,
+        codes,
+        classes,
         expected.source.label_name(),
         "as in training",
         files.name,
@@ -146,8 +147,10 @@ def _label(stack: Stack, columns: dict[str, Column], expected: Expected) -> Colu
     )
 
 
-def _classes(label: Column, expected: Expected) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
-    """Each row's class as training spelled it, the rows that have one (None for all), and notes."""
+def _classes(
+    label: Column, expected: Expected
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, list[str]]:
+    """As `labelled_rows`, with the classes as training spelled them."""
     codes, classes, labelled, notes = labelled_rows(label)
     classes = respell(classes, expected.classes)
     new = [name for name in classes if name not in expected.classes]
@@ -160,4 +163,4 @@ def _classes(label: Column, expected: Expected) -> tuple[np.ndarray, np.ndarray 
         )
     if new:
         notes.append(f"Not in the training file, so never predicted: {listing(new)}.")
-    return spelled[codes], labelled, notes
+    return codes, spelled, labelled, notes

@@ -1,7 +1,8 @@
 """`read_samples`: from a file as its user saved it to labelled columns of cells."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from lit_models.reading.places import Source
 from lit_models.reading.stack import Stack
 
 Columns = ColumnRef | Iterable[ColumnRef]
+_FILES = "file names"
 _PARTS = {"source": "sheets or matrices", "file": "files", "folder": "folders"}
 
 
@@ -30,8 +32,10 @@ class Samples:
 
     columns: list[Column]
     """All but the label, and those that were dropped or set aside."""
-    y: np.ndarray
-    """The class of each row: integers where all are whole numbers, or else text."""
+    codes: np.ndarray
+    """The place of each row's class in `classes`."""
+    classes: np.ndarray
+    """Integers where all are whole numbers, or else text."""
     label: str
     found: str
     """How the label was recognised."""
@@ -48,6 +52,21 @@ class Samples:
     """The columns that are not in `columns`, and why."""
     useless: dict[str, str] = field(default_factory=dict)
     """Those of `columns` that `no_feature` objects to on all the rows, and why."""
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return self.classes[self.codes]
+
+    def take(self, rows: np.ndarray) -> "Samples":
+        """Some of the samples, with nothing left that the others have decided."""
+        columns, aside = take_rows(self.columns, rows), take_rows(self.aside, rows)
+        codes, present = pd.factorize(self.codes[rows])
+        useless = _useless(columns, self.source.columns[0])
+        useless |= dict.fromkeys(self.source.added, _FILES)
+        classes = self.classes[present]
+        return replace(
+            self, columns=columns, codes=codes, classes=classes, aside=aside, useless=useless
+        )
 
 
 class Roles(NamedTuple):
@@ -101,10 +120,11 @@ def _to_samples(files: Files, parts: Parts, options: Options, refs: Sequence[Any
     if labelled is not None:
         features, aside = take_rows(features, labelled), take_rows(aside, labelled)
         useless = _useless(features, source.columns[0])
-    useless |= dict.fromkeys(source.added, "file names")
+    useless |= dict.fromkeys(source.added, _FILES)
     return Samples(
         features,
-        classes.class_array(names)[codes],
+        codes,
+        classes.class_array(names),
         label.name,
         found,
         files.name,

@@ -20,6 +20,9 @@ MEASURES = {
     "macro_f1": "Macro F1",
 }
 
+# With fewer, not even a model that wins in every group reaches p < 0.05.
+FEWEST_GROUPS = 6
+
 
 class Duel(NamedTuple):
     """How one rival did against our model on one measure."""
@@ -77,6 +80,15 @@ def findings(scores: Sequence[Scores], results: Sequence[Duel]) -> list[str]:
             f"{name} is not clearly better than guessing: it scores {percent(ours.accuracy.value)},"
             f" and always answering the commonest class scores {percent(guess)}."
         )
+    groups = int(ours.groups.max()) + 1
+    if groups < FEWEST_GROUPS:
+        what = "rows" if groups == len(ours.truth) else "independent groups"
+        low, high = percent(ours.accuracy.low), percent(ours.accuracy.high)
+        lines.append(
+            f"The test has too few {what} ({groups}) to tell any two models apart. "
+            f"The accuracy of {name} on new data may be anywhere from {low} to {high}."
+        )
+        return lines
     if not results:
         return lines or [f"{name} scores {percent(ours.accuracy.value)} on the test rows."]
 
@@ -170,8 +182,11 @@ def comparison_table(scores: Sequence[Scores]) -> str:
         for name, model in zip(names, scores, strict=True)
         if model.note
     ]
+    evidence, groups = counted(len(ours.truth), "test row"), int(ours.groups.max()) + 1
+    if groups < len(ours.truth):
+        evidence += f" in {counted(groups, 'independent group')}"
     parts = [
-        f"Scores on {counted(len(ours.truth), 'test row')} (95% confidence intervals)",
+        f"Scores on {evidence} (95% confidence intervals)",
         align(overall),
         "Precision / recall for each class",
         align(classes),

@@ -37,6 +37,7 @@ def write_report(
     best_params: Mapping[str, Any],
     reading: str,
     notes: Sequence[str],
+    cautions: Sequence[str] = (),
     title: str = "",
     seed: int = 0,
 ) -> Path:
@@ -48,6 +49,7 @@ def write_report(
         history: The search that chose `best_params`.
         reading: The account of how the data file was read.
         notes: Sentences on how the run was done.
+        cautions: Sentences to show beside the verdict.
         title: What the data is called, such as its file's name.
     """
     folder, ours, seed = Path(folder), scores[0], seed % 2**32
@@ -98,7 +100,7 @@ def write_report(
         measures=comparison.MEASURES,
         findings=comparison.findings(scores, duels),
         outcomes={(d.rival, d.measure): d.outcome for d in duels},
-        cautions=_cautions(ours, trained),
+        cautions=[*cautions, *_cautions(ours, trained)],
         classes=zip(ours.classes, ours.support, comparison.per_class(scores), strict=True),
         trained=trained,
         mistakes=_mistakes(ours),
@@ -117,10 +119,10 @@ def write_report(
 
 def _frame(model: Model, X: Any) -> pd.DataFrame:
     """The model's columns of `X`, with those that it reads as numbers in a numeric type."""
-    frame = model.columns.select(X).copy(deep=False)
-    for name, dtype in frame.dtypes[model.columns.measurements].items():
-        if not isinstance(dtype, np.dtype) or dtype.kind not in "biuf":
-            frame[name] = pd.to_numeric(frame[name].astype(object)).to_numpy(float, na_value=np.nan)
+    frame = model.schema.select(X).copy(deep=False)
+    for name, dtype in frame.dtypes[model.schema.measurements].items():
+        if not isinstance(dtype, np.dtype):
+            frame[name] = frame[name].to_numpy(float, na_value=np.nan)
     return frame
 
 

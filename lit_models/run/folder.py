@@ -14,9 +14,19 @@ from typing import Any
 from lit_models.files import write_json
 from lit_models.tuning.settings import differences, storage_url, without_password
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_BEFORE_PLANS = 1
 _RESULTS = ("results.json", "model")
 _OUTPUTS = (*_RESULTS, "figures", "report.html", "report.xlsx")
+
+
+def settings_before_plans(path: str | os.PathLike[str]) -> dict[str, Any] | None:
+    """The settings of the folder's run, if it began before runs had a split plan."""
+    try:
+        stored = json.loads((Path(path) / "run.json").read_text(encoding="utf-8"))
+        return stored["settings"] if stored["format_version"] == _BEFORE_PLANS else None
+    except (OSError, ValueError, KeyError):
+        return None  # `RunFolder` says what is wrong with it
 
 
 class RunFolder:
@@ -28,6 +38,10 @@ class RunFolder:
         self.path = Path(path)
         self.storage = storage_url(storage or self.path / "study.db")
         self.settings = settings
+        # A run keeps the version that it began with, since that says how its rows were split.
+        earlier = settings_before_plans(path)
+        continued = earlier is not None and not differences(earlier, settings)
+        self.version = _BEFORE_PLANS if continued else FORMAT_VERSION
         self.budget: dict[str, Any] | None = None  # of the command that finished the run
         if self.path.exists() and not self.path.is_dir():
             raise ValueError(f"{self.path} is a file. Give --out a folder.")
@@ -59,7 +73,7 @@ class RunFolder:
         self.budget = None
         self._mark()
         yield
-        write_json(self.path / "results.json", {"format_version": FORMAT_VERSION, **results})
+        write_json(self.path / "results.json", {"format_version": self.version, **results})
         self.budget = budget
         self._mark()
 
@@ -91,7 +105,7 @@ class RunFolder:
 
     def _mark(self) -> None:
         content = {
-            "format_version": FORMAT_VERSION,
+            "format_version": self.version,
             "settings": self.settings,
             "budget": self.budget,
         }

@@ -80,6 +80,7 @@ class ELMFamily:
         rng = np.random.default_rng([problem.seed, fold, fit.repeat])
         settings, seed = _settings(fit.params), int(rng.integers(2**31))
         order = rng.permutation(len(table.y))
+        plan = problem.plan if fit.fold is None else problem.plan.take(problem.folds[fit.fold][0])
 
         def track(items: Sequence[Any], label: str) -> Iterator[Any]:
             for item in items:
@@ -90,6 +91,7 @@ class ELMFamily:
             taken = slice(None) if rows >= len(order) else order[:rows]
             module = MLELM(table.x.shape[1], problem.n_classes, seed=seed, **settings)
             module.track = track  # type: ignore[method-assign]
+            module.plan = plan.take(taken)
             batch = torch.from_numpy(table.x[taken]), torch.from_numpy(table.y[taken])
             training.fit(module, iter([batch]), device=device)
             return module.net.dense_layers()

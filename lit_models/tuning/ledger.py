@@ -11,7 +11,7 @@ import socket
 import time
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -221,6 +221,12 @@ class Ledger:
                 trial.datetime_start = trial.datetime_start or datetime.now()
             self.study.add_trial(trial)
         self.exact = True
+
+
+def stored_settings(storage: str | os.PathLike[str], name: str, direction: Any) -> dict[str, Any]:
+    """The settings that a study began with; empty for a new study."""
+    with _silent(), closing(Database(storage, name, direction)) as database:
+        return database.transaction(lambda c: database.attribute(c, _SETTINGS)) or {}
 
 
 def _host() -> str:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from optuna.distributions import BaseDistribution
 
+from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.scaling import Scaler
-from lit_models.data.splits import Split
 from lit_models.model import Dense
 
 Params = dict[str, Any]
@@ -36,9 +36,10 @@ class Scaled(NamedTuple):
 
 @dataclass(eq=False)
 class Problem:
-    matrix: np.ndarray  # as `Columns.encode` gives it
+    matrix: np.ndarray  # as `Schema.encode` gives it
     y: np.ndarray  # class numbers
     measurements: int
+    plan: SplitPlan
     folds: list[Split]
     seed: int
     pca: int | None = None
@@ -67,23 +68,26 @@ class Problem:
 
     def fingerprint(self) -> dict[str, Any]:
         """What a study must find unchanged to be continued."""
-
-        def digest(*arrays: np.ndarray) -> str:
-            total = hashlib.sha256()
-            for array in arrays:
-                total.update(str(array.shape).encode())
-                for start in range(0, len(array), 10_000):
-                    block = array[start : start + 10_000].astype("<f8")
-                    total.update(np.where(np.isnan(block), np.inf, block).tobytes())
-            return total.hexdigest()[:16]
-
-        folds = digest(*(rows for fold in self.folds for rows in fold))
         return {
             "seed": self.seed,
-            "data": digest(self.matrix, self.y),
-            "folds": folds,
+            "data": _digest(self.matrix, self.y),
+            "folds": folds_digest(self.folds),
             "pca": self.pca,
         }
+
+
+def folds_digest(folds: Sequence[Split]) -> str:
+    return _digest(*(rows for fold in folds for rows in fold))
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    total = hashlib.sha256()
+    for array in arrays:
+        total.update(str(array.shape).encode())
+        for start in range(0, len(array), 10_000):
+            block = array[start : start + 10_000].astype("<f8")
+            total.update(np.where(np.isnan(block), np.inf, block).tobytes())
+    return total.hexdigest()[:16]
 
 
 class Family(Protocol):

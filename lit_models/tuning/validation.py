@@ -5,36 +5,32 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from lit_models.data import splits
-from lit_models.data.splits import Split
+from lit_models.data.plan import VALIDATION_SHARE, Split, SplitPlan
 
-FIVE_FOLDS, THREE_FOLDS = 1_000, 3_000  # the most rows for each; above, one validation split
 SEARCH_ROWS, SCORED_ROWS = 50_000, 20_000  # the most that a trial trains and is scored on
 _CLASS_ROWS = 200  # what a sample keeps of each class, however rare
 
 
 def choose_folds(
-    matrix: np.ndarray, y: np.ndarray, cv: Any, groups: Any, times: Any, seed: int
+    matrix: np.ndarray, y: np.ndarray, cv: Any, plan: SplitPlan, seed: int, groups: Any = None
 ) -> tuple[list[Split], str]:
-    """The folds, and a sentence that describes them. Duplicate rows stay on one side."""
-    if cv is None:
-        cv = 5 if len(y) <= FIVE_FOLDS else 3 if len(y) <= THREE_FOLDS else 0.2
+    """The folds, and words that describe them. A splitter is used as it is, with `groups`."""
     count = isinstance(cv, int | np.integer)
     share = isinstance(cv, float | np.floating)
     if isinstance(cv, str) or (count and cv < 1) or (share and not 0 < cv < 1):
         raise ValueError(f"cv must be a number of folds, a share of the rows or a splitter: {cv!r}")
-    if not (count or share):
+    if cv is None:
+        folds = plan.validation(y, seed)
+    elif not (count or share):
         given = check_cv(cv).split(matrix, y, groups)
         rows = np.arange(len(y))
         return [(rows[train], rows[held]) for train, held in given], "the folds given"
-    together = splits.row_groups(matrix, groups)
-    if cv > 1:
-        folds = splits.folds(y, together, int(cv), seed=seed, times=times)
+    elif cv > 1:
+        folds = plan.folds(y, int(cv), seed)
     else:
-        fraction = float(cv) if share else 0.2
-        folds = [splits.holdout(y, together, fraction=fraction, seed=seed, times=times)]
+        folds = [plan.holdout(y, float(cv) if share else VALIDATION_SHARE, seed)]
     if not folds or not all(map(len, folds[0])):
-        if groups is not None or times is not None:
+        if plan.grouped_by or plan.forward:
             raise ValueError(
                 "No rows can be held out for the search: it needs two groups of some class, "
                 "or two different times."
@@ -44,10 +40,9 @@ def choose_folds(
     sampled = [(_sample(t, y, SEARCH_ROWS, rng), _sample(h, y, SCORED_ROWS, rng)) for t, h in folds]
     train, held = sampled[0]
     what = f"{len(folds)} folds" if len(folds) > 1 else f"{len(held):,} validation rows"
-    what += " in time order" * (times is not None) + " of whole groups" * (groups is not None)
     if len(train) < len(folds[0][0]):
         what += f", after training on a sample of {len(train):,} rows"
-    return sampled, what
+    return sampled, f"{what}: {plan.describe()}"
 
 
 def _sample(rows: np.ndarray, y: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from lit_models.data.preprocess import Columns, as_frame
+from lit_models.data.plan import SplitPlan
+from lit_models.data.schema import Schema
 from lit_models.report.baselines.common import Training
 from lit_models.report.baselines.svm import fit_svm
 from lit_models.report.baselines.untuned import fit_forest, fit_mlp
@@ -33,22 +34,24 @@ def score_baselines(
     y_test: ArrayLike,
     *,
     models: Sequence[str] = ("svm", "forest"),
-    train_groups: ArrayLike | None = None,
+    train_groups: ArrayLike | SplitPlan | None = None,
     test_groups: ArrayLike | None = None,
     seed: int = 0,
 ) -> list[Scores]:
     """Fit each of `models` ("svm", "forest", "mlp") on the training rows, and score it.
 
-    Each result's `note` gives its settings, and any subsample that bounded its cost. Duplicate
-    rows, and rows of one of `train_groups`, stay together in the SVM's inner folds. With too many
-    classes for an SVM, the MLP takes its place.
+    Each result's `note` gives its settings, and any subsample that bounded its cost. The SVM's
+    inner folds follow the split plan of the training rows, with their `train_groups`. With too
+    many classes for an SVM, the MLP takes its place.
     """
     for model in models:
         if model not in _MODELS:
             raise ValueError(f"Unknown baseline {model!r}: choose from {', '.join(_MODELS)}.")
-    frame = as_frame(X_train)
+    schema = Schema.fit(X_train)
+    frame = schema.select(X_train)
     codes, classes = pd.factorize(np.ravel(y_train), sort=True)
-    groups = None if train_groups is None else np.ravel(train_groups)
+    plan = train_groups if isinstance(train_groups, SplitPlan) else None
+    groups = None if plan or train_groups is None else np.ravel(np.asarray(train_groups))
     for what, values in (("labels", codes), ("groups", groups)):
         if values is not None and len(values) != len(frame):
             raise ValueError(f"There are {len(frame)} training rows but {len(values)} {what}.")
@@ -56,7 +59,8 @@ def score_baselines(
         raise ValueError(f"Training row {codes.argmin() + 1} has no label.")
     if len(classes) < 2:
         raise ValueError("The training rows must hold at least two classes.")
-    training = Training(frame, codes, groups, Columns.fit(frame), seed % 2**32, len(X_test))
+    plan = plan or SplitPlan.find(frame, codes, groups)
+    training = Training(frame, codes, plan, schema, seed % 2**32, len(X_test))
 
     pairs, remarks = math.comb(len(classes), 2), {}
     if "svm" in models and pairs * max(len(X_test), 100_000) > _MOST_VOTES:

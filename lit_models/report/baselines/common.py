@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from lit_models.data.preprocess import Columns, Preprocessor
+from lit_models.data.plan import SplitPlan
+from lit_models.data.preprocess import Preprocessor
 from lit_models.data.scaling import Scaler
+from lit_models.data.schema import Schema
 from lit_models.report.sampling import sample_rows
 
 
@@ -20,22 +22,22 @@ from lit_models.report.sampling import sample_rows
 class Training:
     X: pd.DataFrame
     codes: np.ndarray  # each row's class, numbered from 0
-    groups: np.ndarray | None
-    columns: Columns
+    plan: SplitPlan
+    schema: Schema
     seed: int
     test_size: int  # all that a baseline learns of the test rows: how many it must predict
 
     @cached_property
     def width(self) -> int:
-        return self.columns.encode(self.X.iloc[:1]).shape[1]
+        return self.schema.encode(self.X.iloc[:1]).shape[1]
 
     def sample(self, limit: float) -> np.ndarray:
         return sample_rows(self.codes, int(limit), self.seed)
 
     def scaled(self, rows: np.ndarray) -> tuple[Preprocessor, np.ndarray]:
-        matrix = self.columns.encode(self.X.iloc[rows])
-        scaler = Scaler.fit(matrix, len(self.columns.measurements), "standard")
-        return Preprocessor(self.columns, scaler), scaler.transform(matrix)
+        matrix = self.schema.encode(self.X.iloc[rows])
+        scaler = Scaler.fit(matrix, len(self.schema.measurements), "standard")
+        return Preprocessor(self.schema, scaler), scaler.transform(matrix)
 
     def share(self, rows: int) -> str:
         if rows == len(self.codes):
@@ -51,7 +53,7 @@ class Baseline:
     rows: int  # that it was fitted on
 
     def predict(self, X: Any) -> np.ndarray:
-        frame = self.preprocessor.columns.select(X)
+        frame = self.preprocessor.schema.select(X)
         step = int(np.clip(len(frame) // 8, 1500, 20_000))
         blocks = [frame.iloc[start : start + step] for start in range(0, len(frame), step)]
         codes = in_threads(lambda block: self.answer(self.preprocessor.transform(block)), blocks)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.svm import SVC
 
-from lit_models.data.splits import Split, folds, row_groups
+from lit_models.data.plan import Split
 from lit_models.report.baselines.common import Baseline, Training, in_threads
 from lit_models.report.sampling import sample_rows
 
@@ -60,12 +60,10 @@ def search(training: Training) -> Choice:
     largest = np.argsort(-sizes, kind="stable")[:SEARCH_CLASSES]
     rows = np.flatnonzero(np.isin(training.codes, largest))
     rows = rows[sample_rows(training.codes[rows], SEARCH_ROWS, training.seed)]
-    given = None if training.groups is None else training.groups[rows]
-    groups = row_groups(training.X.iloc[rows], given)
     k = 5 if len(rows) <= 1_000 else 3
     splits = [
         (rows[fit], rows[held])
-        for fit, held in folds(training.codes[rows], groups, k, seed=training.seed)
+        for fit, held in training.plan.take(rows).folds(training.codes[rows], k, training.seed)
         if np.ptp(training.codes[rows[fit]]) > 0
     ]
     if not splits:

@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,9 @@ import pytest
 
 from lit_models import read_table
 from lit_models.cli import main
-from lit_models.reading import grid
 from lit_models.data.preprocess import Preprocessor
 from lit_models.model import Dense, Model, Network
+from lit_models.reading import grid
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)).round(3), columns=["峰值", "b", "c"])
 CLASSES = ["内圈", "normal", 'worn, "badly"']
@@ -35,8 +36,7 @@ def run(tmp_path, monkeypatch, capsys):
     """Runs a command in a folder that holds data.csv and its model."""
     monkeypatch.chdir(tmp_path)
     X.assign(id=range(60), fault=CLASSES * 20).to_csv("data.csv", index=False, encoding="gbk")
-    linear_model(CLASSES).save("run/model")
-    read_table("data.csv").schema.save("run/model")
+    replace(linear_model(CLASSES), source=asdict(read_table("data.csv").source)).save("run/model")
     return lambda command: (main(command.split()), *capsys.readouterr())
 
 
@@ -102,7 +102,7 @@ def test_export(run):
     ("command", "message"),
     [
         ("inspect none.csv", "none.csv: No such file"),
-        ("inspect run", "folder"),
+        ("inspect run", "run: "),
         ("inspect data.csv --label b", "continuous"),
         ("inspect data.csv --label nothing", "no column 'nothing'"),
         ("inspect data.csv --header 999", "header"),

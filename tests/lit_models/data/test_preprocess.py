@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from lit_models import TabularDataModule
-from lit_models.data.preprocess import Columns, Preprocessor
+from lit_models.data.preprocess import Preprocessor
 from lit_models.data.scaling import SCALINGS, Scaler
 
 RNG = np.random.default_rng(0)
@@ -73,7 +73,7 @@ def test_columns_are_matched_by_name_and_unseen_text_is_neutral(messy):
     with pytest.raises(ValueError, match="'gas' holds infinite"):
         prepared.transform(frame.assign(gas=np.inf))
     with pytest.raises(ValueError, match="'when' holds datetime"):
-        Columns.fit(frame.assign(when=pd.Timestamp(0)))
+        Preprocessor.fit(frame.assign(when=pd.Timestamp(0)))
 
 
 def test_the_data_module_scales_by_its_training_rows_alone():

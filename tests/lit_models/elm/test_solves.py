@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lit_models.data.plan import SplitPlan
 from lit_models.elm import linalg, readout
 from lit_models.elm.autoencoder import Autoencoder, draw
 from lit_models.elm.folds import Folds
@@ -42,10 +43,10 @@ def scores_by_svd(h, y, ridge, new):
     return (new - mean) @ by_svd(h - mean, targets - targets.mean(0), ridge) + targets.mean(0)
 
 
-def regress(h, y, ridge, **options):
+def regress(h, y, ridge, plan=None, **options):
     same = Layer(torch.eye(h.shape[1]).double(), torch.zeros(1, h.shape[1]).double(), linear=True)
-    rng = np.random.default_rng(0)
-    return fit_readout([same], torch.tensor(h), torch.tensor(y), 3, ridge, rng, **options)
+    rng, plan = np.random.default_rng(0), plan or SplitPlan.given(len(y))
+    return fit_readout([same], torch.tensor(h), torch.tensor(y), plan, 3, ridge, rng, **options)
 
 
 @pytest.mark.parametrize("C", [1e-10, 1e-3, 1.0, 1e4, 1e8])
@@ -89,15 +90,35 @@ def test_output_weights_with_duplicate_and_constant_columns(products, C, rows, u
 @pytest.mark.parametrize("ridge", [None, 1e-8, 0.5])
 @pytest.mark.parametrize("width", [0, 2048])
 @pytest.mark.parametrize("units", [5, 40])
-def test_held_out_scores_are_those_of_refitting(monkeypatch, ridge, width, units):
+@pytest.mark.parametrize("most_copies", [1, 3])
+def test_held_out_scores_are_those_of_refitting(monkeypatch, ridge, width, units, most_copies):
     monkeypatch.setattr(readout, "EIGEN_WIDTH", width)
-    h, y = table(24, units)
-    result = regress(h, y, ridge)
-    for row in range(24):
-        rest = np.arange(24) != row
+    source = np.repeat(range(24), 1 + np.arange(24) % most_copies)
+    h, y = (part[source] for part in table(24, units * most_copies))
+    result = regress(h, y, ridge, SplitPlan(source))
+    for row in range(len(y)):
+        rest = source != source[row]
         expected = scores_by_svd(h[rest], y[rest], result.ridge, h[row])
         expected -= np.eye(3)[y[rest]].mean(0)
         np.testing.assert_allclose(result.scores[row], expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("ridge", [None, 0.5])
+@pytest.mark.parametrize("width", [0, 2048])
+@pytest.mark.parametrize("units", [5, 80])
+def test_rows_in_time_are_scored_on_the_plans_folds(monkeypatch, ridge, width, units):
+    monkeypatch.setattr(readout, "EIGEN_WIDTH", width)
+    h, y = table(60, units)
+    plan = SplitPlan.given(60, times=np.arange(60))
+    result = regress(h, y, ridge, plan)
+    expected = [
+        scores_by_svd(h[train], y[train], result.ridge, h[held]) - np.eye(3)[y[train]].mean(0)
+        for train, held in plan.validation(y)
+    ]
+    np.testing.assert_allclose(result.scores, np.vstack(expected), atol=1e-7)
+    np.testing.assert_allclose(
+        result.layer(torch.tensor(h)), scores_by_svd(h, y, result.ridge, h), atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("width", [0, 2048])
@@ -111,7 +132,7 @@ def test_the_chosen_ridge_follows_the_noise(monkeypatch, width):
 
 
 def test_mixed_precision_is_close_and_needs_a_large_ridge(monkeypatch):
-    monkeypatch.setattr(readout, "MIXED_WORK", 0)
+    monkeypatch.setattr("lit_models.elm.ridge.MIXED_WORK", 0)
     h, y = table(9000, 150, awkward=True)
     errors = {
         ridge: np.abs(
@@ -131,17 +152,18 @@ def test_the_sample_keeps_rare_classes_and_weighs_them_down():
     np.testing.assert_allclose(np.bincount(y[rows], weights), [9000, 990, 0, 10])
 
 
-@given(st.integers(7, 40), st.integers(1, 50), st.integers(2, 6), st.floats(-3, 3))
-def test_folds_give_the_scores_of_refitting(rows, units, k, power):
-    y = np.arange(rows) % 3
-    folds = Folds(torch.tensor(y), 3, k, np.random.default_rng(0))
-    assert sorted(folds.order.tolist()) == list(range(rows))
-    h = np.stack([table(rows, units, seed)[0][folds.order] for seed in (0, 1)])
+@given(st.integers(7, 40), st.integers(1, 50), st.integers(2, 6), st.floats(-3, 3), st.booleans())
+def test_folds_give_the_scores_of_refitting(rows, units, k, power, timed):
+    y, plan = np.arange(rows) % 3, SplitPlan.given(rows, times=np.arange(rows) if timed else None)
+    folds = Folds(torch.tensor(y), plan, 3, k, np.random.default_rng(0))
+    order = folds.order.numpy()
+    assert sorted(order) == list(range(rows))
+    h = np.stack([table(rows, units, seed)[0][order] for seed in (0, 1)])
     found, y = folds.scores(torch.tensor(h), 10**power), folds.y.numpy()
-    fold = np.repeat(range(k), folds.sizes)
     for particle in range(2):
-        for held in (fold == i for i in range(k)):
-            expected = scores_by_svd(h[particle, ~held], y[~held], 10**power, h[particle, held])
+        for held in np.split(np.arange(folds.scored), np.cumsum(folds.sizes)[:-1]):
+            train = order < order[held].min() if timed else ~np.isin(np.arange(rows), held)
+            expected = scores_by_svd(h[particle, train], y[train], 10**power, h[particle, held])
             np.testing.assert_allclose(found[particle, held], expected, atol=1e-6)
 
 

@@ -3,6 +3,7 @@ import pytest
 import torch
 from sklearn.datasets import load_digits
 
+from lit_models.data.plan import SplitPlan
 from lit_models.elm import swarms
 from lit_models.elm.autoencoder import draw
 from lit_models.elm.layers import Layer, jacobian, sensitivity
@@ -79,7 +80,7 @@ def test_sensitivity_of_a_batch_of_autoencoders():
 @pytest.mark.parametrize("units", [3, 5, 12])
 def test_each_particle_scores_as_in_a_plain_loop(flights, units):
     x, rng = X[:, 18:23], np.random.default_rng(0)
-    search = Swarms(x, Y, 10, 0.1, SwarmSettings(**SMALL), rng, untracked)
+    search = Swarms(x, Y, SplitPlan.given(len(Y)), 10, 0.1, SwarmSettings(**SMALL), rng, untracked)
     first = draw(5, units, True, rng)
     search.encoder(
         [], LayerSettings(units, 1.0, 1.0), 400, first, lambda: draw(5, units, True, rng)

@@ -144,3 +144,19 @@ def test_bad_settings_are_named(name, value):
 @pytest.mark.gpu
 def test_swarms_on_the_gpu():
     assert PSOMLELMClassifier((8, 8, 200), gpus=1, **SWARM).fit(X, Y).score(X, Y) > 0.95
+
+
+@pytest.mark.parametrize("kind", [MLELMClassifier, PSOMLELMClassifier])
+@pytest.mark.parametrize("repeat", ["copies", "neighbours", "groups"])
+def test_repeated_rows_make_an_elm_neither_sharp_nor_sure(kind, repeat):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=2150)
+    x = rng.normal(size=(2150, 6)) + 0.4 * y[:, None]
+    source = np.repeat(np.arange(150), 3)
+    source = source if repeat == "neighbours" else rng.permutation(source)
+    rows = x[source] + (0 if repeat == "copies" else rng.normal(0, 0.01, (450, 6)))
+    short = {"n_particles": 4, "n_iterations": 2} if kind is PSOMLELMClassifier else {}
+    model = kind((16, 200), random_state=0, **short)
+    model.fit(rows, y[source], groups=source if repeat == "groups" else None)
+    accuracy, confidence = model.score(x[150:], y[150:]), model.predict_proba(x[150:]).max(1).mean()
+    assert model.C_ < 100 and accuracy > 0.63 and abs(confidence - accuracy) < 0.08

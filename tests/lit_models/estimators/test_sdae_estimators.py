@@ -52,9 +52,11 @@ def test_scaling_never_sees_a_folds_held_out_rows(monkeypatch):
 def test_groups_expose_a_model_that_only_remembers_them():
     rng, unit = np.random.default_rng(0), np.arange(300) // 10
     x, y = rng.normal(size=(30, 20))[unit] + rng.normal(0, 0.01, (300, 20)), unit % 2
-    model = PSOSDAEClassifier(**TINY, scoring="accuracy")
-    assert model.fit(x, y).study_.best_value > 0.95
-    assert model.fit(x, y, groups=unit).study_.best_value < 0.75
+    model, order = PSOSDAEClassifier(**TINY, scoring="accuracy"), rng.permutation(300)
+    assert model.fit(x[order], y[order]).study_.best_value > 0.95
+    assert model.fit(x[order], y[order], groups=unit[order]).study_.best_value < 0.75
+    # In the order of their recording, the rows show the groups themselves.
+    assert model.fit(x, y).study_.best_value < 0.75
 
 
 def test_class_weights_lift_a_rare_class():

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from lit_models.data.splits import folds, row_groups
+from lit_models.data.plan import SplitPlan
 from lit_models.report import score_baselines
 from lit_models.report.baselines import svm, untuned
 from lit_models.report.sampling import sample_rows
@@ -31,7 +31,7 @@ def test_svm_is_scikit_learns_grid_search(columns):
     reference = GridSearchCV(
         make_pipeline(StandardScaler(), SVC()),
         {"svc__C": svm.C_GRID, "svc__gamma": svm.GAMMA_GRID},
-        cv=folds(y[:150], row_groups(X[:150]), 5),
+        cv=SplitPlan.given(150).folds(y[:150], 5),
     ).fit(X[:150], y[:150])
     C, gamma = reference.best_params_.values()
     assert f"C = {C:g} and gamma = {gamma:g}," in ours.note

@@ -99,3 +99,11 @@ def test_table_matches_classes_by_name_and_stays_aligned():
 
 def test_only_a_perfect_score_reads_as_100():
     assert [percent(p) for p in (1, 0.9998, 0.5, None)] == ["100.0%", "99.98%", "50.0%", "-"]
+
+
+def test_few_groups_give_a_wide_interval_and_no_verdict():
+    y, groups = np.arange(400) % 2, np.arange(400) // 100
+    ours, rival = (score(n, y, p, groups=groups) for n, p in (("A", y), ("B", 0 * y)))
+    assert ours.accuracy.low < 0.5
+    words = verdict([ours, rival])
+    assert "too few independent groups (4)" in words and "beats" not in words

@@ -8,6 +8,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from sklearn import metrics
 from sklearn.model_selection import KFold
 
+from lit_models.data.plan import SplitPlan
 from lit_models.tuning import spaces, validation
 from lit_models.tuning.ensemble import greedy
 from lit_models.tuning.fitness import Fitness
@@ -25,7 +26,8 @@ SPACE = {
 def problem(rows=60, columns=4, cv=3, seed=0):
     rng = np.random.default_rng(seed)
     x, y = rng.normal(size=(rows, columns)), rng.permutation(np.arange(rows) % 4 % 3)
-    return Problem(x, y, columns, validation.choose_folds(x, y, cv, None, None, seed)[0], seed)
+    plan = SplitPlan.given(len(y))
+    return Problem(x, y, columns, plan, validation.choose_folds(x, y, cv, plan, seed)[0], seed)
 
 
 @given(st.integers(0, 1000))
@@ -82,7 +84,9 @@ def test_larger_tables_get_fewer_folds(rows, folds):
 def test_a_sample_of_a_large_table_keeps_rare_classes(monkeypatch):
     monkeypatch.setattr(validation, "SEARCH_ROWS", 1000)
     y = (np.arange(20_000) < 10).astype(int)
-    [(train, held)], note = validation.choose_folds(np.arange(2e4)[:, None], y, None, None, None, 0)
+    [(train, held)], note = validation.choose_folds(
+        np.arange(2e4)[:, None], y, None, SplitPlan.given(len(y)), 0
+    )
     assert len(train) < 1200
     assert (y[train].sum(), y[held].sum()) == (8, 2)
     assert "a sample of" in note

@@ -1,0 +1,42 @@
+"""Runs that release 0.2.0 or 0.1.0 began go on with the columns and the split that they had."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lit_models import table as tables
+from lit_models.data.plan import SplitPlan
+from lit_models.model import load
+from lit_models.reading.samples import Samples
+from lit_models.run.rows import Data, Parts
+
+NOTE = (
+    "This run keeps the split of the release that began it. "
+    "Choose another --out to score it by today's split plan."
+)
+
+
+def earlier_parts(data: Data, samples: Samples, seed: int, folder: Path) -> Parts:
+    """Those releases chose the columns on all the rows, and knew only equal rows and groups."""
+    if (folder / "model" / "model.json").is_file():
+        features = load(folder).features
+        others = {c.name: "not a feature of this run" for c in samples.columns}
+        useless = {name: samples.useless.get(name, others[name]) for name in others}
+        samples = replace(samples, keep=features, useless=useless)
+    read = [tables.fit_table(samples)]
+    whole = data.rows(read[0])
+    if data.test is None:
+        plan = SplitPlan.before_plans(whole.X, whole.groups, whole.times)
+        train, test = map(whole.take, plan.holdout(whole.y, data.test_size, seed))
+    else:
+        read.append(data.read_test(read[0], list(read[0].aside)))
+        train, test = whole, data.rows(read[1])
+        grouped = train.groups is not None and test.groups is not None
+        groups = np.concatenate([train.groups, test.groups]) if grouped else None
+        units = SplitPlan.before_plans(pd.concat([train.X, test.X]), groups).units
+        test = test.take(np.flatnonzero(~np.isin(units[len(train.y) :], units[: len(train.y)])))
+    plan = SplitPlan.before_plans(train.X, train.groups, train.times)
+    evidence = SplitPlan.before_plans(test.X, test.groups).units
+    return Parts(train, test, plan, evidence, [NOTE], tables=read, whole=whole)

@@ -1,0 +1,85 @@
+"""Whether the reported accuracy is the accuracy on fresh data.
+
+python -m scripts.benchmarks.honesty plants          # made-up plants whose truth is known
+python -m scripts.benchmarks.honesty tep --data-dir DIR    # DIR/tep/train and DIR/tep/test
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy.stats import binomtest
+
+from lit_models import PSOSDAEClassifier, load, report
+from lit_models.run.rows import Data
+from lit_models.run.run import Resources, Run, Settings
+from scripts.benchmarks.plants import PLANTS
+
+FAULT_BEGINS = 160  # rows into each of Tennessee Eastman's test runs
+
+
+def draw(plant: str, seed: int, trials: int) -> dict[str, float]:
+    """One table, read and parted as `psotune fit` does it with no options."""
+    table, fresh = PLANTS[plant](np.random.default_rng(seed))
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(Path(folder, "plant.csv"), index=False)
+        data = Data(files=Path(folder, "plant.csv"))
+        parts = data.part(data.read(), seed)
+    model = PSOSDAEClassifier(n_trials=trials, ensemble=1, n_jobs=1, random_state=seed)
+    model.fit(parts.train.X, parts.train.y, groups=parts.plan)
+    scores = report.score("", parts.test.y, model.predict(parts.test.X), groups=parts.evidence)
+    value, low, high = scores.accuracy
+    truth = model.score(fresh, fresh["fault"])
+    exact = binomtest(int(scores.right.sum()), len(scores.right)).proportion_ci()
+    return {
+        "Reported": 100 * value,
+        "Fresh": 100 * truth,
+        "Covered": 100 * (low <= truth <= high),
+        "Width": 100 * (high - low),
+        "Width if independent": 100 * (exact.high - exact.low),
+    }
+
+
+def plants(args: argparse.Namespace) -> None:
+    means = {}
+    seeds = range(args.seed, args.seed + args.draws)
+    for plant in args.plants:
+        jobs = (joblib.delayed(draw)(plant, seed, args.trials) for seed in seeds)
+        means[plant] = pd.DataFrame(joblib.Parallel(args.jobs)(jobs)).mean()
+        print(plant, means[plant].round(1).to_dict(), flush=True)
+    print(pd.DataFrame(means).T.round(1).to_string())
+
+
+def tep(args: argparse.Namespace) -> None:
+    def stacked(part: str, first: int) -> pd.DataFrame:
+        runs = [
+            pd.DataFrame(np.loadtxt(path)[first:]).add_prefix("v").assign(fault=path.stem)
+            for path in sorted(Path(args.data_dir, "tep", part).glob("d*.dat"))
+        ]
+        return pd.concat(runs)
+
+    official = stacked("test", FAULT_BEGINS)
+    with tempfile.TemporaryDirectory() as folder:
+        stacked("train", 0).to_csv(Path(folder, "tep.csv"), index=False)
+        data, out = Data(files=Path(folder, "tep.csv")), Path(folder, "run")
+        run = Run.from_files(data, out, Settings(seed=args.seed), Resources(jobs=args.jobs))
+        reported = run.results()["models"][0]["accuracy"]
+        print(*run.parts.notes, sep="\n")
+        print("Reported: {value:.1%} ({low:.1%} to {high:.1%})".format(**reported))
+        print(f"Official test runs: {load(out).score(official, official['fault']):.1%}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["plants", "tep"])
+    parser.add_argument("--plants", nargs="+", default=list(PLANTS), choices=list(PLANTS))
+    parser.add_argument("--draws", type=int, default=50, help="tables of each plant")
+    parser.add_argument("--trials", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=0, help="of the first draw")
+    parser.add_argument("--jobs", type=int, default=joblib.cpu_count())
+    parser.add_argument("--data-dir", help="the folder that holds tep/")
+    arguments = parser.parse_args()
+    {"plants": plants, "tep": tep}[arguments.part](arguments)
