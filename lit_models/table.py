@@ -14,11 +14,12 @@ from lit_models.data.names import listing
 from lit_models.data.remarks import Remarks
 from lit_models.data.schema import Schema
 from lit_models.data.selection import leaks
+from lit_models.data.spellings import merge_note
 from lit_models.reading.files import naming
 from lit_models.reading.places import Expected, Source
 from lit_models.reading.samples import Columns, Paths, Samples, read_samples
 
-GROUPS = "names the groups, which stay on one side of every split"
+GROUPS = "names the groups, which no split parts (--keep makes it a feature)"
 
 
 @dataclass(eq=False, repr=False)
@@ -58,10 +59,7 @@ class Table:
         with naming(samples.name):
             X = schema.convert(columns, remarks, check_types)
             aside = {column.name: column.sortable() for column in samples.aside}
-        merges = [
-            f"{name!r}: read {', '.join(f'{a!r} as {b!r}' for a, b in [*merged.items()][:8])}."
-            for name, merged in schema.spellings.items()
-        ]
+        merges = [merge_note(name, merged) for name, merged in schema.spellings.items()]
         return cls(
             X,
             samples.y,

@@ -75,7 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     began = time.monotonic()
-    from lit_models.run.rows import Data
+    from lit_models.run.data import Data
     from lit_models.run.run import Resources, Run, Settings
 
     def options(kind: type) -> dict[str, Any]:

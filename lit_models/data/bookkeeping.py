@@ -11,7 +11,7 @@ from lit_models.data import names
 from lit_models.data.clocks import rises_evenly, steps_of
 from lit_models.data.columns import Column
 
-DATES = "dates or times"
+DATES, ROW_NUMBERS = "dates or times", "row numbers"
 _NOT_REAL = "complex numbers (save their abs, or their real and imag parts)"
 _FILE_NAME = re.compile(
     r".\.(?:csv|txt|tsv|dat|mat|xlsx?|wav|tdms|npy|npz|data|parquet|gz|zip|h5|bin|json|png|jpe?g|bmp|tiff?)$"
@@ -55,12 +55,17 @@ def no_feature(column: Column, first: bool = False) -> str | None:
     return None
 
 
+def holds_file_names(column: Column) -> bool:
+    some = column.sample.spellings[1][:50]
+    return sum(bool(_FILE_NAME.search(level)) for level in some) > 0.8 * len(some)
+
+
 def _naming(column: Column) -> str | None:
     levels, rows = column.sample.spellings[1], column.sample.counts.sum()
     some = levels[:50]
     if column.is_time:
         return DATES
-    if sum(bool(_FILE_NAME.search(level)) for level in some) > 0.8 * len(some):
+    if holds_file_names(column):
         return "file names"
     if sum(bool(_COMPLEX.fullmatch(level)) for level in some) > 0.5 * len(some):
         return _NOT_REAL
@@ -97,14 +102,14 @@ def _numbering(column: Column, steps: np.ndarray, first: bool) -> str | None:
     counter = identifier or (names.COUNTER.search(column.words) if column.named else first)
     # Counting up, perhaps afresh for each class.
     if values >= (5 if counter else _ENOUGH_VALUES) and (steps == 1).mean() >= 0.8:
-        return "row numbers"
+        return ROW_NUMBERS
     if counter and values > 0.9 * rows and rows >= 20 and (steps > 0).mean() >= 0.9:
-        return "row numbers"
+        return ROW_NUMBERS
     if values < rows or column.counts.max() > 1:
         return None
     # Shuffled, or with gaps. A measurement of this range would repeat five values or more.
     if rows >= 30 and len(column) ** 2 >= 10 * np.ptp(sample.present):
-        return "row numbers"
+        return ROW_NUMBERS
     long_numbers = np.median(sample.present) >= 1e5
     if rows >= 20 and (identifier or (counter and long_numbers)):
         return "identifiers"

@@ -17,7 +17,7 @@ from lit_models.data.cells import (
     text_of,
 )
 from lit_models.data.names import words
-from lit_models.data.spellings import spelling_of, usual_spellings
+from lit_models.data.spellings import merge_note, spelling_of, usual_spellings
 from lit_models.data.units import conversion
 
 _SAMPLE_ROWS = 2000
@@ -237,8 +237,7 @@ class Column:
         return np.append(times, np.array("NaT", times.dtype))[codes]
 
     def merge_notes(self) -> list[str]:
-        pairs = [f"{odd!r} as {usual!r}" for odd, usual in self.merged.items()]
-        return [f"{self.name!r}: read {', '.join(pairs[:8])}."] if pairs else []
+        return [merge_note(self.name, self.merged)] if self.merged else []
 
 
 def _number(text: str, decimal: str | None) -> tuple[float, str] | None:

@@ -8,7 +8,7 @@ import pandas as pd
 # Equal rows are put down to chance if it explains this share of them. It is far below 1 because
 # the estimate takes columns as independent within a class, which makes repeats look too rare.
 _EXPLAINED = 0.1
-_FINE_VALUES = 20  # a column with more values, most of them in one distinct row, is continuous
+_FINE_VALUES = 20  # a column with more different numbers is continuous
 # One row that is this much commoner than the others of its class is a state, such as "idle".
 _STATE_FACTOR, _STATE_SHARE = 10, 0.05
 # If so many different rows all stand a multiple of k times, the table was repeated k times.
@@ -63,34 +63,33 @@ def _by_chance(
     classes, owners, totals = y[first], equal[first], np.bincount(equal)
     class_sizes = np.bincount(y)[classes]
     expected = class_sizes.astype(float)
-    for codes, continuous in _variables(frame, len(totals)):
+    for codes, continuous in _variables(frame):
         cells = joint_codes(codes, y)
         sharing = np.bincount(cells)[cells[first]]
         # A continuous value is as common as other rows make it, not as its own copies do.
-        expected *= (sharing - sizes if continuous else sharing) / class_sizes
+        expected *= (sharing - sizes * continuous[first]) / class_sizes
         explained = np.bincount(owners, expected) >= _EXPLAINED * totals
         if not explained[totals > 1].any():
             break
     usual = pd.Series(sizes).groupby(classes).transform("median").to_numpy()
     stands_out = sizes >= np.maximum(_STATE_FACTOR * usual, _STATE_SHARE * class_sizes)
-    whole_class = (sizes == class_sizes) & (sizes > _MOST_REPEATS)
-    return explained | (np.bincount(owners, stands_out | whole_class) > 0)
+    return explained | (np.bincount(owners, stands_out) > 0)
 
 
-def _variables(frame: pd.DataFrame, distinct_rows: int) -> Iterator[tuple[np.ndarray, bool]]:
-    """Each variable's codes, and whether it is continuous.
+def _variables(frame: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each variable's codes, and the rows in which it is continuous: zero is a state.
 
     Adjacent columns that add no combinations, such as one-hot flags, are one variable.
     """
-    joined = np.zeros(len(frame), int)
+    joined, nowhere = np.zeros(len(frame), int), np.zeros(len(frame), bool)
     for _, column in frame.items():
         codes, values = pd.factorize(column, use_na_sentinel=False)
-        if column.dtype.kind in "iuf" and len(values) > max(_FINE_VALUES, distinct_rows / 2):
-            yield codes, True
+        if column.dtype.kind in "iuf" and len(values) > _FINE_VALUES:
+            yield codes, column.to_numpy(float, na_value=0) != 0
             continue
         both = joint_codes(joined, codes)
         if both.max() > max(joined.max(), codes.max()) + 1:
-            yield joined, False
+            yield joined, nowhere
             both = codes
         joined = both
-    yield joined, False
+    yield joined, nowhere

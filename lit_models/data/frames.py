@@ -53,6 +53,11 @@ def column_of(frame: pd.DataFrame, name: str, decimal: str | None = None) -> Col
     return Column.of(series, name, decimal, unit=frame.attrs.get("units", {}).get(name, ""))
 
 
+def columns_of(frame: pd.DataFrame) -> list[Column]:
+    rows = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    return [Column.of(series, name, ".") for name, series in rows.items()]
+
+
 def frame_of(columns: Sequence[Column]) -> pd.DataFrame:
     """Each column as numbers or as text, whichever it holds."""
     return pd.DataFrame({column.name: column.values() for column in columns}, copy=False)

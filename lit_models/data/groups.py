@@ -7,41 +7,59 @@ import numpy as np
 import pandas as pd
 
 from lit_models.data import names
-from lit_models.data.cells import fold
-from lit_models.data.columns import Column
-from lit_models.data.copies import joint_codes
+from lit_models.data.bookkeeping import holds_file_names
+from lit_models.data.columns import Column, sample_rows
+from lit_models.data.copies import equal_rows, joint_codes
 from lit_models.data.neighbours import alike_within
 
-_FEWEST_BATCHES = 6  # fewer values that mix the classes are more likely the levels of a feature
-_PURE = 0.95  # the share of rows that have their group's class, a few being mislabelled
+# Fewer values are more likely the levels of a feature: under a heading such as "batch", or any.
+_FEWEST_NAMED, _FEWEST_UNNAMED = 6, 12
+# The rows that lack their group's class, as a share of those outside the commonest class.
+_PURE, _MOSTLY_PURE = 0.05, 0.3
+_LEAST_ROWS = 4  # in a group, on average, for its one class to be more than luck
+_MOST_GAPS = 0.1  # of the rows; every row has a source, but only some have a fault code
 
 
 def find_groups(columns: Sequence[Column], features: pd.DataFrame, y: np.ndarray) -> Column | None:
     """Of the columns that name the rows' sources, the one with the largest groups."""
-    found = []
-    for column in filter(_may_name, columns):
-        others = features.drop(columns=column.name, errors="ignore")
-        names_sources = names_pure_groups(column, y) or _names_batches(column, others, y)
-        if names_sources and others.shape[1] and _can_be_held_out(column.codes + 1, y):
-            found.append(column)
+    found = [
+        column
+        for column in columns
+        if features.shape[1] > (column.name in features)
+        and _names_sources(column, features, y)
+        and can_be_held_out(column.codes + 1, y)
+    ]
     return min(found, key=lambda column: len(column.counts), default=None)
 
 
 def names_pure_groups(column: Column, y: np.ndarray) -> bool:
-    """Whether a column names recordings that each hold one class."""
-    if not _may_name(column) or len(column.counts) <= len(np.unique(y)):
+    """Whether a column looks like the names of recordings, and each has one class."""
+    if not (_is_named(column) or _is_serial(column) or _lists_words(column)):
         return False
-    # Not by luck, as where nearly every row has one class.
-    others = len(y) - np.bincount(y).max()
-    if misses(column.codes + 1, y) > (1 - _PURE) * others:
-        return False
-    if _is_named(column) or column.is_time:
-        return True
-    if column.is_numeric:
-        # A table may be sorted by a real feature, so only codes that count 1, 2, 3, ... qualify.
-        counts_up = np.ptp(column.present) < len(column.counts) and column.present.min() <= 1
-        return bool(_in_runs(column) and counts_up and not _is_threshold(column, y))
-    return _in_runs(column) or _is_serial(column)
+    return _repeats(column) and _is_pure(column, y, _PURE)
+
+
+def can_be_held_out(groups: np.ndarray, y: np.ndarray) -> bool:
+    """Whether most rows are of a class that has a second group to be tested on."""
+    _, first = np.unique(joint_codes(groups, y), return_index=True)
+    return bool((np.bincount(y[first])[y] > 1).mean() >= 0.5)
+
+
+def are_the_same_groups(features: pd.DataFrame, groups: np.ndarray, first_rows: int) -> bool:
+    """Whether a name means one recording in the first rows and in the others.
+
+    Two files may each count their own runs from 1. Then a name's rows in the one are no nearer to
+    its rows in the other than to any others.
+    """
+    numbers = features.select_dtypes("number")
+    scaled = (numbers / numbers.std()).fillna(0)
+    first, second = (
+        scaled[rows].groupby(groups[rows]).mean()
+        for rows in (slice(first_rows), slice(first_rows, None))
+    )
+    shared = second[second.index.isin(first.index)].head(100)
+    nearest = [((first - row) ** 2).sum(axis=1).idxmin() for _, row in shared.iterrows()]
+    return bool(len(shared) and np.mean(shared.index == nearest) > 0.75)
 
 
 def misses(given: np.ndarray, wanted: np.ndarray) -> int:
@@ -53,49 +71,79 @@ def misses(given: np.ndarray, wanted: np.ndarray) -> int:
     return len(given) - int(best.sum())
 
 
-def _may_name(column: Column) -> bool:
-    """A quick test that most measurements fail."""
-    if column.is_numeric and not column.is_whole:
+def _names_sources(column: Column, features: pd.DataFrame, y: np.ndarray) -> bool:
+    """The less a column looks like names, the more its rows must show."""
+    if names_pure_groups(column, y):
+        return True
+    fewest = _FEWEST_NAMED if _is_named(column) else _FEWEST_UNNAMED
+    like_names = _is_named(column) or _is_serial(column)
+    if like_names and _repeats(column) and len(column.counts) >= fewest:
+        # Batches may mix the classes, but each has its own readings or its own share of faults.
+        commonest = pd.DataFrame({"class": y == np.bincount(y).argmax()})
+        own_share = alike_within(commonest, np.zeros_like(y), column.codes + 1)
+        return own_share or _has_own_readings(column, features, y)
+    sample, rows = column.sample, sample_rows(len(y))
+    if len(sample.counts) < _FEWEST_NAMED or _LEAST_ROWS * len(sample.counts) > len(sample):
         return False
-    if column.is_numeric and not _is_named(column):
-        head = column.numbers[:1000]
-        if 2 * np.count_nonzero(np.diff(head)) > len(head):
-            return False
-    return 2 < len(column.counts) <= len(column) / 2
+    if not _is_pure(sample, y[rows], _MOSTLY_PURE) or _is_measurement(column, y):
+        return False
+    return _repeats(column) and _has_own_readings(column, features, y)
 
 
-def _names_batches(column: Column, features: pd.DataFrame, y: np.ndarray) -> bool:
-    """Whether it names batches that mix the classes, but each have a character of their own."""
-    if len(column.counts) < _FEWEST_BATCHES:
+def _has_own_readings(column: Column, features: pd.DataFrame, y: np.ndarray) -> bool:
+    others = features.drop(columns=column.name, errors="ignore")
+    if not alike_within(others, y, column.codes + 1):
         return False
-    numbered_runs = not column.is_numeric and _is_serial(column) and _in_runs(column)
-    if not (_is_named(column) or numbered_runs):
+    # Copies are alike too, and any of their columns would seem to name them.
+    return bool(equal_rows(others).max() + 1 >= 2 * len(column.counts))
+
+
+def _repeats(column: Column) -> bool:
+    filled = column.counts.sum()
+    return 2 < len(column.counts) <= filled / 2 and filled >= (1 - _MOST_GAPS) * len(column)
+
+
+def _is_pure(column: Column, y: np.ndarray, slack: float) -> bool:
+    sizes = np.bincount(y)
+    if len(column.counts) <= np.count_nonzero(sizes):
         return False
-    codes = column.codes + 1
-    commonest = pd.DataFrame({"class": y == np.bincount(y).argmax()})
-    return alike_within(features, y, codes) or alike_within(commonest, np.zeros_like(y), codes)
+    return misses(column.codes + 1, y) <= slack * (len(y) - sizes.max())
+
+
+def _is_measurement(column: Column, y: np.ndarray) -> bool:
+    """Whether close values have the same class. Those of names are as mixed as any others."""
+    if not column.is_numeric:
+        return False
+    counts_up = column.is_whole and np.ptp(column.present) < len(column.counts)
+    if counts_up and column.present.min() <= 1 and _in_runs(column):
+        return len(column.counts) < _FEWEST_UNNAMED  # else recordings, numbered class by class
+    classes = pd.Series(y).groupby(column.numbers).median().to_numpy()
+    by_chance = 1 - np.square(pd.Series(classes).value_counts(normalize=True)).sum()
+    return bool(np.mean(np.diff(classes) != 0) <= by_chance / 2)
 
 
 def _is_named(column: Column) -> bool:
-    return bool(names.SOURCE.search(column.words)) and not names.label_rank(column.name)
+    """By its heading, or as files or days."""
+    if names.SOURCE.search(column.words) and not names.label_rank(column.name):
+        return True
+    return not column.is_numeric and (column.is_time or holds_file_names(column))
+
+
+def _is_serial(column: Column) -> bool:
+    """Words that count, such as "rec1", "rec2", ... Sizes and grades skip most numbers."""
+    if column.is_numeric:
+        return False
+    digits = [re.findall(r"\d{1,15}", level) for level in column.sample.spellings[1]]
+    if not digits or not all(digits):
+        return False
+    numbers = np.unique([int(found[-1]) for found in digits])
+    return bool(len(numbers) > 1 and np.ptp(numbers) < 1.25 * len(column.counts))
+
+
+def _lists_words(column: Column) -> bool:
+    """Many words, each in one run of rows."""
+    return not column.is_numeric and len(column.counts) >= _FEWEST_UNNAMED and _in_runs(column)
 
 
 def _in_runs(column: Column) -> bool:
     return bool(np.count_nonzero(np.diff(column.codes)) < len(column.counts))
-
-
-def _is_serial(column: Column) -> bool:
-    """Text such as "rec1", "rec2", ..."""
-    return all(re.search(r"\d", fold(level)) for level in column.spellings[1][:50])
-
-
-def _is_threshold(column: Column, y: np.ndarray) -> bool:
-    """A count whose ranges are the classes, in very unequal shares, is a measurement."""
-    ranges_are_classes = np.count_nonzero(np.diff(y)) < len(np.unique(y))
-    return bool(ranges_are_classes and column.counts.max() > 5 * column.counts.min())
-
-
-def _can_be_held_out(groups: np.ndarray, y: np.ndarray) -> bool:
-    """Whether most rows are of a class that has a second group to be tested on."""
-    _, first = np.unique(joint_codes(groups, y), return_index=True)
-    return bool((np.bincount(y[first])[y] > 1).mean() >= 0.5)

@@ -6,11 +6,12 @@ next one of its class. Sorting makes neighbours alike too, so what a sort explai
 
 from collections.abc import Iterator
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from lit_models.data.clocks import classes_in_runs, rises_evenly, rises_steadily
+from lit_models.data.clocks import find_clocks, rises_evenly
 from lit_models.data.copies import joint_codes
 
 FEWEST_ROWS = 20
@@ -22,34 +23,44 @@ _STRONG, _LASTING = 0.3, 1.5
 _FADED = 0.1  # the share of the neighbours' likeness at which rows count as independent
 _PAIRS, _MOST_COLUMNS = 4000, 500  # more would only cost time
 _CLIPPED = 0.025  # of each tail, so that a few wild readings decide nothing
-_FEW_VALUES = 15  # a sort by such a column makes strata; by any other, a trend
+_FEW_VALUES = 15  # a sort by such numbers, or by text, makes strata; by others, a trend
 _TREND_PIECES = 4  # straight pieces: enough for a feature's curve, too few to absorb batches
 _ONE_WAY = 0.9  # the share of steps in one direction in a column that follows the row order
 
 
-def reach(frame: pd.DataFrame, y: np.ndarray) -> int:
+class Likeness(NamedTuple):
+    reach: int = 0
     """The distance in rows within which rows are alike; 0 where they are independent."""
+    columns: tuple[str, ...] = ()
+    """Those that show it, the clearest first."""
+
+
+def likeness(frame: pd.DataFrame, y: np.ndarray) -> Likeness:
     if len(y) < FEWEST_ROWS:
-        return 0
+        return Likeness()
     strata, trend, ordered = _sorting(frame, y)
     evidence = frame.drop(columns=ordered)
     lags = np.unique(np.geomspace(1, len(y) / 2, 30).astype(int))
     rows = _some(len(y), _PAIRS)
     partners = _later_rows(strata, rows, lags)
     paired = partners >= 0
-    nearest, correlograms = [], []
-    for residuals in _residuals(evidence, y, strata, trend):
+    names, nearest, correlograms = [], [], []
+    for name, residuals in _residuals(evidence, y, strata, trend):
         products = np.where(paired, residuals[rows] * residuals[partners], 0.0)
+        names.append(name)
         nearest.append(products[0, paired[0]])
         correlograms.append(products.sum(axis=1) / paired.sum(axis=1).clip(1))
-    alike = _alike_columns(np.array(nearest))
-    if not alike.any():
-        return 0
-    likeness = np.array(correlograms)[alike].mean(axis=0)
-    faded = likeness < _FADED * likeness[0]
-    distance = int(lags[faded.argmax()] if faded.any() else lags[-1])
-    total = np.interp(np.arange(1, distance), lags, likeness).sum()
-    return distance if total >= _LASTING or np.mean(nearest) >= _STRONG else 0
+    alike = np.flatnonzero(_alike_columns(np.array(nearest)))
+    if not len(alike):
+        return Likeness()
+    correlogram = np.array(correlograms)[alike].mean(axis=0)
+    faded = correlogram < _FADED * correlogram[0]
+    reach = int(lags[faded.argmax()] if faded.any() else lags[-1])
+    total = np.interp(np.arange(1, reach), lags, correlogram).sum()
+    if total < _LASTING and np.mean(nearest) < _STRONG:
+        return Likeness()
+    clearest = sorted(alike, key=lambda place: -correlograms[place][0])
+    return Likeness(reach, tuple(names[place] for place in clearest))
 
 
 def alike_within(frame: pd.DataFrame, y: np.ndarray, groups: np.ndarray) -> bool:
@@ -57,7 +68,7 @@ def alike_within(frame: pd.DataFrame, y: np.ndarray, groups: np.ndarray) -> bool
     rows = _some(len(y), _PAIRS)
     partners = _later_rows(joint_codes(groups, y), rows, np.array([1]))[0]
     rows, partners = rows[partners >= 0], partners[partners >= 0]
-    nearest = [r[rows] * r[partners] for r in _residuals(frame, y, y, trend=False)]
+    nearest = [r[rows] * r[partners] for _, r in _residuals(frame, y, y, trend=False)]
     return bool(_alike_columns(np.array(nearest)).any())
 
 
@@ -91,7 +102,7 @@ def _later_rows(strata: np.ndarray, rows: np.ndarray, lags: np.ndarray) -> np.nd
 
 def _residuals(
     frame: pd.DataFrame, y: np.ndarray, strata: np.ndarray, trend: bool
-) -> Iterator[np.ndarray]:
+) -> Iterator[tuple[str, np.ndarray]]:
     """Each column less what its stratum explains, in units of its spread within a class."""
     if trend:
         share = pd.Series(strata).groupby(strata).rank(method="first", pct=True).to_numpy()
@@ -104,19 +115,19 @@ def _residuals(
         known = values[sample][np.isfinite(values[sample])]
         if not len(known):
             continue
-        low, middle, high = np.quantile(known, [_CLIPPED, 0.5, 1 - _CLIPPED])
+        low, middle, high = np.quantile(known, [_CLIPPED, 0.5, 1 - _CLIPPED], method="nearest")
         if low == high:
             continue
-        values = (np.nan_to_num(values, nan=middle).clip(low, high) - middle) / (high - low)
+        values = np.nan_to_num(values, nan=middle).clip(low, high) / max(abs(low), abs(high))
         residuals = _centred(values, y)
         spread = residuals.std()
-        if spread < 1e-9:
+        if spread < 1e-9 * np.ptp(values) + 1e-13:  # only rounding is left
             continue
         if strata is not y:
             residuals = _centred(values, strata)
         if trend:
             residuals -= along * (np.bincount(strata, along * residuals) / squares)[strata]
-        yield residuals / spread
+        yield frame.columns[place], residuals / spread
 
 
 def _centred(values: np.ndarray, strata: np.ndarray) -> np.ndarray:
@@ -124,10 +135,10 @@ def _centred(values: np.ndarray, strata: np.ndarray) -> np.ndarray:
 
 
 def _numbers(column: pd.Series, shuffled: bool = False) -> np.ndarray:
-    """Text is numbered by first appearance, which follows the rows unless it is `shuffled`."""
+    """Text is numbered in alphabetical order, or else `shuffled`."""
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
-    codes, values = pd.factorize(column, use_na_sentinel=False)
+    codes, values = pd.factorize(column.astype(str), sort=True, use_na_sentinel=False)
     numbers = np.random.default_rng(0).permutation(len(values))[codes] if shuffled else codes
     return numbers.astype(np.float64)
 
@@ -140,13 +151,14 @@ def _sorting(frame: pd.DataFrame, y: np.ndarray) -> tuple[np.ndarray, bool, list
     """
     # A sorted table stays sorted when it is thinned.
     rows = _some(len(y), _PAIRS)
-    rows = rows[np.argsort(y[rows], kind="stable")]
-    values = np.array([_numbers(column) for _, column in frame.iloc[rows].items()])
-    values = values.reshape(frame.shape[1], len(rows))
+    thinned = {name: _numbers(column) for name, column in frame.iloc[rows].items()}
+    clocks = find_clocks(thinned, rows, y)
+    by_class = np.argsort(y[rows], kind="stable")
+    values = np.reshape(list(thinned.values()), (len(thinned), len(rows)))[:, by_class]
     with np.errstate(over="ignore", invalid="ignore"):
         steps = np.diff(values)
     changes = (steps > 0) | (steps < 0)
-    strata, trend, ties = y, False, y[rows]
+    strata, trend, ties = y, False, y[rows][by_class]
     free = np.ones(len(values), bool)
     # Each round finds the next key, among the rows that the earlier keys leave tied.
     while (tied := np.diff(ties) == 0).any():
@@ -165,16 +177,10 @@ def _sorting(frame: pd.DataFrame, y: np.ndarray) -> tuple[np.ndarray, bool, list
             break
         for place in np.flatnonzero(keys):
             ties = np.append(0, np.cumsum((np.diff(ties) != 0) | changes[place]))
-            codes, levels = pd.factorize(frame.iloc[:, place], use_na_sentinel=False)
-            if len(levels) <= _FEW_VALUES:
+            name = frame.columns[place]
+            codes, levels = pd.factorize(frame[name], use_na_sentinel=False)
+            if len(levels) <= _FEW_VALUES or frame[name].dtype.kind not in "biuf":
                 strata = joint_codes(strata, codes)
-            elif not _is_clock(frame.iloc[:, place], y):
+            elif name not in clocks and not rises_evenly(thinned[name], rows):
                 trend = True
     return strata, trend, list(frame.columns[~free])
-
-
-def _is_clock(column: pd.Series, y: np.ndarray) -> bool:
-    """Whether a column in order tells the time, so that the table was not sorted by it."""
-    rows = _some(len(y), _PAIRS)
-    values = _numbers(column.iloc[rows])
-    return rises_evenly(values, rows) or (classes_in_runs(y) and rises_steadily(values, rows))

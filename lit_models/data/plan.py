@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lit_models.data import frames, neighbours
+from lit_models.data.columns import Column
 from lit_models.data.copies import equal_rows, find_copies, joint_codes
-from lit_models.data.groups import find_groups
-from lit_models.data.names import counted
+from lit_models.data.groups import can_be_held_out, find_groups
+from lit_models.data.names import counted, listing
 
 Split = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 
@@ -30,9 +34,13 @@ class SplitPlan:
     grouped_by: str = ""
     """What the groups are, in words. Without it, the units are sets of copies."""
     position: np.ndarray | None = None
-    """Each row's place in the file or in time, where the order matters."""
+    """The place of each row in time, or of its unit in the table, where the order matters."""
     reach: int = 0
     """Rows whose positions are this close are alike."""
+    alike: tuple[str, ...] = ()
+    """The columns that show it."""
+    found: bool = False
+    """Whether the groups were found in a column, and so may still resemble their neighbours."""
     forward: bool = False
     """Whether training rows must be earlier than held-out ones."""
 
@@ -50,14 +58,14 @@ class SplitPlan:
     @classmethod
     def find(cls, X: Any, y: Any, groups: Any = None, times: Any = None) -> SplitPlan:
         """The plan for a table: its `groups` and `times`, and what its rows show."""
-        frame, y = frames.as_frame(X), _classes(y)
-        name = None
-        if groups is None:
-            column = find_groups(_whole_or_text(frame), frame, y)
-            if column is not None:
-                name, groups = column.name, column.codes
-                frame = frame.drop(columns=name)
-        return cls.given(len(y), groups, times).completed(frame, y, name)
+        frame = frames.as_frame(X)
+        plan = cls.given(len(frame), groups, times)
+        y = plan._classes(y)
+        usable = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "Mmc"]
+        column = find_groups(frames.columns_of(frame[usable]), frame, y) if groups is None else None
+        if column is None:
+            return plan.completed(frame, y)
+        return plan.with_groups(column).completed(frame.drop(columns=column.name), y)
 
     @classmethod
     def before_plans(cls, X: Any, groups: Any = None, times: Any = None) -> SplitPlan:
@@ -73,22 +81,49 @@ class SplitPlan:
         start = pd.Series(plan.position).groupby(units).transform("min").to_numpy()
         return replace(plan, units=units, position=start)
 
-    def completed(self, frame: pd.DataFrame, y: Any, column: str | None = None) -> SplitPlan:
-        """With the copies and the likeness of neighbours. `column` names the plan's groups."""
-        y = _classes(y)
+    def with_groups(self, column: Column, found: bool = True) -> SplitPlan:
+        """With the groups that a column names. Those that were not `found` are the user's word."""
+        units = pd.factorize(column.codes)[0]
+        return replace(self, units=units, grouped_by=f"groups of {column.name!r}", found=found)
+
+    def completed(
+        self, frame: pd.DataFrame, y: Any, orders: Iterable[np.ndarray] = ()
+    ) -> SplitPlan:
+        """With the copies, and the likeness of neighbours.
+
+        `orders` are values such as times, by which the rows may have neighbours that the table's
+        own order hides.
+        """
+        y = self._classes(y)
         copies = find_copies(frame, y)
-        if self.grouped_by:
-            grouped_by = f"groups of {column!r}" if column else self.grouped_by
-            return replace(self, units=linked(copies, self.units), grouped_by=grouped_by)
-        # Copies that stand side by side are no sign of a drift, so only the first of each counts.
-        first = np.unique(copies, return_index=True)[1]
-        if self.position is not None:
-            first = first[np.argsort(self.position[first], kind="stable")]
-        in_order = len(first) == len(y) and not self.forward
-        reach = neighbours.reach(frame if in_order else frame.iloc[first], y[first])
+        plan = replace(self, units=linked(copies, self.units) if self.grouped_by else copies)
+        if self.grouped_by and (self.forward or not self.found):
+            return plan
+        # One row stands for each class of a unit, whose own rows are alike for another reason.
+        first = np.unique(joint_codes(plan.units, y), return_index=True)[1]
         if self.forward:
-            return replace(self, units=copies, reach=round(reach * len(y) / len(first)))
-        return SplitPlan(copies, position=copies if reach else None, reach=reach)
+            first = first[np.argsort(np.asarray(self.position)[first], kind="stable")]
+            reach, columns = neighbours.likeness(frame.iloc[first], y[first])
+            return replace(plan, reach=round(reach * len(y) / len(first)), alike=columns)
+        for order in chain([plan.units], orders):
+            start = pd.Series(order).groupby(plan.units).min()
+            position = start.rank(method="first", na_option="bottom").to_numpy(int)[plan.units] - 1
+            rows = first[np.argsort(position[first], kind="stable")]
+            as_it_is = np.array_equal(rows, np.arange(len(y)))
+            reach, columns = neighbours.likeness(frame if as_it_is else frame.iloc[rows], y[rows])
+            if reach:
+                reach = math.ceil(reach * len(start) / len(first))
+                return replace(plan, position=position, reach=reach, alike=columns)
+        return plan
+
+    def for_validation(self, y: Any) -> SplitPlan:
+        """The plan for choosing settings. Where classes have one group each, it parts the groups
+        into stretches: that is all there is to choose by, and no score is reported from it."""
+        rows = len(self.units)
+        if not self.grouped_by or self.forward or can_be_held_out(self.units, self._classes(y)):
+            return self
+        position = np.argsort(np.argsort(self.units, kind="stable"))
+        return SplitPlan(np.arange(rows), position=position, reach=1)
 
     @property
     def only_copies(self) -> bool:
@@ -104,14 +139,15 @@ class SplitPlan:
 
         A class with one unit stays in training, so the held-out side is empty if all are so small.
         """
-        y = _classes(y)
+        y = self._classes(y)
+        if not 0 < share < 1:
+            raise ValueError(f"The share to hold out must be between 0 and 1, got {share!r}.")
         if self.forward:
             return self._later(y, 1 - share, 1.0)
         if self.reach:
-            progress = self._progress(y)
-            held = progress >= 1 - share
-            held &= np.isin(y, y[~held])
-            return self._apart(y, held)
+            held = self._progress(y) >= 1 - share
+            lost = ~np.isin(y, y[~held])
+            return self._apart(y, held & ~np.isin(self.units, self.units[lost]))
         rng = np.random.default_rng(seed)
         held = np.zeros(self.units.max() + 1, bool)
         for members in self._strata(y, rng):
@@ -124,7 +160,7 @@ class SplitPlan:
 
     def folds(self, y: Any, k: int, seed: int = 0) -> list[Split]:
         """Up to `k` folds: fewer where there are fewer units, none where no class has two."""
-        y = _classes(y)
+        y = self._classes(y)
         if self.forward:
             cuts = np.linspace(_FIRST_FOLD, 1, k + 1)
             splits = [self._later(y, cuts[i], cuts[i + 1]) for i in range(k)]
@@ -162,24 +198,30 @@ class SplitPlan:
     def before_gap(self, y: Any) -> np.ndarray:
         """The rows that are clear of whatever comes after the last of them."""
         position = np.asarray(self.position)
-        return np.flatnonzero(self._is_clear(position.max() + 1 - position, _classes(y)))
+        return np.flatnonzero(self._is_clear(position.max() + 1 - position, self._classes(y)))
 
     def describe(self) -> str:
         """How held-out rows are chosen, as the end of a sentence."""
-        copies = len(self.units) - (self.units.max() + 1)
-        if self.forward:
+        if self.forward and self.grouped_by:
+            how = f"the latest rows, from {self.grouped_by} that do not train"
+        elif self.forward:
             how = "the latest rows"
-            if self.grouped_by:
-                return f"{how}, from {self.grouped_by} that do not train"
         elif self.grouped_by:
-            return f"whole {self.grouped_by}"
+            how = f"whole {self.grouped_by}"
         else:
             how = "contiguous blocks" if self.reach else "rows drawn at random from each class"
-        if self.reach:
-            how += f", beyond a gap, since rows up to {self.reach:,} apart are alike"
-        if copies:
+        if self.alike:
+            near = f"rows up to {self.reach:,} apart"
+            if self.grouped_by:
+                how, near = f"{how} in contiguous blocks", "neighbouring groups"
+            how += f", beyond a gap, since {near} are alike in {listing(self.alike, 2)}"
+        copies = len(self.units) - (self.units.max() + 1)
+        if copies and not self.grouped_by:
             how += f", keeping {counted(copies, 'duplicate')} on the side of their originals"
         return how
+
+    def _classes(self, y: Any) -> np.ndarray:
+        return _codes(np.ravel(np.asarray(y)), len(self.units), "y")
 
     def _strata(self, y: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         """The units, gathered by their rarest class: largest first, and equal sizes shuffled."""
@@ -254,21 +296,14 @@ def linked(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return pd.factorize(connected_components(links, directed=False)[1][one])[0]
 
 
-def _classes(y: Any) -> np.ndarray:
-    return pd.factorize(np.asarray(y))[0]
-
-
 def _codes(values: Any, rows: int, name: str) -> np.ndarray:
     if np.shape(values) != (rows,):
         raise ValueError(f"{name} must hold one value for each of the {rows} rows.")
-    codes = pd.factorize(pd.Series(values), sort=name == "times")[0]
+    series = pd.Series(values)
+    if name == "times" and not frames.holds_numbers(series.dtype) and series.dtype.kind not in "Mm":
+        column = Column.of(series, name, None)
+        series = pd.Series(column.sortable()) if column.is_time else series
+    codes = pd.factorize(series, sort=name == "times")[0]
     if (codes < 0).any():
         raise ValueError(f"{name} has no value in row {np.argmax(codes < 0) + 1}.")
     return codes
-
-
-def _whole_or_text(frame: pd.DataFrame) -> list[Any]:
-    """The columns that could name groups, by their first rows."""
-    head = frame.head(20).select_dtypes("floating")
-    fractional = set(head.columns[(head.to_numpy(float, na_value=0) % 1 > 0).any(axis=0)])
-    return [frames.column_of(frame, name) for name in frame if name not in fractional]

@@ -115,7 +115,8 @@ class Schema:
             if name in self.categories:
                 codes, cells = factorize(column.cells)
                 levels = self.respell(name, cells)
-                values[name] = text_array(codes, levels)
+                texts = text_array(codes, levels)
+                values[name] = pd.Categorical(texts) if column.declared else texts
                 remarks.gaps[name] += int(values[name].isna().sum())
                 known = self.categories[name]
                 unknown = [level for level in levels if level and level not in known]
@@ -161,7 +162,8 @@ class Schema:
         for name, known in self.categories.items():
             codes, cells = pd.factorize(frame[name])
             places = {value: place for place, value in enumerate(known)}
-            recode = [places.get(level or "", -1) for level in self.respell(name, cells)]
+            levels = self.respell(name, cells) if self.units is not None else map(_exactly, cells)
+            recode = [-1 if level is None else places.get(level, -1) for level in levels]
             flags.append(np.array([*recode, -1])[codes, None] == np.arange(len(known)))
         return np.hstack([values, *flags]) if flags else values
 
@@ -179,10 +181,11 @@ class Schema:
         if table is X or hasattr(X, "to_pandas"):
             names = [str(name) for name in table.columns]
             places = match_names(self.features, names)
-            if self.numbered and pd.api.types.is_integer_dtype(table.columns):
-                places = {f"x{number + 1}": place for place, number in enumerate(table.columns)}
+            if self.numbered and not places and not frames.is_numbered(table):
+                numbers = match_names([str(n) for n in range(len(self.features))], names)
+                places = {self.features[int(n)]: place for n, place in numbers.items()}
             missing = [name for name in self.features if name not in places]
-            if set(missing) <= set(self.ignored) and len(places) <= len(self.features):
+            if set(missing) <= set(self.ignored):
                 # An ignored column that is absent borrows another's place, as it is never read.
                 order = [places.get(name, 0) for name in self.features]
                 return frame.iloc[:, order].set_axis(self.features, axis=1)
@@ -230,6 +233,11 @@ class Schema:
             return numbers
         remarks.converted[name] = column.unit, wanted
         return numbers * factor
+
+
+def _exactly(cell: Any) -> str:
+    """A category as models from before format 3 know it, which merged no spellings."""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _has_commas(column: Column) -> bool:

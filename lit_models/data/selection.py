@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from lit_models.data import names
-from lit_models.data.clocks import classes_in_runs, rises_steadily
+from lit_models.data.clocks import find_clocks
 from lit_models.data.columns import Column, sample_rows
 from lit_models.data.groups import misses, names_pure_groups
 from lit_models.data.spellings import respell
@@ -20,26 +20,21 @@ def leaks(
     if len(y) < ENOUGH_ROWS:
         return {}
     rows = telling_rows(y)
-    in_runs = classes_in_runs(y)
-    found: dict[str, str] = {}
+    numbers = {column.name: column.sample.numbers for column in columns if column.is_numeric}
+    clocks = find_clocks(numbers, columns[0].sample.rows, y) if numbers else []
+    found = dict.fromkeys(clocks, "moves steadily with the row number, as the classes change")
     flags = []
     for column in columns:
-        why = None
-        if (
-            in_runs
-            and column.is_numeric
-            and rises_steadily(column.sample.numbers, column.sample.rows)
-        ):
-            why = "rises steadily with the row number, as the classes change with it"
-        elif 2 * len(column.sample.counts) <= len(column.sample):
-            sample = column.sample if len(rows) == len(column.sample) else column.take(rows)
-            why = _copy(sample, y[rows], classes)
-            if not why and _decides(sample.codes + 1, y[rows], 0.05):
-                why = _source(column, y, classes)
-            if not why and len(sample.counts) <= 2 and column.is_whole:
-                flags.append(column)
+        if 2 * len(column.sample.counts) > len(column.sample):
+            continue
+        sample = column.sample if len(rows) == len(column.sample) else column.take(rows)
+        why = _copy(sample, y[rows], classes)
+        if not why and _decides(sample.codes + 1, y[rows], 0.05):
+            why = _source(column, y, classes)
         if why:
             found[column.name] = why
+        elif len(sample.counts) <= 2 and column.is_whole:
+            flags.append(column)
     return found | _label_flags(flags, y, classes, later)
 
 
@@ -129,6 +124,9 @@ def _source(column: Column, y: np.ndarray, classes: Sequence[str]) -> str | None
         return None
     if len(column.counts) < len(classes):
         return "restates the label"
+    unmarked = y[column.codes < 0]
+    if len(unmarked) and len(unmarked) == np.count_nonzero(y == unmarked[0]):
+        return f"is empty just where the class is {classes[unmarked[0]]!r}"
     measured = column.is_numeric and not column.is_whole
     if not measured and column.named and names.label_rank(column.name) > 0:
         return "another form of the label"

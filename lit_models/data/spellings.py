@@ -38,6 +38,11 @@ def _are_codes(key: str, texts: list[str]) -> bool:
     return any(text not in as_words for text in texts)
 
 
+def merge_note(name: str, merged: dict[str, str]) -> str:
+    pairs = [f"{odd!r} as {usual!r}" for odd, usual in merged.items()]
+    return f"{name!r}: read {', '.join(pairs[:8])}."
+
+
 def respell(texts: Iterable[str], known: Iterable[str]) -> list[str]:
     """Each text as `known` spells it, where just one known value can be meant."""
     exact = set(known)

@@ -14,6 +14,8 @@ _BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]\s*$")
 def conversion(unit: str, wanted: str) -> float | None:
     """The factor that turns numbers in `unit` into `wanted`, or None if it is not known."""
     unit, wanted = _plain(unit), _plain(wanted)
+    if unit.partition("/")[1:] == wanted.partition("/")[1:]:  # as in mm/s and m/s
+        unit, wanted = unit.partition("/")[0], wanted.partition("/")[0]
     if unit in _PREFIXED and wanted in _PREFIXED:
         (base, power), (wanted_base, wanted_power) = _PREFIXED[unit], _PREFIXED[wanted]
         return 10.0 ** (power - wanted_power) if base.lower() == wanted_base.lower() else None

@@ -6,13 +6,28 @@ from scipy.special import log_softmax
 
 from lit_models.elm.readout import Readout
 
+# With nothing to fit it to: near a score of one half, this softmax has the ridge's own slope.
+_PLAIN_SLOPE = 2.0
+
 
 def calibrate(readout: Readout) -> tuple[float, np.ndarray]:
     """The `slope` and `offsets` for which softmax(slope * scores + offsets) best predicts the
     held-out rows."""
-    labels, weights, scores = (
-        t.cpu().numpy() for t in (readout.labels, readout.weights, readout.scores)
+    labels, weights, scores, shares = (
+        t.cpu().numpy() for t in (readout.labels, readout.weights, readout.scores, readout.shares)
     )
+    held, labels = np.unique(labels, return_inverse=True)
+    if len(held) < 2:
+        return _PLAIN_SLOPE, np.zeros(len(shares))
+    slope, fitted = _fit(labels, weights, scores[:, held])
+    fitted -= slope * shares[held]
+    # A class that was never held out, as one with a single group, gets the others' usual offset.
+    offsets = np.full(len(shares), fitted.mean())
+    offsets[held] = fitted
+    return slope, offsets
+
+
+def _fit(labels: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> tuple[float, np.ndarray]:
     n_classes = scores.shape[1]
     counts = np.bincount(labels, weights, n_classes)
     # Platt's targets: n rows without an error are no proof of certainty.
@@ -40,5 +55,4 @@ def calibrate(readout: Readout) -> tuple[float, np.ndarray]:
     start = np.r_[0.1, np.log(shares) / units]
     bounds = [(1e-6, None)] + [(None, None)] * n_classes
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-    slope = best[0] / spread
-    return slope, best[1:] * units - slope * counts / counts.sum()
+    return best[0] / spread, best[1:] * units

@@ -18,7 +18,7 @@ class Folds:
         labels, seed = y.cpu().numpy(), int(rng.integers(2**31))
         everything = np.arange(len(y))
         # Where too few rows differ to hold any out, they are scored as they are trained on.
-        splits = plan.folds(labels, k, seed) or [(everything, everything)]
+        splits = plan.for_validation(labels).folds(labels, k, seed) or [(everything, everything)]
         held = [rows for _, rows in splits]
         self.sizes = [len(rows) for rows in held]
         self.scored = sum(self.sizes)

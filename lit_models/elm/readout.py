@@ -24,6 +24,7 @@ _FIRST_RIDGE = 1e-5
 class Readout(NamedTuple):
     layer: Layer  # its outputs are the classes' scores
     ridge: float
+    shares: Tensor  # (classes,), of the training rows
     # A sample of the training rows, each scored by a model that has seen nothing related to it:
     labels: Tensor  # (sample,)
     weights: Tensor  # (sample,): the number of rows that each stands for
@@ -52,13 +53,18 @@ def fit_readout(
     Independent rows are left out one at a time, which is nearly free. Others need the plan's folds.
     """
     labels, size = y.cpu().numpy(), sample_size(layers[-1].weight.shape[1])
-    sets = torch.from_numpy(joint_codes(plan.units, labels)).to(y.device)
+    plan = plan.for_validation(labels)
+    copies = joint_codes(plan.units, labels) if plan.only_copies else np.arange(len(y))
+    sets = torch.from_numpy(copies).to(y.device)
 
     def build(rows: Tensor | slice, left_out: Tensor) -> System:
         own, known_ridge = LeftOut(left_out, sets[rows]), ridge if mixed else None
         return ridge_system(layers, x[rows], y[rows], n_classes, own, known_ridge, track)
 
     folds = [] if plan.only_copies else plan.validation(labels, int(rng.integers(2**31)))
+    # A fold says nothing of a class that it has not been trained on.
+    folds = [(train, rows[np.isin(labels[rows], labels[train])]) for train, rows in folds]
+    folds = [(train, rows) for train, rows in folds if len(rows)]
     held: _LeaveOut | _Folds
     if folds:
         held = _Folds(layers, x, y, folds, build, size, rng)
@@ -73,7 +79,8 @@ def fit_readout(
         solution, _ = system.solve(best.ridge, last=True)
     weight = system.weight(solution)
     layer = Layer(weight, system.shares - system.mean @ weight, linear=True)
-    return Readout(layer, float(best.ridge), held.labels, held.weights, held.scores(best.residuals))
+    scores = held.scores(best.residuals)
+    return Readout(layer, float(best.ridge), system.shares[0], held.labels, held.weights, scores)
 
 
 class _LeaveOut:

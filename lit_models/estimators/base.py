@@ -94,7 +94,7 @@ class NetworkClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             return int(self.random_state)
         return int(generator.randint(2**31 - 1))
 
-    def _prepare(self, X: Any, y: Any) -> TrainingRows:
+    def _prepare(self, X: Any, y: Any, schema: Schema | None = None) -> TrainingRows:
         """Check the training data and set `classes_`."""
         X = _table(X)
         validate_data(self, X, y, skip_check_array=True)
@@ -114,7 +114,7 @@ class NetworkClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if len(classes) < 2:
             raise ValueError(f"Training needs two classes, but y has one class: {classes[0]}.")
         self.classes_ = np.asarray(classes, dtype=y.dtype)
-        schema = Schema.fit(X)
+        schema = schema or Schema.fit(X)
         return TrainingRows(schema, schema.select(X), codes)
 
     def _check(self, X: Any) -> Any:

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from lit_models import training
 from lit_models.data.plan import SplitPlan
+from lit_models.data.schema import Schema
 from lit_models.estimators.base import NetworkClassifier
 from lit_models.model import Model
 from lit_models.tuning import spaces
@@ -88,16 +89,20 @@ class SearchClassifier(NetworkClassifier):
         self.gpus, self.n_jobs, self.dask = gpus, n_jobs, dask
         self.verbose, self.random_state = verbose, random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None, times: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, times: Any = None, schema: Schema | None = None
+    ) -> Self:
         """Search, then train the final model on all the rows.
 
         The folds follow the split plan, which is found from the rows. Rows of one of `groups` stay
         on one side of each fold. With `times`, each fold is scored on later rows than it trains
         on. After Ctrl-C the estimator holds the best model so far.
+
+        A run gives its whole plan as `groups`, and the `schema` that it fitted on these rows.
         """
         began = time.monotonic()
         self._validate_params()
-        rows = self._prepare(X, y)
+        rows = self._prepare(X, y, schema)
         self.plan_ = rows.plan(groups, times)
         matrix, codes = rows.schema.encode(rows.frame), rows.y
         # A stored study can be continued only with the same folds.

@@ -49,17 +49,16 @@ def fine_columns(model: Model) -> list[str]:
     names = model.schema.measurements
     blurred = np.zeros(len(names), bool)
     for scaler in (network.scaler for network in model.networks):
-        with np.errstate(divide="ignore"):
-            spread = 1 / scaler.gain[: len(names)]
-        if scaler.knots is not None:
-            # The knots that lie one deviation either side of the median, or else the extremes.
-            inner = (scaler.knots[:, 45] - scaler.knots[:, 19]) / 2
-            spread = np.where(inner > 0, inner, np.ptp(scaler.knots, axis=1))
-            spread[spread == 0] = np.inf
-        size = np.abs(scaler.fill[: len(names)])
-        blurred |= size * _SINGLE.epsneg > _MOST_BLUR * spread
-        in_range = (size < _SINGLE.max / LIMIT) & (spread > _SINGLE.tiny)
-        blurred |= ~in_range | (np.isfinite(spread) & (spread > _SINGLE.max / LIMIT))
+        size, gain = np.abs(scaler.fill[: len(names)]), scaler.gain[: len(names)]
+        # What rounding changes of the scaled value: at the median, or else between the knots.
+        blur = size * _SINGLE.epsneg * gain
+        if scaler.knots is not None and scaler.scores is not None:
+            rises, widths = np.diff(scaler.scores), np.diff(scaler.knots)
+            rounding = np.abs(scaler.knots[:, 1:]) * _SINGLE.epsneg * rises
+            blurs = np.divide(rounding, widths, np.zeros_like(widths), where=widths > 0)
+            blur = np.quantile(blurs, 0.75, axis=1)
+        in_range = (size == 0) | ((size > _SINGLE.tiny) & (size < _SINGLE.max / LIMIT))
+        blurred |= (blur > _MOST_BLUR) | ~in_range
     return [name for name, is_blurred in zip(names, blurred, strict=True) if is_blurred]
 
 

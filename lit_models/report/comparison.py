@@ -75,6 +75,11 @@ def findings(scores: Sequence[Scores], results: Sequence[Duel]) -> list[str]:
     guess = ours.support.max() / len(ours.truth)
     if present == 1:
         lines.append("The test rows hold only one class, so these scores say nothing of the rest.")
+    elif ours.balanced_accuracy.high < 1 / present:
+        return [
+            f"{name} is clearly worse than guessing: it scores {percent(ours.accuracy.value)}. "
+            "The test rows follow another rule than the training rows. Has the process changed?"
+        ]
     elif ours.accuracy.low <= guess and ours.balanced_accuracy.low <= 1 / present:
         lines.append(
             f"{name} is not clearly better than guessing: it scores {percent(ours.accuracy.value)},"

@@ -36,7 +36,7 @@ def percent(share: float | None) -> str:
     """A share as a percentage. Only a perfect score reads 100.0%; an undefined one is a dash."""
     if share is None or share != share:
         return "-"
-    digits = next((d for d in range(1, 5) if share >= 1 or round(100 * share, d) < 100), 5)
+    digits = next((d for d in range(1, 5) if share >= 1 - 1e-12 or round(100 * share, d) < 100), 5)
     return f"{share:.{digits}%}"
 
 

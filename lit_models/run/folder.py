@@ -41,6 +41,11 @@ class RunFolder:
         # A run keeps the version that it began with, since that says how its rows were split.
         earlier = settings_before_plans(path)
         continued = earlier is not None and not differences(earlier, settings)
+        if earlier is not None and not continued and (self.path / "study.db").exists():
+            raise ValueError(
+                f"{self.path} holds another run, begun by an earlier release. These differ: "
+                f"{differences(earlier, settings)}. Choose another --out."
+            )
         self.version = _BEFORE_PLANS if continued else FORMAT_VERSION
         self.budget: dict[str, Any] | None = None  # of the command that finished the run
         if self.path.exists() and not self.path.is_dir():

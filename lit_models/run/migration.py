@@ -1,16 +1,16 @@
 """Runs that release 0.2.0 or 0.1.0 began go on with the columns and the split that they had."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from lit_models import table as tables
 from lit_models.data.plan import SplitPlan
 from lit_models.model import load
 from lit_models.reading.samples import Samples
-from lit_models.run.rows import Data, Parts
+from lit_models.run.data import Data
+from lit_models.run.rows import Parts
+from lit_models.table import Table, fit_table
 
 NOTE = (
     "This run keeps the split of the release that began it. "
@@ -21,11 +21,9 @@ NOTE = (
 def earlier_parts(data: Data, samples: Samples, seed: int, folder: Path) -> Parts:
     """Those releases chose the columns on all the rows, and knew only equal rows and groups."""
     if (folder / "model" / "model.json").is_file():
-        features = load(folder).features
-        others = {c.name: "not a feature of this run" for c in samples.columns}
-        useless = {name: samples.useless.get(name, others[name]) for name in others}
-        samples = replace(samples, keep=features, useless=useless)
-    read = [tables.fit_table(samples)]
+        read = [Table.of(samples, load(folder).schema, check_types=False)]
+    else:
+        read = [fit_table(samples)]
     whole = data.rows(read[0])
     if data.test is None:
         plan = SplitPlan.before_plans(whole.X, whole.groups, whole.times)

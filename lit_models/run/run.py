@@ -10,9 +10,10 @@ from typing import Any
 
 import lit_models
 from lit_models.data.names import counted, listing
+from lit_models.run.data import Data
 from lit_models.run.folder import RunFolder, settings_before_plans
 from lit_models.run.migration import earlier_parts
-from lit_models.run.rows import Data, Parts
+from lit_models.run.rows import Parts
 from lit_models.tuning.settings import differences
 
 # Each family's tuned and untuned model, and their estimators.
@@ -236,11 +237,14 @@ class Run:
         columns, scores = listing(self.parts.doubted), self._without_doubted
         if scores is None:
             return [f"{columns} may give the class away, and no other feature is left."]
+        if scores.accuracy.low > ours.accuracy.high:
+            return [f"{columns} gave the class in training, but misleads on the test rows."]
         return [
             f"{columns} may give the class away. Without that, a short search scores "
             f"{percent(scores.accuracy.value)} ({interval(scores.accuracy)}) in place of "
             f"{percent(ours.accuracy.value)}. "
-            "Give --drop for what is not known before the diagnosis, or else --keep."
+            "Give --drop if it is not known before the diagnosis, --group if it names the rows' "
+            "source, or else --keep."
         ]
 
     def _search_seconds(self) -> float | None:
@@ -257,19 +261,17 @@ class Run:
         model = estimator.model_
         if self.parts.tables:
             table = self.parts.tables[0]
-            # The estimator saw typed columns. The table's schema also knows how they were written.
-            known = ("units", "decimals", "spellings", "dropped")
-            schema = replace(model.schema, **{name: getattr(table.schema, name) for name in known})
-            model = replace(model, schema=schema, label=table.label, source=asdict(table.source))
+            model = replace(model, label=table.label, source=asdict(table.source))
         model.save(self.folder.path / "model")
 
     def _finish(self) -> None:
         from lit_models import report
 
         parts = self.parts
+        schema = parts.tables[0].schema if parts.tables else None
         estimator = self.estimator(timeout=self._search_seconds())
         try:
-            estimator.fit(parts.train.X, parts.train.y, groups=parts.plan)
+            estimator.fit(parts.train.X, parts.train.y, groups=parts.plan, schema=schema)
         finally:
             # At once, and after Ctrl-C too. A finished run keeps its model until the new one is
             # scored.

@@ -19,6 +19,7 @@ def choose_folds(
     share = isinstance(cv, float | np.floating)
     if isinstance(cv, str) or (count and cv < 1) or (share and not 0 < cv < 1):
         raise ValueError(f"cv must be a number of folds, a share of the rows or a splitter: {cv!r}")
+    plan = plan.for_validation(y)
     if cv is None:
         folds = plan.validation(y, seed)
     elif not (count or share):

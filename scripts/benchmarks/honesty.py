@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from lit_models import PSOSDAEClassifier, load, report
-from lit_models.run.rows import Data
+from lit_models.run.data import Data
 from lit_models.run.run import Resources, Run, Settings
 from scripts.benchmarks.plants import PLANTS
 

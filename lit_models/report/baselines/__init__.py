@@ -60,7 +60,7 @@ def score_baselines(
     if len(classes) < 2:
         raise ValueError("The training rows must hold at least two classes.")
     plan = plan or SplitPlan.find(frame, codes, groups)
-    training = Training(frame, codes, plan, schema, seed % 2**32, len(X_test))
+    training = Training(frame, codes, plan.for_validation(codes), schema, seed % 2**32, len(X_test))
 
     pairs, remarks = math.comb(len(classes), 2), {}
     if "svm" in models and pairs * max(len(X_test), 100_000) > _MOST_VOTES:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lit_models import PSOSDAEClassifier
 from lit_models.data.plan import SplitPlan
-from lit_models.run.rows import Data
+from lit_models.run.data import Data
 from lit_models.run.run import Resources, Run, Settings
 from scripts.benchmarks.plants import PLANTS
 
