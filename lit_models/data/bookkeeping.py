@@ -108,7 +108,8 @@ def _numbering(column: Column, steps: np.ndarray, first: bool) -> str | None:
     if values < rows or column.counts.max() > 1:
         return None
     # Shuffled, or with gaps. A measurement of this range would repeat five values or more.
-    if rows >= 30 and len(column) ** 2 >= 10 * np.ptp(sample.present):
+    span = float(sample.present.max()) - float(sample.present.min())
+    if rows >= 30 and len(column) ** 2 >= 10 * span:
         return ROW_NUMBERS
     long_numbers = np.median(sample.present) >= 1e5
     if rows >= 20 and (identifier or (counter and long_numbers)):

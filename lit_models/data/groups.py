@@ -83,19 +83,21 @@ def _names_sources(column: Column, features: pd.DataFrame, y: np.ndarray) -> boo
         own_share = alike_within(commonest, np.zeros_like(y), column.codes + 1)
         return own_share or _has_own_readings(column, features, y)
     sample, rows = column.sample, sample_rows(len(y))
-    if len(sample.counts) < _FEWEST_NAMED or _LEAST_ROWS * len(sample.counts) > len(sample):
+    if _LEAST_ROWS * len(sample.counts) > len(sample):
         return False
-    if not _is_pure(sample, y[rows], _MOSTLY_PURE) or _is_measurement(column, y):
+    if not _is_pure(sample, y[rows], _MOSTLY_PURE) or not _repeats(column):
         return False
-    return _repeats(column) and _has_own_readings(column, features, y)
+    many = len(column.counts) >= _FEWEST_UNNAMED
+    if not (many or _in_runs(column)) or _is_measurement(column, y):
+        return False
+    return _has_own_readings(column, features, y)
 
 
 def _has_own_readings(column: Column, features: pd.DataFrame, y: np.ndarray) -> bool:
     others = features.drop(columns=column.name, errors="ignore")
-    if not alike_within(others, y, column.codes + 1):
-        return False
     # Copies are alike too, and any of their columns would seem to name them.
-    return bool(equal_rows(others).max() + 1 >= 2 * len(column.counts))
+    rows = np.unique(joint_codes(equal_rows(others), column.codes + 1), return_index=True)[1]
+    return alike_within(others.iloc[rows], y[rows], column.codes[rows] + 1)
 
 
 def _repeats(column: Column) -> bool:
@@ -114,9 +116,11 @@ def _is_measurement(column: Column, y: np.ndarray) -> bool:
     """Whether close values have the same class. Those of names are as mixed as any others."""
     if not column.is_numeric:
         return False
-    counts_up = column.is_whole and np.ptp(column.present) < len(column.counts)
-    if counts_up and column.present.min() <= 1 and _in_runs(column):
-        return len(column.counts) < _FEWEST_UNNAMED  # else recordings, numbered class by class
+    low, high = float(column.present.min()), float(column.present.max())
+    counts_up = column.is_whole and low <= 1 and high - low < len(column.counts)
+    even = column.counts.max() <= 2 * column.counts.min()
+    if counts_up and _in_runs(column) and (even or len(column.counts) >= _FEWEST_UNNAMED):
+        return False  # recordings may be numbered class by class
     classes = pd.Series(y).groupby(column.numbers).median().to_numpy()
     by_chance = 1 - np.square(pd.Series(classes).value_counts(normalize=True)).sum()
     return bool(np.mean(np.diff(classes) != 0) <= by_chance / 2)

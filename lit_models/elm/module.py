@@ -24,7 +24,7 @@ class MLELM(pl.LightningModule):
 
     Args:
         hidden_sizes: The width of each layer. One as wide as its input is a linear rotation.
-        C: The inverse of the output weights' ridge. None chooses it by leave-one-out.
+        C: The inverse of the output weights' ridge. None chooses it on held-out rows.
         autoencoder_C: The inverse of the autoencoders' ridge: one number, or one for each layer.
         gain: The deviation of what enters a layer's sigmoids: one number, or one for each layer.
             Higher bends more sharply. By default 1 for the last layer and 0.5 for the others.

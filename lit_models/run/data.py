@@ -1,5 +1,6 @@
 """From a run's files to its parts: the split first, and then the features."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -180,8 +181,13 @@ def _other_orders(samples: Samples) -> Iterator[np.ndarray]:
 
 
 def _time_kind(times: Any) -> str | None:
+    """What the times are, or None if they have no order."""
     kind = pd.Series(times).dtype.kind
-    return "dates" if kind == "M" else "numbers" if kind in "iuf" else None
+    if kind in "Miuf":
+        return "dates" if kind == "M" else "numbers"
+    # Text sorts rightly if only its digits differ, and they keep their places: 2024-W07.
+    shapes = {re.sub(r"\d", "0", str(text)) for text in pd.unique(times)}
+    return f"text like {shapes.pop()!r}" if len(shapes) == 1 else None
 
 
 def _check_later(trained: np.ndarray, tested: np.ndarray) -> None:

@@ -27,7 +27,7 @@ _UNIT_COST, _FIT_COST = 60, 3e8
 class ELMFamily:
     """Parameters n1, n2, ... are widths, and `gain` is the last layer's.
 
-    Each network chooses its own output ridge by leave-one-out, unless the space has a `C`.
+    Each network chooses its own output ridge on held-out rows, unless the space has a `C`.
     """
 
     trial_rows: int = 6000  # the most that a trial trains on; the final networks see all

@@ -109,6 +109,12 @@ def test_onnx_widens_its_input_only_for_a_column_that_needs_it(scaling, tmp_path
         np.testing.assert_allclose(found, model.predict_proba(frame), atol=5e-3)
 
 
+def test_onnx_widens_for_a_fine_column_whose_sensor_is_sometimes_off(tmp_path):
+    model = fitted(X.assign(a=(X["a"] + 400_000_000.3).mask(X.index % 4 == 0, 0)))
+    with pytest.warns(UserWarning, match="float64"):
+        model.export_onnx(tmp_path / "m.onnx")
+
+
 def written(unit, factor=1):
     return X.assign(a=[f"{(500 + 100 * value) * factor:.6g} {unit}".strip() for value in X["a"]])
 

@@ -160,3 +160,12 @@ def test_repeated_rows_make_an_elm_neither_sharp_nor_sure(kind, repeat):
     model.fit(rows, y[source], groups=source if repeat == "groups" else None)
     accuracy, confidence = model.score(x[150:], y[150:]), model.predict_proba(x[150:]).max(1).mean()
     assert model.C_ < 100 and accuracy > 0.63 and abs(confidence - accuracy) < 0.08
+
+
+@pytest.mark.parametrize("groups_of_others", [1, 10])
+def test_a_class_with_a_single_group_is_still_predicted(groups_of_others):
+    rng, y = np.random.default_rng(0), np.arange(600) // 200
+    x, fresh = (rng.normal(size=(600, 3)) + 3 * np.eye(3)[y] for _ in range(2))
+    groups = np.where(y == 2, -1, np.arange(600) * groups_of_others // 200)
+    predicted = MLELMClassifier((16, 100), random_state=0).fit(x, y, groups=groups).predict(fresh)
+    assert np.bincount(y[predicted == y]).min() > 170

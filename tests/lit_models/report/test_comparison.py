@@ -107,3 +107,8 @@ def test_few_groups_give_a_wide_interval_and_no_verdict():
     assert ours.accuracy.low < 0.5
     words = verdict([ours, rival])
     assert "too few independent groups (4)" in words and "beats" not in words
+
+
+def test_a_model_that_is_nearly_always_wrong_beats_nobody():
+    ours, rival = score("A", TRUE, np.r_[TRUE[:20], 1 - TRUE[20:]]), score("B", TRUE, 1 - TRUE)
+    assert "worse than guessing" in verdict([ours, rival]) and "beats" not in verdict([ours, rival])

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lit_models import PSOSDAEClassifier
+from lit_models import PSOSDAEClassifier, load
 from lit_models.data.plan import SplitPlan
 from lit_models.run.data import Data
 from lit_models.run.run import Resources, Run, Settings
@@ -16,6 +16,11 @@ pytestmark = pytest.mark.usefixtures("short_training")
 ROW = np.arange(200)
 NOISE = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)).round(3), columns=[*"abc"])
 Y = np.random.default_rng(1).integers(2, size=200)
+
+
+class Undrawn(Run):
+    def draw(self, *args):
+        pass
 
 
 @pytest.fixture
@@ -38,28 +43,43 @@ SPOILS = {
 }
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=12)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=30)
 @given(
     spoils=st.sets(st.sampled_from(list(SPOILS)), min_size=1),
     how=st.sampled_from(["random", "time", "file"]),
+    kind=st.sampled_from(["independent", "copies", "drift", "recordings"]),
     seed=st.integers(0, 99),
 )
-def test_test_rows_change_neither_the_features_nor_the_model(part, saved, spoils, how, seed):
-    table = NOISE.assign(line=ROW * 7 % 4, site=["north", "south"] * 100, rate=5.0, valve=Y)
-    table = table.assign(day=ROW, label=Y)
+def test_test_rows_change_neither_the_features_nor_the_model(part, saved, spoils, how, kind, seed):
+    source = {"copies": ROW // 2, "recordings": ROW // 10}.get(kind, ROW)
+    readings = {
+        "drift": NOISE.cumsum().round(3),
+        "recordings": (NOISE.iloc[source].reset_index(drop=True) + NOISE / 9).round(3),
+    }.get(kind, NOISE.iloc[source].reset_index(drop=True))
+    table = readings.assign(line=source * 7 % 4, site=np.array(["north", "south"])[source % 3 // 2])
+    table = table.assign(rate=5.0, valve=Y[source], day=ROW, label=Y[source])
+    if kind == "recordings":
+        table.insert(0, "take", [f"rec{number}" for number in source])
     train, test = ROW[:140], ROW[140:]
     if how == "random":
-        train, test = SplitPlan.given(200).holdout(Y)
+        data = Data(files=saved(table))
+        named = data._named(samples := data.read())
+        plan = data._plan(samples, named)
+        train, test = plan.holdout(samples.codes)
 
     def fit(rows):
-        frame = pd.concat([table.iloc[train], rows]).sort_index()
+        frame = pd.concat([table.drop(index=test), rows]).sort_index()
         if how == "file":
-            parts = part(table.iloc[train], test=saved(rows.assign(line=1), "test.csv"))
+            rows = rows.assign(line=rows["line"].replace("spare", 9))
+            parts = part(table.iloc[train], test=saved(rows, "test.csv"))
+        elif how == "time":
+            parts = part(frame, time="day")
         else:
-            with pytest.MonkeyPatch.context() as patch:
-                if how == "random":  # given the split
-                    patch.setattr(SplitPlan, "holdout", lambda *args: (train, test))
-                parts = part(frame, time="day" if how == "time" else None)
+            with pytest.MonkeyPatch.context() as patch:  # given the split
+                patch.setattr(Data, "_named", lambda *args: named)
+                patch.setattr(Data, "_plan", lambda *args: plan)
+                patch.setattr(SplitPlan, "holdout", lambda *args: (train, test))
+                parts = part(frame)
         model = PSOSDAEClassifier(n_trials=1, cv=2, ensemble=1, n_jobs=1, random_state=0)
         model.fit(parts.train.X, parts.train.y, groups=parts.plan)
         return parts.tables[0].schema, parts.doubted, model.predict_proba(table).tolist()
@@ -101,9 +121,73 @@ def test_clocks_in_a_table_sorted_by_class_are_no_features(part):
     assert list(parts.tables[0].dropped) == ["meter"] and parts.plan.only_copies
 
 
-def test_a_measurement_that_the_table_is_sorted_by_stays(part):
-    frame = NOISE.assign(a=NOISE["a"] + 10, label=NOISE["a"] > 0).sort_values("a")
-    assert list(part(frame).train.X) == ["a", "b", "c"]
+def test_two_columns_that_rise_apart_are_clocks_whatever_their_names(part):
+    steps = np.random.default_rng(0).exponential(size=(2, 200)).cumsum(axis=1).round(2)
+    assert list(part(NOISE.assign(p=steps[0], q=steps[1], label=ROW // 100)).train.X) == [*"abc"]
+
+
+@pytest.mark.parametrize("kind", ["normal", "uniform", "count", "grade"])
+def test_a_feature_that_the_table_is_sorted_by_stays(part, kind):
+    rng = np.random.default_rng(0)
+    key = {
+        "normal": rng.normal(10, size=200).round(3),
+        "uniform": rng.uniform(20, 90, 200).round(2),
+        "count": rng.poisson(3, 200),
+        "grade": rng.choice([235, 275, 355, 420, 460, 500, 690], 200),
+    }[kind]
+    frame = NOISE.assign(a=key, b=NOISE["b"] + 3 * key / key.std(), label=key > np.median(key))
+    if kind == "grade":
+        frame = frame.assign(a=[f"S{grade}" for grade in key], b=NOISE["b"])
+    parts = part(frame.sort_values("a"))
+    assert list(parts.train.X) == [*"abc"] and len(parts.train.y) == 140
+
+
+def recordings(seed, names=None):
+    """Twenty recordings of ten alike rows. Their classes mean nothing."""
+    rng = np.random.default_rng(seed)
+    readings = (rng.normal(size=(20, 3))[ROW // 10] + rng.normal(0, 0.1, (200, 3))).round(3)
+    frame = pd.DataFrame(readings, columns=[*"abc"]).assign(label=ROW // 10 % 2)
+    return frame if names is None else frame.assign(**names)
+
+
+def test_recordings_are_found_by_their_rows_under_any_heading(part):
+    orders = np.random.default_rng(0).choice(9000, 20, replace=False) + 1000
+    frame = recordings(0, {"work_order": orders[ROW // 10]}).sample(frac=1, random_state=0)
+    assert "whole groups of 'work_order'" in part(frame).notes[0]
+
+
+def test_groups_that_are_parts_of_a_recording_do_not_hide_it(part):
+    table, _ = PLANTS["few_unnamed_batches"](np.random.default_rng(0))
+    assert "contiguous blocks" in part(table.assign(lot=np.arange(len(table)) // 5)).notes[0]
+
+
+def test_a_timestamp_restores_the_order_of_shuffled_rows(part):
+    frame = recordings(0, {"stamp": pd.date_range("2024-01-01", periods=200, freq="min")})
+    assert "contiguous blocks" in part(frame.sample(frac=1, random_state=0)).notes[0]
+
+
+def test_a_test_set_may_count_its_own_runs_from_one(part, saved):
+    first, second = (recordings(seed, {"run": ROW // 10 + 1}) for seed in (0, 1))
+    assert len(part(first, test=saved(second, "test.csv")).test.y) == 200
+    with pytest.raises(ValueError, match="or their groups of 'run' do"):
+        part(first[::2], test=saved(first[1::2], "test.csv"))
+
+
+def test_an_oversampled_class_is_no_evidence(part):
+    source = np.r_[ROW, np.repeat([0, 1, 2, 3], 50)]
+    parts = part(NOISE.round(1).iloc[source].assign(label=source < 4))
+    faults = [set(map(tuple, r.X[r.y == "True"].to_numpy())) for r in (parts.train, parts.test)]
+    assert list(parts.train.X) == [*"abc"] and faults[1] and not faults[0] & faults[1]
+
+
+def test_declared_categories_reach_the_model(saved, tmp_path):
+    head = (
+        "@relation r\n@attribute a real\n@attribute code {1,2,3}\n@attribute class {x,y}\n@data\n"
+    )
+    rows = NOISE[["a"]].assign(code=ROW * 7 % 3 + 1, label=np.array(["x", "y"])[Y])
+    data = Data(files=saved(head + rows.to_csv(index=False, header=False), "data.arff"))
+    Undrawn.from_files(data, tmp_path / "run", Settings(folds=2), Resources(trials=1)).results()
+    assert load(tmp_path / "run").schema.categories == {"code": ["1", "2", "3"]}
 
 
 @pytest.mark.parametrize("name", ["NO", "No", "date", "file", "notes", "index"])
@@ -121,10 +205,6 @@ def test_second_labels_are_named(part):
 
 
 def test_a_column_that_gives_the_class_is_named_with_the_score_without_it(saved, tmp_path):
-    class Undrawn(Run):
-        def draw(self, *args):
-            pass
-
     data = Data(files=saved(NOISE.assign(label=np.where(NOISE["b"] > 0, "holds", "slips"))))
     run = Undrawn.from_files(data, tmp_path / "run", Settings(folds=2), Resources(trials=4, jobs=1))
     results = run.results()
