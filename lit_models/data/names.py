@@ -29,6 +29,16 @@ _RANKS = [
     (1, re.compile(rf"{_START}(?:{_KIND}){_CODE}$|{_START}(?:{_LABEL}|{_FAULT}){_END}")),
 ]
 PREDICTION = re.compile(rf"{_START}(?:pred|predicted|prediction){_END}|预测")
+# What happened in the end: a rival for the label wherever it stands.
+OUTCOME = re.compile(
+    rf"{_START}(?:surviv(?:ed|al)|died|death|churn(?:ed)?|attrition|exited|fraud|default(?:ed)?"
+    rf"|attack|failed|approved|spam){_END}|^left$|流失|违约|欺诈"
+)
+# How, when or on whom a sample was taken, which tables often list after their label.
+CONDITION = re.compile(
+    rf"{_START}(?:k?folds?|split|train|test|idx|cluster|rep|replicate|year|month|week|day|shift"
+    rf"|load|rpm|speed|hp|sex|gender|age|负载|载荷|转速|年份|月份|性别){_CODE}$"
+)
 IDENTIFIER = re.compile(
     rf"{_START}(?:id|uid|udi|uuid|serial(?: no| number)?)$|^id |序号|编号|行号|^unnamed 0$"
 )

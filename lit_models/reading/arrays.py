@@ -6,11 +6,12 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lit_models.reading.grid import Grid, check_bytes, check_columns, check_size, numbered
+from lit_models.reading.grid import Grid, Order, check_bytes, check_columns, check_size, numbered
 from lit_models.reading.places import Source
 from lit_models.reading.variables import Variable
 
@@ -20,7 +21,7 @@ _LIBSVM = re.compile(rb"((#.*|%b)\s*\n){0,100}%b([ \t]+\d+:%b)+\s*[#\n]" % ((_NU
 _LIBSVM_BYTES = 1 << 20  # a line with as many features as a table may have
 
 
-def numpy_variables(path: Path) -> dict[str, Variable]:
+def numpy_variables(path: Path, order: Order) -> dict[str, Variable]:
     """The arrays of a .npy or .npz file, with their samples along the first axis."""
     check_bytes(path.stat().st_size)
     try:
@@ -37,12 +38,13 @@ def numpy_variables(path: Path) -> dict[str, Variable]:
         if array.ndim == 0 or array.size == 0:
             continue
         check_size(len(array), math.prod(array.shape[1:]))
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)  # as pandas needs it
+        matrix = array.reshape(len(array), -1, order=order)
         if array.dtype.names:
             variables[name] = pd.DataFrame(array)
         elif array.dtype.kind in "SU":
-            variables[name] = array.astype(str).astype(object).reshape(len(array), -1)
+            variables[name] = matrix.astype(str).astype(object)
         else:
-            matrix = array.reshape(len(array), -1)
             variables[name] = matrix.astype(np.uint8) if matrix.dtype == bool else matrix
     return variables
 
@@ -64,7 +66,13 @@ def parquet_grid(path: Path) -> Grid:
             raise ValueError(f"column {column.name!r} holds lists. Give each value a column.")
     # pandas stores an index that has no name as "__index_level_0__".
     names = [name for name in table.column_names if not name.startswith("__index_level_")]
-    return Grid(numbered(table.select(names).to_pandas(ignore_metadata=True)), "Parquet", names)
+    cells = numbered(table.select(names).to_pandas(ignore_metadata=True))
+    for place, column in cells.items():
+        if column.dtype.kind == "m":
+            cells[place] = column.dt.total_seconds()
+        elif pd.api.types.infer_dtype(column) == "bytes":
+            cells[place] = column.str.decode("utf-8", "backslashreplace")
+    return Grid(cells, "Parquet", names)
 
 
 def is_libsvm(path: Path) -> bool:
@@ -81,11 +89,12 @@ def libsvm_grids(paths: Sequence[Path], source: Source | None) -> list[Grid]:
     except (ValueError, OverflowError) as error:
         raise ValueError(f"the LIBSVM text is damaged ({error}).") from error
     matrices, labels = loaded[::2], loaded[1::2]
-    # LIBSVM counts columns from 1 and scikit-learn from 0. Only an index of 0 tells which it is.
-    first = 0 if any(0 in matrix.indices for matrix in matrices) else 1
-    width = max(matrices[0].shape[1] - first, source.width() if source else 0)
-    if source is not None and source.first_index is not None:
-        first, width = source.first_index, source.width()
+    first, notes = _first_index(matrices, source)
+    width = matrices[0].shape[1] - first
+    if source is not None:
+        if width > source.width():
+            raise ValueError(f"it has {width:,} columns, and training had {source.width():,}.")
+        width = source.width()
     check_columns(width)
     check_size(sum(map(len, labels)), width)
     grids = []
@@ -93,5 +102,22 @@ def libsvm_grids(paths: Sequence[Path], source: Source | None) -> list[Grid]:
         matrix.resize((len(y), first + width))
         cells = numbered(pd.DataFrame(np.column_stack([matrix[:, first:].toarray(), y])))
         names = [""] * width + ["label"]
-        grids.append(Grid(cells, "LIBSVM text", names, label=width, first_index=first))
+        grids.append(Grid(cells, "LIBSVM text", names, width, first_index=first, notes=notes[:]))
     return grids
+
+
+def _first_index(matrices: Sequence[Any], source: Source | None) -> tuple[int, list[str]]:
+    """LIBSVM counts columns from 1 and scikit-learn from 0, and a file does not say which."""
+    from_zero = [matrix.indices.max() for matrix in matrices if 0 in matrix.indices]
+    highest = matrices[0].shape[1] - 1  # of all the files
+    if from_zero and highest == max(from_zero) + 1:
+        raise ValueError("some files count their columns from 0, and others seem to count from 1.")
+    first = 0 if from_zero else 1
+    if source is None:
+        return first, []
+    certain = bool(from_zero) or highest >= source.width()
+    if not certain and source.first_index is not None:
+        first = source.first_index
+    if certain and source.first_index in (None, first):
+        return first, []
+    return first, [f"Its columns were taken to count from {first}."]

@@ -48,6 +48,8 @@ def objection(column: Column) -> str | None:
 
 def unfit(column: Column) -> str:
     message = f"the label {column.name!r} {objection(column)}. Choose another column with --label."
+    if not column.is_numeric and len(column.counts) == len(column):
+        message += " If these name the features, and each column is a sample, give --transpose."
     return f"{message} {SEVERAL_FILES}" if len(column.counts) == 1 else message
 
 

@@ -1,6 +1,7 @@
 """From files to the grids that may hold their table, the likeliest first."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -23,6 +24,7 @@ _PACKED = (b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf", b"\xfd7zXZ", b"\x1f\x9d", b"BZh9
 _FOREIGN = (b"\x89HDF", b"\x89PNG", b"%PDF", b"TDSm", b"SQLite f")
 _ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _MOST_TURNED_CELLS = 20_000_000  # turned text is parsed cell by cell
+_PART_AFFIX = re.compile(rf"^(?:{PART.pattern})[-_. ]+|[-_. ]+(?:{PART.pattern})$", re.I)
 
 
 def naming(path: str | os.PathLike[str]) -> AbstractContextManager[None]:
@@ -51,7 +53,20 @@ def first_reading(
                     return read({n: grid.turned() if turn else grid for n, grid in parts.items()})
             except NotHere as complaint:
                 complaints[turn] = complaints.get(turn, complaint)
-    raise ValueError(f"{complaints.get(False) or complaints[True]}{advice}")
+            except ValueError as error:
+                raise ValueError(_with_turn(error, parts, options, source)) from error
+    first = complaints.get(False) or complaints[True]
+    raise ValueError(_with_turn(first, readings[0], options, source) + advice)
+
+
+def _with_turn(error: ValueError, parts: Parts, options: Options, source: Source | None) -> str:
+    """The complaint. With a wide table to train on, its cause may be the way the table lies."""
+    grid = next(iter(parts.values()))
+    rows, columns = grid.shape()
+    settled = source or options.transpose is not None or grid.label is not None
+    if settled or rows >= columns or any(grid.names or ()) or "--transpose" in str(error):
+        return str(error)
+    return f"{error} --transpose or --no-transpose says whether each column is a sample."
 
 
 def _turns(parts: Parts, options: Options, source: Source | None) -> list[bool]:
@@ -62,11 +77,15 @@ def _turns(parts: Parts, options: Options, source: Source | None) -> list[bool]:
     if options.transpose is not None:
         return [options.transpose]
     bare_matrix = grid.names is not None
+    rows, columns = grid.shape()
     if source is not None and source.transposed:
+        if not source.named and rows == columns == source.width():
+            if not bare_matrix:
+                raise ValueError("it is square. Give --transpose or --no-transpose.")
+            grid.notes.append("Each column was read as a sample, as in training (--no-transpose).")
         return [True, False]
     if source is not None:
         return [False, True] if bare_matrix else [False]
-    rows, columns = grid.shape()
     if len(parts) > 1 or not rows < columns <= MAX_COLUMNS or rows * columns > _MOST_TURNED_CELLS:
         return [False]
     return [True, False] if bare_matrix else [False, True]
@@ -88,7 +107,7 @@ def _readings(
                 readings, advice = [{"": sparse[place]}], ""
             else:
                 readings, advice = _file_readings(content, options, label, source)
-        stem = Path(name.removesuffix(".gz")).stem
+        stem = _PART_AFFIX.sub("", Path(name.removesuffix(".gz")).stem)
         folders = [folder for folder in name.split("/")[:-1] if not PART.fullmatch(folder)]
         folder = [*folders, stem][0].removesuffix(".zip") if nested else top.name
         for parts in readings:
@@ -113,14 +132,17 @@ def _file_readings(
         raise ValueError("this format is not read. Save the table as CSV, .xlsx or .mat.")
     if magic.startswith(b"PAR1"):
         return [{"": arrays.parquet_grid(path)}], ""
+    order = source.order if source else None
     if magic.startswith(b"\x93NUMPY") or is_npz(path):
-        variables = arrays.numpy_variables(path)
+        order = order or "C"
+        variables = arrays.numpy_variables(path, order)
     # Version 4 has no signature, and `save -ascii` writes text under any name.
     elif (path.suffix.lower() == ".mat" and b"\0" in magic) or magic.startswith(b"MATLAB "):
         # Each library loads only when its format comes: together they take longer than most reads.
         from lit_models.reading.matlab import matlab_variables
 
-        variables = matlab_variables(path)
+        order = order or "F"
+        variables = matlab_variables(path, order)
     elif magic.startswith((_ZIP, _XLS)):
         from lit_models.reading.workbooks import sheet_grids
 
@@ -132,4 +154,7 @@ def _file_readings(
     if source is not None and options.transpose is None:
         # A square matrix lies as the training file's did.
         options = replace(options, transpose=source.transposed)
-    return choose(variable_grids(variables, options, label), "variables", options, follows)
+    grids = variable_grids(variables, options, label)
+    for grid in grids.values():
+        grid.order = order
+    return choose(grids, "variables", options, follows)

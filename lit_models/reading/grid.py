@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -17,6 +17,9 @@ HEAD_ROWS = 300
 LATE_HEADER = f"The limit for the header is row {HEAD_ROWS}: delete any longer notes above it."
 _HEAD_CELLS = 10_000
 _CHUNK_CELLS = 500_000
+
+Order = Literal["C", "F"]
+"""How a sample of several axes is unrolled: as by NumPy's ravel, or as by Matlab's x(:)."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +70,7 @@ class Grid:
     transposed: bool = False
     first_index: int | None = None
     """Of a LIBSVM file's columns: 0 or 1."""
+    order: Order | None = None
     nominal: list[int] = field(default_factory=list)
     """The columns whose values an ARFF header declares."""
     called: dict[str, str] = field(default_factory=dict)
@@ -105,6 +109,7 @@ class Grid:
             usual_decimal=self.usual_decimal,
             encoding=self.encoding,
             transposed=True,
+            order=self.order,
             called=self.called,
             notes=self.notes,
         )

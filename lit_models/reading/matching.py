@@ -124,7 +124,7 @@ def _match(
                 layout = Layout(grid, given.get("header"), expected.schema.features)
                 places = expected.locate(layout)
                 missing = [n for n in source.labels if n not in places and n not in source.added]
-                if labelled and missing and grid.label is None:
+                if labelled and missing and expected.own_label(layout) is None:
                     raise NotHere(f"a test set needs its label, and {listing(missing)} is missing.")
             matches.append(Match(title, layout, places))
         return matches
@@ -140,7 +140,10 @@ def _label(stack: Stack, columns: dict[str, Column], expected: Expected) -> Colu
     source = expected.source
     flags = [columns[name] for name in source.labels if name in columns]
     if not flags:
-        return stack.name_column(source.labels[0])
+        # Training may have had a file for each class where the test set has a folder.
+        kinds = [source.labels[0], "folder", "file"]
+        known = [kind for kind in kinds if set(stack.called(kind)) & set(expected.classes)]
+        return stack.name_column((known or kinds)[0])
     label = join_flags(flags, source.label_name(), source.pattern, source.named)
     return (
         label if label.is_numeric and len(label.present) else with_classes(label, expected.classes)

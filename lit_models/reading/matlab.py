@@ -12,13 +12,13 @@ import pandas as pd
 import scipy.io
 from scipy.sparse import issparse
 
-from lit_models.reading.grid import MAX_CELLS, check_bytes, check_size
+from lit_models.reading.grid import MAX_CELLS, Order, check_bytes, check_size
 from lit_models.reading.variables import Variable
 
 _MANY_CELLS = 20
 
 
-def matlab_variables(path: Path) -> dict[str, Variable]:
+def matlab_variables(path: Path, order: Order) -> dict[str, Variable]:
     check_bytes(path.stat().st_size)
     try:
         with warnings.catch_warnings():
@@ -33,7 +33,7 @@ def matlab_variables(path: Path) -> dict[str, Variable]:
         name: value
         for top, held in content.items()
         if not top.startswith("__")
-        for name, value in _flatten(top, held)
+        for name, value in _flatten(top, held, order)
     }
 
 
@@ -45,7 +45,7 @@ def _content(path: str) -> dict[str, Any]:
         return dict(scipy.io.loadmat(path, appendmat=False))
 
 
-def _flatten(name: str, value: Any) -> Iterator[tuple[str, Variable]]:
+def _flatten(name: str, value: Any, order: Order) -> Iterator[tuple[str, Variable]]:
     """The tables and arrays in a variable. A struct's fields are named "struct.field"."""
     if isinstance(value, pd.DataFrame):
         yield name, value if isinstance(value.index, pd.RangeIndex) else value.reset_index()
@@ -62,25 +62,25 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, Variable]]:
             yield name, pd.DataFrame({f: list(map(_scalar, cells)) for f, cells in fields.items()})
         else:
             for field, cells in fields.items():
-                yield from _flatten(f"{name}.{field}", cells[0])
+                yield from _flatten(f"{name}.{field}", cells[0], order)
     elif array.dtype == object and any(np.size(cell) > 1 for cell in array.flat):
         cells = array.ravel(order="F")
         if len(cells) >= _MANY_CELLS and len({np.shape(cell) for cell in cells}) == 1:
             # A cell for each sample, as Matlab's sequence networks take them.
-            yield name, _matrix(np.array([np.ravel(cell, order="F") for cell in cells]))
+            yield name, _matrix(np.array([np.ravel(cell, order) for cell in cells]), order)
         else:
             for place, cell in enumerate(cells[:100], 1):
-                yield from _flatten(f"{name}{{{place}}}", cell)
+                yield from _flatten(f"{name}{{{place}}}", cell, order)
     elif array.size > 1:
-        yield name, _matrix(array)
+        yield name, _matrix(array, order)
 
 
-def _matrix(array: np.ndarray) -> np.ndarray:
+def _matrix(array: np.ndarray, order: Order) -> np.ndarray:
     if array.ndim > 2:
         # Samples run along the longer of the first and the last axis, as in 32x32x1xN.
         array = array.squeeze()
         array = np.moveaxis(array, -1, 0) if array.shape[-1] > len(array) else array
-    array = array.reshape(len(array), -1, order="F")
+    array = array.reshape(len(array), -1, order=order)
     if array.dtype == object:
         return np.asarray(np.frompyfunc(_scalar, 1, 1)(array))
     if array.dtype.kind in "UT":

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lit_models.data.cells import MISSING, class_key, decimal_mark, is_number
-from lit_models.data.names import NotHere, counted, listing, match_names
+from lit_models.data.names import NotHere, counted, label_rank, listing, match_names
 from lit_models.data.schema import Schema
+from lit_models.reading.grid import Order
 from lit_models.reading.layout import Layout
+
+_ROWS_PER_CLASS = 5  # values that are rarer on average count or measure something
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Source:
     """Whether the class is the pattern of the flag columns, and not the one that is raised."""
     first_index: int | None = None
     """Of a LIBSVM file's columns: 0 or 1."""
+    order: Order | None = None
+    """Of the format, if it has arrays. A later file's are unrolled in the same way."""
 
     def label_name(self) -> str:
         """The label as --label takes it."""
@@ -51,13 +56,30 @@ class Expected:
 
     def locate(self, layout: Layout) -> dict[str, int]:
         """Where a file has each feature, and the label's columns if it has them."""
-        own = layout.grid.label
+        own, grid, count = self.own_label(layout), layout.grid, len(self.schema.features)
         places = [place for place in range(layout.width) if place != own]
+        # LIBSVM text was filled up with zeros to the training file's columns, dropped ones too.
+        padded = grid.first_index is not None and self.source.first_index is None
+        if padded and count < len(places) and not grid.cells[places[count:]].to_numpy().any():
+            grid.notes.append(f"Its columns were taken to be the {count} features alone.")
+            places = places[:count]
         named = any(layout.given[place] for place in places)
-        found = (named and self._by_name(layout)) or self._by_order(layout, places)
+        found = (named and self._by_name(layout)) or self._by_order(layout, places, own is None)
         if own is None:
             return found
         return {name: found[name] for name in self.schema.features} | {self.source.labels[0]: own}
+
+    def own_label(self, layout: Layout) -> int | None:
+        """The column that a file marks as its label, where training had no name for one."""
+        source = self.source
+        if layout.grid.label is not None or (source.named and source.labels[0] not in source.added):
+            return layout.grid.label
+        others = [name for name in source.columns if name not in source.labels]
+        known = match_names(self.schema.features + others, layout.given).values()
+        for place, name in enumerate(layout.given):
+            if place not in known and label_rank(name) > 1 and self._may_be_label(layout, place):
+                return place
+        return None
 
     def decimal(self, layout: Layout, name: str, place: int) -> str | None:
         """The mark that settles a column's "1,234" and "1.234"."""
@@ -109,9 +131,9 @@ class Expected:
             orders += [features + labels, labels + features]
         return [order for i, order in enumerate(orders) if order and order not in orders[:i]]
 
-    def _by_order(self, layout: Layout, places: list[int]) -> dict[str, int]:
+    def _by_order(self, layout: Layout, places: list[int], with_label: bool) -> dict[str, int]:
         features = self.schema.features
-        orders = self._orders(with_label=layout.grid.label is None)
+        orders = self._orders(with_label)
         trimmed = list(places)
         for end in (-1, 0):
             while trimmed and layout.blank(trimmed[end]):
@@ -128,6 +150,14 @@ class Expected:
                 f"it has {counted(len(trimmed), 'column')} with no names to match, and the model "
                 f"expects {widths}, for the features {listing(features)}."
             )
+        label = self.source.labels[0]
+        fitting = [f for f in fits if label not in f or self._may_be_label(layout, f[label])]
+        if not fitting:
+            raise NotHere(
+                f"by their order, its columns would have the label in column {fits[0][label] + 1}, "
+                f"which does not hold the classes. Give the {len(features)} features alone."
+            )
+        fits = fitting
         if len(self._distinct(fits)) > 1:
             fits = [fit for fit in fits if self._types_agree(layout, fit)] or fits
         if len(self._distinct(fits)) > 1:
@@ -155,10 +185,24 @@ class Expected:
 
     def _holds_classes(self, layout: Layout, fit: dict[str, int]) -> bool | None:
         """Whether the supposed label holds the model's classes; None if there is none to see."""
-        if self.source.labels[0] not in fit:
+        place = fit.get(self.source.labels[0])
+        if place is None or set(layout.first_cells(place)) <= MISSING:
             return None
-        cells = {
-            cell for cell in layout.first_cells(fit[self.source.labels[0]]) if cell not in MISSING
-        }
-        allowed = ["0", "1", "-1"] if len(self.source.labels) > 1 else self.classes
-        return set(map(class_key, cells)) <= set(map(class_key, allowed)) if cells else None
+        return not self._strangers(layout, place)
+
+    def _may_be_label(self, layout: Layout, place: int) -> bool:
+        """A label may have a placeholder or a few new classes, but no measurements."""
+        strangers = self._strangers(layout, place)
+        if any(map(_is_fraction, strangers)) and not any(map(_is_fraction, self.classes)):
+            return False
+        return len(strangers) <= 1 + layout.rows_seen // _ROWS_PER_CLASS
+
+    def _strangers(self, layout: Layout, place: int) -> set[str]:
+        """The values in a column's first rows that the training file's label did not have."""
+        known = self.classes if len(self.source.labels) == 1 else [*self.classes, "0", "1", "-1"]
+        cells = set(layout.first_cells(place)) - MISSING
+        return set(map(class_key, cells)) - set(map(class_key, known))
+
+
+def _is_fraction(key: str) -> bool:
+    return "." in key and is_number(key)

@@ -1,5 +1,6 @@
 """`read_samples`: from a file as its user saved it to labelled columns of cells."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -102,15 +103,15 @@ def _to_samples(files: Files, parts: Parts, options: Options, refs: Sequence[Any
     roles = _roles(stack.columns, added, refs)
     free = [column for column in stack.columns if column not in roles.drop + roles.aside]
     useless = _useless(free, stack.columns[0].name)
-    if stack.first.grid.transposed and not options.transpose:
-        _check_turned(stack)
-    flags, found = _find_label(stack, free, useless, added, roles)
+    if options.transpose is None:
+        _check_orientation(stack, roles)
+    flags, found, doubts = _find_label(stack, free, useless, added, roles)
     # Of the added columns, only the files' names are of use unasked: they are the rows' groups.
     added = [c for c in added if c.name == "file" or c in flags + roles.aside]
     source = _source(stack, flags, added, options)
     label, notes = _read_label(stack, flags, source)
     codes, names, labelled, left_out = classes.labelled_rows(label)
-    notes = files.notes + stack.notes() + notes + left_out
+    notes = files.notes + stack.notes() + doubts + notes + left_out
     if lone := [names[code] for code in np.flatnonzero(np.bincount(codes) == 1)]:
         notes.append(f"Only one row has the class {listing(lone)}. Is it mistyped?")
 
@@ -149,6 +150,7 @@ def _source(stack: Stack, flags: list[Column], added: list[Column], options: Opt
         added=[column.name for column in added],
         pattern=classes.is_pattern(flags),
         first_index=grid.first_index,
+        order=grid.order,
     )
 
 
@@ -207,40 +209,56 @@ def _roles(columns: list[Column], added: list[Column], refs: Sequence[Any]) -> R
     return roles
 
 
-def _check_turned(stack: Stack) -> None:
-    """That a row of the file holds classes is no evidence for turning it, if most rows could."""
-    columns = stack.columns
-    if stack.first.grid.label is not None or any(column.named for column in columns):
+def _check_orientation(stack: Stack, roles: Roles) -> None:
+    """Either way round, a wide table without names may have a sample that passes for classes."""
+    columns, grid = stack.columns, stack.first.grid
+    if grid.label is not None or any(column.named for column in columns) or len(columns) <= 3:
         return
-    if len(columns) > 3 and 2 * sum(map(labels.could_be_label, columns[1:-1])) > len(columns) - 2:
-        raise NotHere("if each of its columns is a sample, give --transpose.")
+    in_doubt = grid.transposed or (len(stack.rows) < len(columns) and not roles.label)
+    if in_doubt and not labels.ends_stand_out(columns):
+        raise NotHere(
+            "no column stands out as the label. Name it with --label, "
+            "or give --transpose if each column is a sample."
+        )
 
 
 def _find_label(
     stack: Stack, free: list[Column], useless: dict[str, str], added: list[Column], roles: Roles
-) -> tuple[list[Column], str]:
-    """The label's column or its flag columns, and how it was recognised."""
+) -> tuple[list[Column], str, list[str]]:
+    """The label's column or its flag columns, how it was recognised, and notes."""
     if roles.label:
-        return roles.label, "as asked"
+        return roles.label, "as asked", []
     free = [column for column in free if column not in roles.keep]
     if not free:
         raise NotHere("no column is left for the label. Name it with --label.")
     grid, last = stack.first.grid, stack.columns[-1]
     if grid.label is not None and last in free:
-        return [last], "stored apart from the features"
+        return [labels.stored_label(last, free[:-1])], "stored apart from the features", []
     useful = [column for column in free if column.name not in useless]
-    if named := labels.named_label(free, useful):
-        return [named], "by its name"
-    if len(stack.columns) - 1 in grid.nominal and last in useful:
-        return [last], "the last attribute, by ARFF's convention"
-    parts = next((column for column in added if column not in roles.drop + roles.aside), None)
-    if parts is not None and is_split(stack.called(parts.name)):
-        parts = None
+    arff = len(stack.columns) - 1 in grid.nominal and last in useful
+    if named := labels.named_label(free, useful, arff):
+        return [named[0]], "by its name", named[1]
+    if arff:
+        return [last], "the last attribute, by ARFF's convention", []
+    parts = _class_parts(stack, [c.name for c in added if c not in roles.drop + roles.aside])
     # Sheets are stacked only when asked for, but any folder may hold a file for each class.
-    flags = labels.likely_label(free, useful, parts, ask=len(set(stack.called("path"))) > 1)
-    if flags[0] is parts:
-        return flags, f"the names of the {_PARTS[flags[0].name]}"
-    return flags, "by its contents and place"
+    flags, notes = labels.likely_label(free, useful, parts, ask=len(set(stack.called("path"))) > 1)
+    if flags[0] in parts:
+        chosen = [column for column in added if column.name == flags[0].name]
+        return chosen, f"the names of the {_PARTS[flags[0].name]}", notes
+    return flags, "by its contents and place", notes
+
+
+def _class_parts(stack: Stack, kinds: list[str]) -> list[Column]:
+    """The names of the folders, files or sheets, as far as they could be classes."""
+    kinds = [k for k in kinds if len(set(stack.called(k))) > 1 and not is_split(stack.called(k))]
+    if kinds == ["folder", "file"]:
+        # Files that are numbered or lettered are runs. Words that recur in the folders are not.
+        files = stack.called("file")
+        stems = {tuple(re.findall(r"[^\W\d_]{2,}", file)) for file in files}
+        if len(stems) == 1 or len(set(files)) == len(files):
+            kinds = ["folder"]
+    return [stack.name_column(kind) for kind in kinds]
 
 
 def _read_label(stack: Stack, flags: list[Column], source: Source) -> tuple[Column, list[str]]:

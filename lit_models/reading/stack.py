@@ -35,9 +35,12 @@ class Stack:
             if not len(places) == len(names) == len(own):
                 odd = [name for name in names if name not in places]
                 odd += [name for place, name in enumerate(own) if place not in places.values()]
+                advice = "Choose with --sheet or --variables."
+                if len(set(self.called("path"))) > 1:
+                    advice = "Name the files to read. If one holds the labels, join it on first."
                 raise ValueError(
                     f"{top!r} and {part!r} have different columns ({listing(odd)}), so they are "
-                    "not one table. Give other files, or choose with --sheet or --variables."
+                    f"not one table. {advice}"
                 )
             for name, place in places.items():
                 self._pieces[name].append(table[place])

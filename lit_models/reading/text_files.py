@@ -13,7 +13,7 @@ from typing import Any
 import chardet
 import pandas as pd
 
-from lit_models.data.cells import MISSING_NUMBER, decimal_mark, is_number, text_of
+from lit_models.data.cells import MISSING_NUMBER, decimal_mark, is_number, number_of, text_of
 from lit_models.reading.grid import (
     HEAD_ROWS,
     LATE_HEADER,
@@ -41,6 +41,7 @@ _NO_TABLES = {
         "this is HTML, XML, JSON or a Git LFS pointer, not a table. "
         "Download the data again, or save it as CSV or .xlsx."
     ),
+    r"\S+ qid:": "LIBSVM text with qid: is for ranking. Save it without the query ids.",
     r"\S+( +\d+:[-+.\deE]+){3}": "each line of LIBSVM text must begin with one number, its class.",
     "# Created by Octave": "this is Octave's text format. Save it again with `save -v7`.",
 }
@@ -58,6 +59,8 @@ class TextGrid(Grid):
         lines = self._first_lines()
         attributes = [found for line in lines if (found := _ATTRIBUTE.match(line))]
         names = [found[1] or found[2] or found[3] for found in attributes]
+        if names and any(line.startswith("{") for line in lines):
+            raise ValueError("sparse ARFF is not read. Save it as plain ARFF, CSV or LIBSVM text.")
         self.quote = "'" if names else '"'
         # Blanked, not removed, so that rows keep their numbers.
         no_rows = ("```", "@", "%") if names else ("```",)
@@ -246,7 +249,7 @@ class TextGrid(Grid):
         if width < 2:
             return unused
         cells = [cell for row in islice(reversed(rows), 20) for cell in row[:50]]
-        clean = sum(len(c) for c in cells if not re.search("[,;\t|，]", c) or is_number(c.strip()))
+        clean = sum(len(c) for c in cells if not re.search("[,;\t|，]", c) or number_of(c.strip()))
         return count / len(rows) * (clean + 1) / (sum(map(len, cells)) + 1)
 
 

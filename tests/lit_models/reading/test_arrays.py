@@ -91,3 +91,34 @@ def test_text_needs_no_other_formats_library(saved, gases, y):
     command = [sys.executable, "-c", code, saved(gases.assign(label=y))]
     loaded = set(subprocess.check_output(command, text=True).split())
     assert not loaded & {"sklearn", "torch", "matio", "python_calamine", "pyarrow.parquet"}
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_sparse_files_that_count_differently(tmp_path, gases, y, zero_based):
+    frame, train, test = gases.assign(label=y), tmp_path / "a.svm", tmp_path / "b.svm"
+    libsvm(train, frame, zero_based)
+    libsvm(test, frame, not zero_based)
+    np.testing.assert_allclose(predicted(test, table := read_table(train)), gases)
+    with pytest.raises(ValueError, match="from 0, and others"):
+        read_table([train, test])
+    libsvm(test, frame.assign(H2=0, C2H2=0), zero_based)
+    assert f"count from {int(not zero_based)}" in read_like(test, table.expected()).notes[0]
+    libsvm(test, gases.assign(more=1.5, label=y), zero_based)
+    with pytest.raises(ValueError, match="6 columns, and training had 5"):
+        predicted(test, table)
+
+
+def test_a_sparse_file_with_or_without_the_dropped_columns(tmp_path, read, gases, y):
+    frame = gases.assign(id=range(1, 61), label=y)[["id", *gases, "label"]]
+    table = read(frame)
+    for new in (frame, frame.drop(columns="id")):
+        libsvm(tmp_path / "new.svm", new)
+        np.testing.assert_allclose(predicted(tmp_path / "new.svm", table), gases)
+
+
+def test_big_endian_numbers_byte_strings_and_durations(tmp_path, holds, gases, y):
+    np.save(tmp_path / "t.npy", np.c_[gases, y].astype(">f8"))
+    holds(read_table(tmp_path / "t.npy"), gases, y)
+    frame = gases.assign(H2=pd.to_timedelta(gases.H2.round(), "s"), label=[b"new", b"worn"] * 30)
+    frame.to_parquet(path := tmp_path / "t.parquet")
+    holds(read_table(path), gases.assign(H2=gases.H2.round()), ["new", "worn"] * 30)

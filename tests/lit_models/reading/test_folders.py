@@ -83,3 +83,35 @@ def test_a_file_that_does_not_fit_is_named(folder, gases):
     (path / "c.csv").write_text("")
     with pytest.raises(ValueError, match="^data: c.csv: the file is empty"):
         read_table(path)
+
+
+def test_train_and_test_in_the_names_of_files(folder, gases):
+    names = ["new_train.csv", "new_test.csv", "train-worn.csv", "test-worn.csv"]
+    assert read_table(folder(gases, names)).classes == {"new": 30, "worn": 30}
+    path = folder(gases.assign(a=["x", "y"] * 30), ["pen.tra", "pen.tes"], "uci")
+    (path / "Index").write_text("Index of pen\n02 Dec 1996 105 Index\n")
+    (path / "_SUCCESS").touch()
+    assert read_table(path).classes == {"x": 30, "y": 30}
+
+
+def test_words_that_recur_in_the_folders_may_be_the_classes(folder, gases):
+    path = folder(gases, ["0hp/new.csv", "0hp/worn.csv", "1hp/new.csv", "1hp/worn.csv"])
+    with pytest.raises(ValueError, match="'folder' .*'file' .*--label"):
+        read_table(path)
+    assert read_table(path, label="file").classes == {"new": 30, "worn": 30}
+
+
+def test_a_test_set_may_mark_its_classes_in_another_way(folder, saved, gases):
+    expected = read_table(folder(gases, ["new.csv", "worn.csv"])).expected()
+    classes = ["new", "new", "worn", "worn"]
+    for test in (
+        saved(gases[:4].assign(label=classes), "test.csv"),
+        folder(gases[:4], ["new/a.csv", "worn/a.csv"], "test"),
+    ):
+        assert read_like(test, expected).y.tolist() == classes
+
+
+def test_labels_in_a_file_of_their_own(folder, gases, y):
+    folder(gases, ["X.csv"])
+    with pytest.raises(ValueError, match="If one holds the labels, join it"):
+        read_table(folder(pd.DataFrame({"label": y}), ["y.csv"]))

@@ -172,3 +172,48 @@ def test_the_file_of_one_class(read, gases):
         read(gases.assign(y=3).to_csv(index=False, header=False))
     with pytest.raises(ValueError, match="--label"):
         read(gases.assign(valve=FLAG, y=3).to_csv(index=False, header=False))
+
+
+@pytest.mark.parametrize("name", ["kfold", "subject", "Batch No", "year", "rpm", "sex"])
+def test_a_condition_in_the_last_column_is_taken_only_without_a_rival(read, gases, y, name):
+    frame = gases.assign(**{name: CODES})
+    assert read(frame).label == name
+    frame.insert(2, "bearing", y)
+    assert offered(read, frame) == [name, "bearing"]
+
+
+@pytest.mark.parametrize("last", ["grade", "State", "salary"])
+@pytest.mark.parametrize("outcome", ["Survived", "is_fraud", "default"])
+def test_an_outcome_is_a_rival_wherever_it_stands(read, gases, outcome, last):
+    frame = gases.assign(**{last: WORDS})
+    frame.insert(2, outcome, FLAG)
+    assert offered(read, frame) == [outcome, last]
+
+
+def test_with_a_header_the_place_is_weak_evidence(read, gases, y):
+    assert offered(read, gases.assign(bearing=y, rig=CODES)) == ["rig", "bearing"]
+    assert read(gases.assign(load=CODES, bearing=y)).label == "bearing"
+    frame = gases.assign(sold=FLAG, z=gases.H2).join(pd.get_dummies(WORDS, dtype=int))
+    assert offered(read, frame) == ["gear..vane", "sold"]
+
+
+def test_class_inside_a_table_may_be_a_feature(read, gases, y):
+    frame = gases.assign(Class=y, pleased=FLAG)
+    assert offered(read, frame) == ["Class", "pleased"]
+    assert read(frame.assign(pleased=y > 1)).label == "Class"
+    first = frame[["Class", *gases, "pleased"]]
+    assert read(first).label == "Class" and "'pleased'" in read(first).notes[0]
+    head = "".join(f"@attribute {name} real\n" for name in gases)
+    head = f"@relation r\n@attribute Class {{1,2,3}}\n{head}@attribute survived {{0,1}}\n@data\n"
+    assert offered(read, head + first.to_csv(index=False, header=False)) == ["Class", "survived"]
+
+
+def test_weak_rivals_are_named_in_a_note(read, gases, y, faults):
+    ratings = np.random.default_rng(0).integers(1, 6, (60, 4))
+    for columns, label, rival in [
+        ([faults, *ratings.T], "x1", "x5"),
+        ([FLAG, gases.H2, gases.CH4, CODES * 1.0865], "x1", "x4"),
+        ([gases.H2, WORDS, faults, gases.CH4, FLAG], "x5", "x3"),
+    ]:
+        table = read(pd.DataFrame(dict(enumerate(columns))).to_csv(index=False, header=False))
+        assert table.label == label and f"'{rival}' (see --label)" in table.notes[0]

@@ -131,3 +131,10 @@ def test_a_last_sample_that_is_like_the_others_is_no_label(read):
 def test_a_header_past_the_limit(read, lines, note):
     with pytest.raises(ValueError, match="limit for the header is row 300"):
         read("\n".join([note] * 400 + lines))
+
+
+def test_refusals_of_a_table_that_lies_on_its_side_name_the_option(read, gases, faults):
+    genes = pd.DataFrame(np.random.default_rng(0).random((100, 60)), columns=faults).round(3)
+    for text in (genes.rename("g{}".format).to_csv(index_label="class"), gases.T.to_csv()):
+        with pytest.raises(ValueError, match="--transpose"):
+            read(text)

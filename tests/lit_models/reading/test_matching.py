@@ -191,3 +191,39 @@ def test_a_number_that_may_have_thousands(read, saved, gases, y, trained, text, 
             streamed(saved(text), table)
     else:
         assert streamed(saved(text), table, **options).H2[0] == value
+
+
+@pytest.mark.parametrize("label_first", [False, True])
+def test_a_model_without_names_is_not_shifted_by_a_named_file(read, saved, gases, y, label_first):
+    orders = [[*gases, "label"], ["label", *gases]]
+    frame = gases.assign(label=y)
+    table = read(frame[orders[label_first]].to_csv(index=False, header=False))
+    for order in orders:
+        np.testing.assert_array_equal(streamed(saved(frame[order]), table), gases)
+        assert as_test_set(saved(frame[order]), table).y.tolist() == list(y)
+    unknown = frame.assign(label=0)[orders[label_first]].to_csv(index=False, header=False)
+    np.testing.assert_array_equal(streamed(saved(unknown), table), gases)
+    for text in (gases.to_csv(), frame[orders[not label_first]].to_csv(index=False, header=False)):
+        with pytest.raises(ValueError, match="does not hold the classes"):
+            streamed(saved(text), table)
+    with pytest.raises(ValueError, match="has 4 columns"):
+        streamed(saved(frame.drop(columns="H2")), table)
+
+
+def test_small_text_after_a_matrix_with_samples_in_columns(tmp_path, saved, gases, y):
+    scipy.io.savemat(path := tmp_path / "data.mat", {"P": gases.to_numpy().T, "T": y})
+    table = read_table(path)
+    six, five = (gases[:rows].to_csv(index=False, header=False) for rows in (6, 5))
+    np.testing.assert_array_equal(streamed(saved(six), table), gases[:6])
+    np.testing.assert_array_equal(streamed(saved(five), table, transpose=False), gases[:5])
+    with pytest.raises(ValueError, match="square.*--no-transpose"):
+        streamed(saved(five), table)
+
+
+def test_images_are_unrolled_as_in_training(tmp_path, y):
+    arrays = {"X": np.random.default_rng(0).random((60, 2, 3)), "y": y}
+    np.savez(npz := tmp_path / "data.npz", **arrays)
+    scipy.io.savemat(mat := tmp_path / "data.mat", arrays)
+    for trained, new, order in ((npz, mat, "C"), (mat, npz, "F")):
+        X = streamed(new, read_table(trained))
+        np.testing.assert_array_equal(X, arrays["X"].reshape(60, 6, order=order))

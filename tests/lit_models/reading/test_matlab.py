@@ -124,3 +124,25 @@ def test_complex_empty_and_cut_files(mat, gases, y):
     path.write_bytes(path.read_bytes()[:1000])
     with pytest.raises(ValueError, match="damaged"):
         read_table(path)
+
+
+@pytest.mark.parametrize(("features", "levels"), [(9, 10), (24, 17)])
+def test_a_wide_matrix_of_ratings_has_its_samples_in_columns(mat, read, holds, features, levels):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(levels, size=(300, features)), rng.integers(1, 4, 300)
+    holds(read_table(mat(data=np.c_[X, y].T)), X, y)
+    holds(read(pd.DataFrame(np.c_[X, y].T).to_csv(index=False, header=False)), X, y)
+
+
+@pytest.mark.parametrize("rows", [10, 40])
+def test_a_wide_matrix_with_no_end_that_stands_out(mat, rows):
+    with pytest.raises(ValueError, match="--label.*--transpose"):
+        read_table(mat(data=np.random.default_rng(0).integers(3, size=(rows, 300))))
+
+
+@pytest.mark.parametrize("name", ["folds", "isTrain", "idx"])
+def test_a_vector_of_folds_beside_a_labelled_matrix(mat, gases, y, name):
+    path = mat(data=np.c_[gases, y], **{name: np.arange(60) % 2})
+    with pytest.raises(ValueError, match=f"'{name}' .*'x6' .*--label"):
+        read_table(path)
+    assert read_table(path, label="x6").y.tolist() == list(y)

@@ -188,3 +188,21 @@ def test_any_text_is_read_or_refused_by_name(read, rows, separator, repeats):
     else:
         assert len(table.X) == len(table.y) and len(table.classes) > 1
         assert not np.isinf(table.X.select_dtypes("number")).any(axis=None)
+
+
+def test_decimal_commas_with_units_are_not_split_on_spaces(read):
+    rows = [f"{i % 7},56 mm/s;2{i % 9},6 C;{'ok' if i % 2 else 'bad'}" for i in range(40)]
+    table = read("\n".join(["vib;temp;label", *rows]))
+    assert table.classes == {"bad": 20, "ok": 20} and table.X.iloc[1].tolist() == [1.56, 21.6]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1 qid:0 1:2.5 2:1\n0 qid:0 2:3\n", "qid: is for ranking"),
+        ("@relation r\n@attribute a real\n@attribute c {x,y}\n@data\n{0 1,1 y}\n", "sparse ARFF"),
+    ],
+)
+def test_dialects_that_are_not_read(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)

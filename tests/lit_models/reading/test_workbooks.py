@@ -98,3 +98,12 @@ def test_a_stray_cell_far_away_and_a_cut_file(book, gases, y):
 def test_a_full_table_comes_before_a_larger_sheet(book, holds, gases, y):
     frame = gases.assign(y=y)
     holds(read_table(book(results=frame, scratch=pd.concat([frame] * 10))), gases, y)
+
+
+def test_a_condition_does_not_displace_the_names_of_stacked_sheets(tmp_path, gases):
+    with pd.ExcelWriter(path := tmp_path / "data.xlsx") as writer:
+        for name in ("new", "worn"):
+            gases.assign(load=[0, 1, 2] * 20).to_excel(writer, sheet_name=name, index=False)
+    with pytest.raises(ValueError, match="'source' .*'load' .*--label"):
+        read_table(path, stack=True)
+    assert read_table(path, stack=True, label="source").classes == {"new": 60, "worn": 60}
