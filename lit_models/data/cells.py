@@ -21,10 +21,14 @@ MISSING_NUMBER = MISSING | frozenset(_NO_NUMBER.split())
 PADDED = re.compile(r"0\d+")
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x9f\u200b\ufeff]")
 _PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)", re.I)
+_LETTER = r"[^\W\d_]"
+_SIMPLE_UNIT = rf"(?:{_LETTER}|[%°€$£])(?:{_LETTER}|/|(?<=[ms])[23]$){{0,7}}"
+# As in m3/h, N·m, 1/min and dB(A). Only after a space, since "2m3" may well be a code.
+_COMPOUND_UNIT = rf"(?:1/|°)?{_LETTER}(?:{_LETTER}|[/·⋅*]|\^?-?[1-4]|\({_LETTER}\)){{0,11}}"
 _WRITTEN = re.compile(
     r"(?P<open>\()?(?P<sign>[-+])?[$€£¥]? ?(?P<late_sign>-)?"
     r"(?P<digits>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d*(?:[.,]\d+)+|\d+)(?:[ed](?P<power>[-+]?\d+))?"
-    r"(?P<minus>-)? ?(?P<unit>(?:[^\W\d_]|[%°€$£])(?:[^\W\d_]|/|(?<=[ms])[23]$){0,7})?(?(open)\))",
+    rf"(?P<minus>-)? ?(?P<unit>{_SIMPLE_UNIT}|(?<= ){_COMPOUND_UNIT})?(?(open)\))",
     re.I,
 )
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}

@@ -32,6 +32,11 @@ def test_text_is_no_number(text):
     assert number_of(text) is None
 
 
+@pytest.mark.parametrize("unit", ["ppm", "°C", "m/s2", "m3/h", "N·m", "1/min", "dB(A)", "min^-1"])
+def test_a_unit_may_follow(unit):
+    assert number_of(f"1500.5 {unit}") == (1500.5, unit)
+
+
 def test_an_unclear_comma_is_not_guessed():
     assert (number_of("1,234", ","), number_of("1,234", ".")) == ((1.234, ""), (1234, ""))
     with pytest.raises(ValueError, match="--decimal"):

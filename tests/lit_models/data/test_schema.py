@@ -139,6 +139,12 @@ def test_another_unit_is_converted_or_refused(tmp_path, capsys):
         fitted(X).predict(written("kg"))
 
 
+@pytest.mark.parametrize(("unit", "other", "factor"), [("m/s", "mm/s", 1e3), ("kPa", "MPa", 1e-3)])
+def test_a_prefix_is_converted(unit, other, factor):
+    schema = Schema.fit(written(unit))
+    np.testing.assert_allclose(schema.encode(written(other, factor)), schema.encode(written(unit)))
+
+
 def test_a_table_keeps_its_units_on_the_way_to_an_estimator(saved):
     grams = read_table(saved(written("g").assign(label=Y)))
     kilograms = read_table(saved(written("kg", 1e-3).assign(label=Y)))
