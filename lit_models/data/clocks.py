@@ -15,7 +15,7 @@ _STEADY = 13.3  # the 99% point of chi-squared with four degrees of freedom
 _RELATED = 0.5  # the rank correlation of the steps of a measurement and of a function of it
 _COUNTING = re.compile(
     r"\b(?:hours?|hrs|minutes|seconds|secs?|days?|(?:odo)?meter|mileage|counter|cycles?|ticks?"
-    r"|runtime|specimen|sample|serial|seq|sequence|record|total|cumulative)\b"
+    r"|runtime|specimen|sample|serial|seq|sequence|record)(?: no| number)?$"
 )
 
 

@@ -10,31 +10,42 @@ from lit_models.data import names
 from lit_models.data.bookkeeping import holds_file_names
 from lit_models.data.columns import Column, sample_rows
 from lit_models.data.copies import equal_rows, joint_codes
-from lit_models.data.neighbours import alike_within
+from lit_models.data.neighbours import FEWEST_ROWS, alike_within
 
 # Fewer values are more likely the levels of a feature: under a heading such as "batch", or any.
-_FEWEST_NAMED, _FEWEST_UNNAMED = 6, 12
+_FEWEST_NAMED, _FEWEST_UNNAMED = 4, 12
 # The rows that lack their group's class, as a share of those outside the commonest class.
 _PURE, _MOSTLY_PURE = 0.05, 0.3
 _LEAST_ROWS = 4  # in a group, on average, for its one class to be more than luck
 _MOST_GAPS = 0.1  # of the rows; every row has a source, but only some have a fault code
+_MOST_TRIED = 10  # candidates, since trying each takes a pass over the table
 
 
 def find_groups(columns: Sequence[Column], features: pd.DataFrame, y: np.ndarray) -> Column | None:
     """Of the columns that name the rows' sources, the one with the largest groups."""
-    found = [
+    candidates = [
         column
         for column in columns
         if features.shape[1] > (column.name in features)
-        and _names_sources(column, features, y)
-        and can_be_held_out(column.codes + 1, y)
+        and (
+            names_pure_groups(column, y) or _looks_like_batches(column) or _sorts_classes(column, y)
+        )
     ]
-    return min(found, key=lambda column: len(column.counts), default=None)
+    candidates.sort(key=lambda column: len(column.counts))
+    pure = [column for column in candidates if names_pure_groups(column, y)]
+    for column in candidates[:_MOST_TRIED]:
+        if pure and column is pure[0]:
+            break
+        # Larger groups serve only if they keep those together that would give the class away.
+        holds_pure = not pure or not misses(pure[0].codes + 1, column.codes + 1)
+        if holds_pure and _has_alike_rows(column, features, y):
+            return column
+    return pure[0] if pure else None
 
 
 def names_pure_groups(column: Column, y: np.ndarray) -> bool:
     """Whether a column looks like the names of recordings, and each has one class."""
-    if not (_is_named(column) or _is_serial(column) or _lists_words(column)):
+    if not (_is_named(column) or _is_serial(column) or _is_listed(column, y)):
         return False
     return _repeats(column) and _is_pure(column, y, _PURE)
 
@@ -45,21 +56,26 @@ def can_be_held_out(groups: np.ndarray, y: np.ndarray) -> bool:
     return bool((np.bincount(y[first])[y] > 1).mean() >= 0.5)
 
 
-def are_the_same_groups(features: pd.DataFrame, groups: np.ndarray, first_rows: int) -> bool:
-    """Whether a name means one recording in the first rows and in the others.
+def are_other_groups(
+    features: pd.DataFrame, y: np.ndarray, earlier: np.ndarray, later: np.ndarray
+) -> bool:
+    """Whether two files only share the names of their groups, each counting its runs from 1.
 
-    Two files may each count their own runs from 1. Then a name's rows in the one are no nearer to
-    its rows in the other than to any others.
+    Then a name's rows in the one are no nearer to its rows in the other than to any others.
+    `features` and `y` have the rows of both files, which `earlier` and `later` name.
     """
-    numbers = features.select_dtypes("number")
-    scaled = (numbers / numbers.std()).fillna(0)
-    first, second = (
-        scaled[rows].groupby(groups[rows]).mean()
-        for rows in (slice(first_rows), slice(first_rows, None))
-    )
-    shared = second[second.index.isin(first.index)].head(100)
-    nearest = [((first - row) ** 2).sum(axis=1).idxmin() for _, row in shared.iterrows()]
-    return bool(len(shared) and np.mean(shared.index == nearest) > 0.75)
+    ranks = features.select_dtypes("number").rank(pct=True)
+    if not ranks.shape[1]:
+        return False
+    residuals = (ranks - ranks.groupby(y).transform("mean")).fillna(0)
+    first = residuals.iloc[: len(earlier)].groupby(earlier).mean()
+    second = residuals.iloc[len(earlier) :].groupby(later).mean()
+    nearer = []  # for each name, the share of the other groups that are nearer than its own
+    for name in second.index.intersection(first.index)[:200]:
+        distances = ((first - second.loc[name]) ** 2).sum(axis=1)
+        nearer.append((distances < distances[name]).sum() / max(len(first) - 1, 1))
+    # By chance that share is uniform. Three standard errors below its mean, it is no chance.
+    return bool(np.mean(nearer) > max(0.5 - 3 / np.sqrt(12 * len(nearer)), 0.1))
 
 
 def misses(given: np.ndarray, wanted: np.ndarray) -> int:
@@ -71,55 +87,60 @@ def misses(given: np.ndarray, wanted: np.ndarray) -> int:
     return len(given) - int(best.sum())
 
 
-def _names_sources(column: Column, features: pd.DataFrame, y: np.ndarray) -> bool:
-    """The less a column looks like names, the more its rows must show."""
-    if names_pure_groups(column, y):
-        return True
-    fewest = _FEWEST_NAMED if _is_named(column) else _FEWEST_UNNAMED
-    like_names = _is_named(column) or _is_serial(column)
-    if like_names and _repeats(column) and len(column.counts) >= fewest:
-        # Batches may mix the classes, but each has its own readings or its own share of faults.
-        commonest = pd.DataFrame({"class": y == np.bincount(y).argmax()})
-        own_share = alike_within(commonest, np.zeros_like(y), column.codes + 1)
-        return own_share or _has_own_readings(column, features, y)
+def _looks_like_batches(column: Column) -> bool:
+    if _is_named(column):
+        repeated = column.counts[column.counts > 1].sum()
+        if column.is_numeric and not column.is_whole and not _repeats(column):
+            return False
+        return len(column.counts) >= _FEWEST_NAMED and repeated >= FEWEST_ROWS
+    return _is_serial(column) and _repeats(column) and len(column.counts) >= _FEWEST_UNNAMED
+
+
+def _sorts_classes(column: Column, y: np.ndarray) -> bool:
+    """Whether each of many values has mostly one class, as no measurement would have it."""
     sample, rows = column.sample, sample_rows(len(y))
-    if _LEAST_ROWS * len(sample.counts) > len(sample):
+    if _LEAST_ROWS * len(sample.counts) > len(sample) or names.CONDITION.search(column.words):
         return False
     if not _is_pure(sample, y[rows], _MOSTLY_PURE) or not _repeats(column):
         return False
     many = len(column.counts) >= _FEWEST_UNNAMED
-    if not (many or _in_runs(column)) or _is_measurement(column, y):
-        return False
-    return _has_own_readings(column, features, y)
+    return (many or _in_runs(column)) and not _is_measurement(column, y)
 
 
-def _has_own_readings(column: Column, features: pd.DataFrame, y: np.ndarray) -> bool:
+def _has_alike_rows(column: Column, features: pd.DataFrame, y: np.ndarray) -> bool:
+    """The less a column looks like names, the more its rows must show."""
+    groups, named = column.codes + 1, _is_named(column)
+    commonest = pd.DataFrame({"class": y == np.bincount(y).argmax()})
+    if named and alike_within(commonest, np.zeros_like(y), groups):
+        return True  # Each batch has its own share of faults.
     others = features.drop(columns=column.name, errors="ignore")
     # Copies are alike too, and any of their columns would seem to name them.
-    rows = np.unique(joint_codes(equal_rows(others), column.codes + 1), return_index=True)[1]
-    return alike_within(others.iloc[rows], y[rows], column.codes[rows] + 1)
+    rows = np.unique(joint_codes(equal_rows(others), groups), return_index=True)[1]
+    # A real feature moves a few others, and smoothly. A recording shifts most, and at random.
+    trend = not named and column.is_numeric and _in_runs(column)
+    return alike_within(others.iloc[rows], y[rows], groups[rows], most=not named, trend=trend)
 
 
 def _repeats(column: Column) -> bool:
     filled = column.counts.sum()
-    return 2 < len(column.counts) <= filled / 2 and filled >= (1 - _MOST_GAPS) * len(column)
+    whole = _is_named(column) or filled >= (1 - _MOST_GAPS) * len(column)
+    return whole and 2 < len(column.counts) <= filled / 2
 
 
 def _is_pure(column: Column, y: np.ndarray, slack: float) -> bool:
     sizes = np.bincount(y)
     if len(column.counts) <= np.count_nonzero(sizes):
         return False
-    return misses(column.codes + 1, y) <= slack * (len(y) - sizes.max())
+    known = column.codes >= 0
+    return misses(column.codes[known], y[known]) <= slack * (len(y) - sizes.max()) * known.mean()
 
 
 def _is_measurement(column: Column, y: np.ndarray) -> bool:
     """Whether close values have the same class. Those of names are as mixed as any others."""
     if not column.is_numeric:
         return False
-    low, high = float(column.present.min()), float(column.present.max())
-    counts_up = column.is_whole and low <= 1 and high - low < len(column.counts)
     even = column.counts.max() <= 2 * column.counts.min()
-    if counts_up and _in_runs(column) and (even or len(column.counts) >= _FEWEST_UNNAMED):
+    if _counts_up(column) and _in_runs(column) and (even or len(column.counts) >= _FEWEST_UNNAMED):
         return False  # recordings may be numbered class by class
     classes = pd.Series(y).groupby(column.numbers).median().to_numpy()
     by_chance = 1 - np.square(pd.Series(classes).value_counts(normalize=True)).sum()
@@ -144,9 +165,20 @@ def _is_serial(column: Column) -> bool:
     return bool(len(numbers) > 1 and np.ptp(numbers) < 1.25 * len(column.counts))
 
 
-def _lists_words(column: Column) -> bool:
-    """Many words, each in one run of rows."""
-    return not column.is_numeric and len(column.counts) >= _FEWEST_UNNAMED and _in_runs(column)
+def _is_listed(column: Column, y: np.ndarray) -> bool:
+    """Many values, each in one run: words, or a count whose ranges are not simply the classes."""
+    if column.is_numeric and (not column.is_whole or names.CONDITION.search(column.words)):
+        return False
+    if not _in_runs(column.sample) or len(column.counts) < _FEWEST_UNNAMED or not _in_runs(column):
+        return False
+    if not column.is_numeric:
+        return True
+    return _counts_up(column) and bool(np.count_nonzero(np.diff(y)) > 2 * len(np.unique(y)))
+
+
+def _counts_up(column: Column) -> bool:
+    low, high = float(column.present.min()), float(column.present.max())
+    return column.is_whole and low <= 1 and high - low < len(column.counts)
 
 
 def _in_runs(column: Column) -> bool:

@@ -36,7 +36,7 @@ OUTCOME = re.compile(
 )
 # How, when or on whom a sample was taken, which tables often list after their label.
 CONDITION = re.compile(
-    rf"{_START}(?:k?folds?|split|train|test|idx|cluster|rep|replicate|year|month|week|day|shift"
+    rf"{_START}(?:k?folds?|split|train|test|idx|cluster|rep|replicate|year|month|week|day|hour|shift"
     rf"|load|rpm|speed|hp|sex|gender|age|负载|载荷|转速|年份|月份|性别){_CODE}$"
 )
 IDENTIFIER = re.compile(

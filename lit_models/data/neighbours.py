@@ -45,7 +45,7 @@ def likeness(frame: pd.DataFrame, y: np.ndarray) -> Likeness:
     partners = _later_rows(strata, rows, lags)
     paired = partners >= 0
     names, nearest, correlograms = [], [], []
-    for name, residuals in _residuals(evidence, y, strata, trend):
+    for name, residuals in _residuals(evidence, y, strata, _TREND_PIECES if trend else 0):
         products = np.where(paired, residuals[rows] * residuals[partners], 0.0)
         names.append(name)
         nearest.append(products[0, paired[0]])
@@ -63,13 +63,20 @@ def likeness(frame: pd.DataFrame, y: np.ndarray) -> Likeness:
     return Likeness(reach, tuple(names[place] for place in clearest))
 
 
-def alike_within(frame: pd.DataFrame, y: np.ndarray, groups: np.ndarray) -> bool:
-    """Whether the rows of a group are more alike than their class explains."""
+def alike_within(
+    frame: pd.DataFrame, y: np.ndarray, groups: np.ndarray, most: bool = False, trend: bool = False
+) -> bool:
+    """Whether the rows of a group are more alike than their class explains.
+
+    `most` asks for that in most columns. `trend` first takes out a line along the rows.
+    """
     rows = _some(len(y), _PAIRS)
     partners = _later_rows(joint_codes(groups, y), rows, np.array([1]))[0]
     rows, partners = rows[partners >= 0], partners[partners >= 0]
-    nearest = [r[rows] * r[partners] for _, r in _residuals(frame, y, y, trend=False)]
-    return bool(_alike_columns(np.array(nearest)).any())
+    nearest = np.array([r[rows] * r[partners] for _, r in _residuals(frame, y, y, int(trend))])
+    if not _alike_columns(nearest).any():
+        return False
+    return not most or bool(np.mean(nearest.mean(axis=1) > _ALL_COLUMNS) > 0.5)
 
 
 def _alike_columns(products: np.ndarray) -> np.ndarray:
@@ -101,12 +108,15 @@ def _later_rows(strata: np.ndarray, rows: np.ndarray, lags: np.ndarray) -> np.nd
 
 
 def _residuals(
-    frame: pd.DataFrame, y: np.ndarray, strata: np.ndarray, trend: bool
+    frame: pd.DataFrame, y: np.ndarray, strata: np.ndarray, pieces: int
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Each column less what its stratum explains, in units of its spread within a class."""
-    if trend:
+    """Each column less what its stratum explains, in units of its spread within a class.
+
+    So many straight `pieces` of a trend along each stratum's rows are taken out too.
+    """
+    if pieces:
         share = pd.Series(strata).groupby(strata).rank(method="first", pct=True).to_numpy()
-        strata = joint_codes(strata, np.ceil(share * _TREND_PIECES).astype(int))
+        strata = joint_codes(strata, np.ceil(share * pieces).astype(int))
         along = _centred(share, strata)
         squares = np.bincount(strata, along**2).clip(1e-300)
     sample = _some(len(y), _PAIRS)
@@ -125,7 +135,7 @@ def _residuals(
             continue
         if strata is not y:
             residuals = _centred(values, strata)
-        if trend:
+        if pieces:
             residuals -= along * (np.bincount(strata, along * residuals) / squares)[strata]
         yield frame.columns[place], residuals / spread
 

@@ -16,6 +16,7 @@ from lit_models.data.columns import Column
 from lit_models.data.copies import equal_rows, find_copies, joint_codes
 from lit_models.data.groups import can_be_held_out, find_groups
 from lit_models.data.names import counted, listing
+from lit_models.data.times import in_order
 
 Split = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 
@@ -95,6 +96,8 @@ class SplitPlan:
         own order hides.
         """
         y = self._classes(y)
+        if self.found and not self.forward and not can_be_held_out(self.units, y):
+            return self._in_stretches(y).completed(frame, y, orders)
         copies = find_copies(frame, y)
         plan = replace(self, units=linked(copies, self.units) if self.grouped_by else copies)
         if self.grouped_by and (self.forward or not self.found):
@@ -217,11 +220,21 @@ class SplitPlan:
             how += f", beyond a gap, since {near} are alike in {listing(self.alike, 2)}"
         copies = len(self.units) - (self.units.max() + 1)
         if copies and not self.grouped_by:
-            how += f", keeping {counted(copies, 'duplicate')} on the side of their originals"
+            how += f", with copies ({counted(copies, 'row')}) kept together"
         return how
 
     def _classes(self, y: Any) -> np.ndarray:
         return _codes(np.ravel(np.asarray(y)), len(self.units), "y")
+
+    def _in_stretches(self, y: np.ndarray) -> SplitPlan:
+        """With each class that is one group cut into several, so that it can be tested at all."""
+        lone = pd.Series(self.units).groupby(y).transform("nunique").to_numpy() == 1
+        progress = pd.Series(y).groupby(y).cumcount().to_numpy() / np.bincount(y)[y]
+        stretch = np.where(lone, (progress * _FEWEST_BLOCKS).astype(int), 0)
+        grouped_by = f"{self.grouped_by} (or stretches, where a class has only one)"
+        return replace(
+            self, units=joint_codes(self.units, stretch), grouped_by=grouped_by, found=False
+        )
 
     def _strata(self, y: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         """The units, gathered by their rarest class: largest first, and equal sizes shuffled."""
@@ -299,11 +312,10 @@ def linked(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 def _codes(values: Any, rows: int, name: str) -> np.ndarray:
     if np.shape(values) != (rows,):
         raise ValueError(f"{name} must hold one value for each of the {rows} rows.")
-    series = pd.Series(values)
-    if name == "times" and not frames.holds_numbers(series.dtype) and series.dtype.kind not in "Mm":
-        column = Column.of(series, name, None)
-        series = pd.Series(column.sortable()) if column.is_time else series
-    codes = pd.factorize(series, sort=name == "times")[0]
+    if name == "times":
+        codes = pd.factorize(in_order(values), sort=True)[0]
+    else:
+        codes = pd.factorize(pd.Series(values))[0]
     if (codes < 0).any():
         raise ValueError(f"{name} has no value in row {np.argmax(codes < 0) + 1}.")
     return codes

@@ -40,7 +40,11 @@ def numpy_variables(path: Path, order: Order) -> dict[str, Variable]:
         check_size(len(array), math.prod(array.shape[1:]))
         array = array.astype(array.dtype.newbyteorder("="), copy=False)  # as pandas needs it
         matrix = array.reshape(len(array), -1, order=order)
+        if array.dtype.kind == "S":
+            matrix = np.char.decode(matrix, "utf-8", "backslashreplace")
         if array.dtype.names:
+            if any(array[field].ndim > 1 for field in array.dtype.names):
+                raise ValueError(f"a field of {name!r} holds vectors. Save it as a matrix.")
             variables[name] = pd.DataFrame(array)
         elif array.dtype.kind in "SU":
             variables[name] = matrix.astype(str).astype(object)

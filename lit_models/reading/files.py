@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,6 +25,7 @@ _PACKED = (b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf", b"\xfd7zXZ", b"\x1f\x9d", b"BZh9
 _FOREIGN = (b"\x89HDF", b"\x89PNG", b"%PDF", b"TDSm", b"SQLite f")
 _ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _MOST_TURNED_CELLS = 20_000_000  # turned text is parsed cell by cell
+_EXTENSION = re.compile(r"(\.[a-z]\w*)?(\.gz)?$", re.I)  # not the ".007" of "ball_0.007"
 _PART_AFFIX = re.compile(rf"^(?:{PART.pattern})[-_. ]+|[-_. ]+(?:{PART.pattern})$", re.I)
 
 
@@ -99,7 +101,7 @@ def _readings(
     top = Path(os.path.commonpath([path.parent for path in files.paths]))
     nested = any(path.parent != top for path in files.paths)
     sparse = arrays.libsvm_grids(paths, source) if all(map(arrays.is_libsvm, paths)) else []
-    stacked = {}
+    stacked, parts_of_a_split = {}, _split_folders([p.relative_to(top) for p in files.paths])
     for place, (path, content) in enumerate(files.paths.items()):
         name = path.relative_to(top).as_posix()
         with prefixed(name if len(paths) > 1 else ""):
@@ -107,8 +109,8 @@ def _readings(
                 readings, advice = [{"": sparse[place]}], ""
             else:
                 readings, advice = _file_readings(content, options, label, source)
-        stem = _PART_AFFIX.sub("", Path(name.removesuffix(".gz")).stem)
-        folders = [folder for folder in name.split("/")[:-1] if not PART.fullmatch(folder)]
+        stem = _PART_AFFIX.sub("", _EXTENSION.sub("", path.name))
+        folders = [folder for folder in name.split("/")[:-1] if folder not in parts_of_a_split]
         folder = [*folders, stem][0].removesuffix(".zip") if nested else top.name
         for parts in readings:
             for part, grid in parts.items():
@@ -118,6 +120,13 @@ def _readings(
     if len(paths) == 1:
         return readings, advice
     return [stacked], ""
+
+
+def _split_folders(paths: list[Path]) -> set[str]:
+    """Folders such as train and test. Beside "invalid", though, "valid" is a class."""
+    levels = zip_longest(*(path.parts[:-1] for path in paths))
+    siblings = [set(filter(None, level)) for level in levels]
+    return {name for names in siblings if all(map(PART.fullmatch, names)) for name in names}
 
 
 def _file_readings(

@@ -18,7 +18,7 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 # What is published beside data. Any other file is read or refused, so that no class gets lost.
 _NO_TABLE = re.compile(
-    r"(^|/)(\.|~\$|__MACOSX|read_?me|licen[cs]e|(index|_SUCCESS)$)"
+    r"(^|/)(\.|~\$|__MACOSX|(read_?me|licen[cs]e)(?![a-z])|(index|_SUCCESS)$)"
     r"|\.(md|pdf|docx?|html?|json|ya?ml|png|jpe?g|py|m|ipynb|names|ini|db)$",
     re.I,
 )

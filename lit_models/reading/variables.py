@@ -45,9 +45,12 @@ def variable_grids(variables: dict[str, Variable], options: Options, label: obje
     if astray and not owners:
         owners[blocks[0]] = astray[0]
     grids = {name: _join(variables, [name], owners.get(name), options) for name in owners or blocks}
-    if unread := [block for block in blocks if block not in grids]:
-        for grid in grids.values():
-            grid.notes.append(f"Not read, having no labels: {listing(unread)} (see --variables).")
+    used = {*grids, *owners.values()}
+    for grid in grids.values():
+        # Other matrices, and vectors such as "groups" that have a value for each sample.
+        beside = [name for name in variables if max(variables[name].shape) == len(grid.cells)]
+        if unread := [name for name in dict.fromkeys(blocks + beside) if name not in used]:
+            grid.notes.append(f"Not read: {listing(unread)} (see --variables).")
     return grids
 
 

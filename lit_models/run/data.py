@@ -1,6 +1,5 @@
 """From a run's files to its parts: the split first, and then the features."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,10 +14,11 @@ from lit_models.data.columns import Column
 from lit_models.data.copies import find_copies
 from lit_models.data.frames import frame_of
 from lit_models.data.giveaways import giveaways
-from lit_models.data.groups import are_the_same_groups
+from lit_models.data.groups import are_other_groups
 from lit_models.data.names import locate
 from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.spellings import spelling_of
+from lit_models.data.times import in_order
 from lit_models.reading.files import naming
 from lit_models.reading.matching import read_like
 from lit_models.reading.samples import Paths, Samples, read_samples
@@ -86,9 +86,7 @@ class Data:
                     row = column.rows[gaps.argmax()]
                     raise ValueError(f"column {column.name!r} has no value in row {row}.")
             times = samples.aside[-1].sortable() if self.time is not None else None
-            if times is not None and not _time_kind(times):
-                raise ValueError(f"column {samples.aside[-1].name!r} holds no dates or numbers.")
-        plan = SplitPlan.given(len(samples.y), times=times)
+            plan = SplitPlan.given(len(samples.y), times=times)
         return plan if self.group is None else plan.with_groups(samples.aside[0], found=False)
 
     def _named(self, samples: Samples) -> Column | None:
@@ -157,8 +155,17 @@ class Data:
         elif column is not None:
             trained, groups = _as_text(column.sortable()), _as_text(ready.aside[column.name])
             both = pd.concat([train.X, test.X], ignore_index=True)
-            if named is None or are_the_same_groups(both, np.r_[trained, groups], len(trained)):
-                shared = np.isin(groups, trained)
+            shared, classes = np.isin(groups, trained), np.r_[train.y, test.y]
+            if (
+                named is not None
+                and shared.any()
+                and are_other_groups(both, classes, trained, groups)
+            ):
+                shared = None
+                notes.append(
+                    f"The test set has the same values of {column.name!r}, but other readings, so "
+                    "they count as other groups. Give --group if they are the same."
+                )
         test, evidence, left_out = _unseen(train, test, groups, plan, shared)
         how = f"the rows of the test set; the search holds out {plan.describe()}"
         notes = [sentence(train, test, how), *left_out, *notes]
@@ -180,21 +187,15 @@ def _other_orders(samples: Samples) -> Iterator[np.ndarray]:
                     yield np.asarray(column.sortable())
 
 
-def _time_kind(times: Any) -> str | None:
-    """What the times are, or None if they have no order."""
-    kind = pd.Series(times).dtype.kind
-    if kind in "Miuf":
-        return "dates" if kind == "M" else "numbers"
-    # Text sorts rightly if only its digits differ, and they keep their places: 2024-W07.
-    shapes = {re.sub(r"\d", "0", str(text)) for text in pd.unique(times)}
-    return f"text like {shapes.pop()!r}" if len(shapes) == 1 else None
-
-
 def _check_later(trained: np.ndarray, tested: np.ndarray) -> None:
     tested = tested[~pd.isna(tested)]
-    if len(tested) and _time_kind(tested) != _time_kind(trained):
-        raise ValueError(f"The test set's times must be {_time_kind(trained)}, as in training.")
-    if len(tested) and tested.min() < trained.max():
+    if not len(tested):
+        return
+    kinds = {pd.Series(times).dtype.kind for times in (trained, tested)}
+    if len(kinds) > 1 and not kinds <= set("iuf"):
+        raise ValueError("The test set's times must be of the same kind as the training file's.")
+    times = in_order(np.concatenate([trained, tested]))
+    if times.iloc[len(trained) :].min() < times.iloc[: len(trained)].max():
         raise ValueError(
             "The test set begins before the training file ends, and --time never trains "
             "on a row later than a test row. Leave out --time, or those rows."

@@ -149,3 +149,16 @@ def test_a_column_of_batches_becomes_the_groups(name):
 def test_a_name_alone_makes_no_groups():
     X, y = plant("independent")
     assert SplitPlan.find(X.assign(batch=np.arange(len(y)) % 20), y).only_copies
+
+
+@pytest.mark.parametrize("form", ["day{}", "2024-W{}", "{}/1/2024"])
+def test_times_in_words_are_ordered_by_their_numbers(form):
+    days = np.random.default_rng(0).permutation(20) + 1
+    plan = SplitPlan.given(20, times=[form.format(day) for day in days])
+    assert plan.position.tolist() == (days - 1).tolist()
+
+
+@pytest.mark.parametrize("times", [["Q1 2023", "Q4 2021"], ["early", "late"]])
+def test_times_with_no_clear_order_are_refused(times):
+    with pytest.raises(ValueError, match="no clear order"):
+        SplitPlan.given(2, times=times)

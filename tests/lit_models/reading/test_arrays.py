@@ -122,3 +122,10 @@ def test_big_endian_numbers_byte_strings_and_durations(tmp_path, holds, gases, y
     frame = gases.assign(H2=pd.to_timedelta(gases.H2.round(), "s"), label=[b"new", b"worn"] * 30)
     frame.to_parquet(path := tmp_path / "t.parquet")
     holds(read_table(path), gases.assign(H2=gases.H2.round()), ["new", "worn"] * 30)
+
+
+def test_byte_labels_are_text_and_a_vector_that_is_left_out_is_named(tmp_path, gases, faults):
+    labels = np.char.encode(faults, "utf-8")
+    np.savez(tmp_path / "d.npz", X=gases.to_numpy(), y=labels, groups=np.arange(60) // 5)
+    table = read_table(tmp_path / "d.npz")
+    assert table.y.tolist() == list(faults) and "Not read: 'groups'" in table.describe()

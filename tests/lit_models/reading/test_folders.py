@@ -115,3 +115,15 @@ def test_labels_in_a_file_of_their_own(folder, gases, y):
     folder(gases, ["X.csv"])
     with pytest.raises(ValueError, match="If one holds the labels, join it"):
         read_table(folder(pd.DataFrame({"label": y}), ["y.csv"]))
+
+
+@pytest.mark.parametrize(
+    ("names", "classes"),
+    [
+        (["invalid/a.csv", "valid/a.csv", "valid/b.csv"], {"invalid": 20, "valid": 40}),
+        (["ball_0.007", "ball_0.014"], {"ball_0.007": 30, "ball_0.014": 30}),
+        (["licensed.csv", "pirated.csv"], {"licensed": 30, "pirated": 30}),
+    ],
+)
+def test_classes_whose_names_look_like_something_else(folder, gases, names, classes):
+    assert read_table(folder(gases, names)).classes == classes

@@ -212,3 +212,30 @@ def test_a_column_that_gives_the_class_is_named_with_the_score_without_it(saved,
     assert list(results["possible_leaks"]["columns"]) == ["b"]
     assert results["test_accuracy"] > 0.85 and without["low"] < 0.5 < without["high"]
     assert "'b' may give" in results["summary"] and f"{without['value']:.1%}" in results["summary"]
+
+
+@pytest.mark.parametrize("name", ["product", "age"])
+def test_a_feature_of_many_values_that_moves_one_other_is_no_group(part, name):
+    rng = np.random.default_rng(0)
+    level = np.sort(rng.integers(15, size=200))
+    values = np.array([*"abcdefghijklmno"])[level] if name == "product" else level + 1
+    frame = NOISE.assign(a=NOISE["a"] + level, **{name: values}, label=level % 2)
+    assert (
+        name in part(frame.sample(frac=1, random_state=0) if name == "product" else frame).train.X
+    )
+
+
+@pytest.mark.parametrize("kind", ["crossed", "gaps", "afresh", "one long class"])
+def test_untidy_recordings_are_still_held_out(part, kind):
+    number, frame = ROW // 10, recordings(0)
+    if kind == "crossed":
+        frame = frame.assign(a=frame["a"] + ROW % 8, batch=ROW % 8)
+    elif kind == "gaps":
+        number = np.where(ROW % 7 == 0, np.nan, number)
+    elif kind == "afresh":
+        number = number // 2
+    else:
+        number = np.maximum(number, 11)
+        frame = frame.assign(label=np.where(number == 11, 2, frame["label"]))
+    parts = part(frame.assign(recording=number).sample(frac=1, random_state=0))
+    assert "groups of 'recording'" in parts.notes[0] and set(parts.test.y) == set(parts.train.y)
