@@ -9,7 +9,7 @@ import pandas as pd
 
 from lit_models.data.columns import Column
 from lit_models.data.frames import frame_of
-from lit_models.data.groups import find_groups
+from lit_models.data.groups import find_groups, group_candidates
 from lit_models.data.names import listing
 from lit_models.data.remarks import Remarks
 from lit_models.data.schema import Schema
@@ -195,9 +195,11 @@ def informative(samples: Samples) -> list[Column]:
 
 def group_column(samples: Samples) -> Column | None:
     """The column that names recordings or batches, if there is one."""
-    candidates = [column for column in samples.columns if column.name not in samples.keep]
+    free = [column for column in samples.columns if column.name not in samples.keep]
     with naming(samples.name):
-        return find_groups(candidates, frame_of(informative(samples)), samples.codes)
+        if candidates := group_candidates(free, samples.codes):
+            return find_groups(candidates, frame_of(informative(samples)), samples.codes)
+    return None
 
 
 def fit_table(

@@ -21,17 +21,21 @@ _MOST_GAPS = 0.1  # of the rows; every row has a source, but only some have a fa
 _MOST_TRIED = 10  # candidates, since trying each takes a pass over the table
 
 
-def find_groups(columns: Sequence[Column], features: pd.DataFrame, y: np.ndarray) -> Column | None:
-    """Of the columns that name the rows' sources, the one with the largest groups."""
+def group_candidates(columns: Sequence[Column], y: np.ndarray) -> list[Column]:
+    """The columns that may name the rows' sources, those with the largest groups first."""
     candidates = [
         column
         for column in columns
-        if features.shape[1] > (column.name in features)
-        and (
-            names_pure_groups(column, y) or _looks_like_batches(column) or _sorts_classes(column, y)
-        )
+        if names_pure_groups(column, y) or _looks_like_batches(column) or _sorts_classes(column, y)
     ]
-    candidates.sort(key=lambda column: len(column.counts))
+    return sorted(candidates, key=lambda column: len(column.counts))
+
+
+def find_groups(
+    candidates: Sequence[Column], features: pd.DataFrame, y: np.ndarray
+) -> Column | None:
+    """The first candidate that the rows bear out, and that leaves a feature."""
+    candidates = [c for c in candidates if features.shape[1] > (c.name in features)]
     pure = [column for column in candidates if names_pure_groups(column, y)]
     for column in candidates[:_MOST_TRIED]:
         if pure and column is pure[0]:
@@ -81,7 +85,10 @@ def are_other_groups(
 def misses(given: np.ndarray, wanted: np.ndarray) -> int:
     """The rows that the best look-up table from `given` to `wanted` gets wrong."""
     span = int(wanted.max()) + 1
-    pairs, counts = np.unique(given.astype(np.int64) * span + wanted, return_counts=True)
+    pairs, cells = given.astype(np.int64) * span + wanted, (int(given.max()) + 1) * span
+    if cells <= 10 * len(given):  # counting in a full table is quicker than sorting
+        return len(given) - int(np.bincount(pairs, minlength=cells).reshape(-1, span).max(1).sum())
+    pairs, counts = np.unique(pairs, return_counts=True)
     best = np.zeros(int(given.max()) + 1, dtype=np.int64)
     np.maximum.at(best, pairs // span, counts)
     return len(given) - int(best.sum())

@@ -14,7 +14,7 @@ import pandas as pd
 from lit_models.data import frames, neighbours
 from lit_models.data.columns import Column
 from lit_models.data.copies import equal_rows, find_copies, joint_codes
-from lit_models.data.groups import can_be_held_out, find_groups
+from lit_models.data.groups import can_be_held_out, find_groups, group_candidates
 from lit_models.data.names import counted, listing
 from lit_models.data.times import in_order
 
@@ -62,8 +62,10 @@ class SplitPlan:
         frame = frames.as_frame(X)
         plan = cls.given(len(frame), groups, times)
         y = plan._classes(y)
-        usable = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "Mmc"]
-        column = find_groups(frames.columns_of(frame[usable]), frame, y) if groups is None else None
+        column = None
+        if groups is None:
+            usable = frame.loc[:, [dtype.kind not in "Mmc" for dtype in frame.dtypes]]
+            column = find_groups(group_candidates(frames.columns_of(usable), y), frame, y)
         if column is None:
             return plan.completed(frame, y)
         return plan.with_groups(column).completed(frame.drop(columns=column.name), y)
