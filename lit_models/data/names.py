@@ -39,6 +39,10 @@ CONDITION = re.compile(
     rf"{_START}(?:k?folds?|split|train|test|idx|cluster|rep|replicate|year|month|week|day|hour|shift"
     rf"|load|rpm|speed|hp|sex|gender|age|负载|载荷|转速|年份|月份|性别){_CODE}$"
 )
+PLACE = re.compile(
+    rf"{_START}(?:machine|unit|device|motor|engine|rig|sensor|channel|line|station|site|plant"
+    rf"|location|operator|设备|机组|测点|产线){_CODE}$"
+)
 IDENTIFIER = re.compile(
     rf"{_START}(?:id|uid|udi|uuid|serial(?: no| number)?)$|^id |序号|编号|行号|^unnamed 0$"
 )

@@ -11,6 +11,7 @@ from lit_models.data.columns import Column
 from lit_models.data.names import (
     CONDITION,
     OUTCOME,
+    PLACE,
     PREDICTION,
     QUANTITY,
     SOURCE,
@@ -197,7 +198,7 @@ def _is_doubtful(
 
 
 def _is_condition(column: Column) -> bool:
-    named_so = CONDITION.search(column.words) or SOURCE.search(column.words)
+    named_so = any(kind.search(column.words) for kind in (CONDITION, SOURCE, PLACE))
     return bool(named_so) and not label_rank(column.name)
 
 

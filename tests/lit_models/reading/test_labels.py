@@ -217,3 +217,8 @@ def test_weak_rivals_are_named_in_a_note(read, gases, y, faults):
     ]:
         table = read(pd.DataFrame(dict(enumerate(columns))).to_csv(index=False, header=False))
         assert table.label == label and f"'{rival}' (see --label)" in table.notes[0]
+
+
+def test_a_last_column_of_sites_does_not_unseat_the_class(read, gases, y):
+    table = read(gases.assign(**{"class": y}, site=["north", "south"] * 30))
+    assert table.label == "class" and table.features[-1] == "site"

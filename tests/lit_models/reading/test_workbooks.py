@@ -65,7 +65,7 @@ def test_a_sheet_for_each_class(book, holds, gases, faults):
 def test_stacked_sheets_are_offered_beside_a_doubtful_column(book, gases):
     gases.insert(2, "site", ["north", "south"] * 30)
     path = book(new=gases[:30], worn=gases[30:])
-    with pytest.raises(ValueError, match="'site' .*'source' .*--label"):
+    with pytest.raises(ValueError, match="'source' .*'site' .*--label"):
         read_table(path, stack=True)
     assert read_table(path, stack=True, label="source").classes == {"new": 30, "worn": 30}
 
