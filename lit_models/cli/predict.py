@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lit_models.cli.options import add_format_arguments, check_target, format_options, say
-from lit_models.files import atomic
+from lit_models.utils.files import atomic
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,6 +17,7 @@ from lit_models.data.copies import equal_rows, find_copies, joint_codes
 from lit_models.data.groups import can_be_held_out, find_groups, group_candidates
 from lit_models.data.names import counted, listing
 from lit_models.data.times import in_order
+from lit_models.tasks import TASKS
 
 Split = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 
@@ -44,23 +45,29 @@ class SplitPlan:
     """Whether the groups were found in a column, and so may still resemble their neighbours."""
     forward: bool = False
     """Whether training rows must be earlier than held-out ones."""
+    task: str = "classes"
+    """Whether the labels `y` that the methods take are "classes" or a "quantity"."""
 
     @classmethod
-    def given(cls, rows: int, groups: Any = None, times: Any = None) -> SplitPlan:
+    def given(
+        cls, rows: int, groups: Any = None, times: Any = None, task: str = "classes"
+    ) -> SplitPlan:
         """What the user has said, and nothing that the rows show."""
-        plan = cls(np.arange(rows))
+        plan = cls(np.arange(rows), task=task)
         if groups is not None:
-            plan = cls(_codes(groups, rows, "groups"), grouped_by="groups")
+            plan = replace(plan, units=_codes(groups, rows, "groups"), grouped_by="groups")
         if times is not None:
             ranks = pd.Series(_codes(times, rows, "times")).rank(method="min")
             plan = replace(plan, position=ranks.to_numpy(int) - 1, forward=True)
         return plan
 
     @classmethod
-    def find(cls, X: Any, y: Any, groups: Any = None, times: Any = None) -> SplitPlan:
+    def find(
+        cls, X: Any, y: Any, groups: Any = None, times: Any = None, task: str = "classes"
+    ) -> SplitPlan:
         """The plan for a table: its `groups` and `times`, and what its rows show."""
         frame = frames.as_frame(X)
-        plan = cls.given(len(frame), groups, times)
+        plan = cls.given(len(frame), groups, times, task)
         y = plan._classes(y)
         column = None
         if groups is None:
@@ -128,7 +135,7 @@ class SplitPlan:
         if not self.grouped_by or self.forward or can_be_held_out(self.units, self._classes(y)):
             return self
         position = np.argsort(np.argsort(self.units, kind="stable"))
-        return SplitPlan(np.arange(rows), position=position, reach=1)
+        return SplitPlan(np.arange(rows), position=position, reach=1, task=self.task)
 
     @property
     def only_copies(self) -> bool:
@@ -226,7 +233,8 @@ class SplitPlan:
         return how
 
     def _classes(self, y: Any) -> np.ndarray:
-        return _codes(np.ravel(np.asarray(y)), len(self.units), "y")
+        codes = _codes(np.ravel(np.asarray(y)), len(self.units), "y")
+        return codes if self.task == "classes" else TASKS[self.task].strata(y)
 
     def _in_stretches(self, y: np.ndarray) -> SplitPlan:
         """With each class that is one group cut into several, so that it can be tested at all."""

@@ -10,10 +10,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from lit_models import training
-from lit_models.arguments import plain
 from lit_models.data.plan import SplitPlan
 from lit_models.elm.network import ELMNetwork
 from lit_models.elm.settings import Settings, SwarmSettings
+from lit_models.utils.arguments import plain
 
 
 class MLELM(pl.LightningModule):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lit_models.arguments import whole
+from lit_models.utils.arguments import whole
 
 
 class LayerSettings(NamedTuple):

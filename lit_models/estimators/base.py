@@ -14,6 +14,7 @@ from lit_models.data.plan import SplitPlan
 from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
 from lit_models.model import Dense, Model, Network
+from lit_models.tasks import Classes
 
 
 class TrainingRows(NamedTuple):
@@ -52,7 +53,7 @@ class NetworkClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         inputs = scaler.transform(matrix)
         del matrix
         network = Network(scaler, self._train(inputs, rows.y, self._seed()))
-        self.model_ = Model(rows.schema, [network], self.classes_)
+        self.model_ = Model(rows.schema, [network], Classes(self.classes_))
         return self
 
     def predict(self, X: Any) -> np.ndarray:

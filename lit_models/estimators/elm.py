@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from lit_models import training
+from lit_models.elm.family import ELMFamily
 from lit_models.elm.module import MLELM
 from lit_models.elm.settings import Settings, SwarmSettings, default_sizes
 from lit_models.estimators.base import NetworkClassifier
 from lit_models.estimators.search import SearchClassifier
 from lit_models.model import Dense
-from lit_models.tuning.elm import ELMFamily
 from lit_models.tuning.problem import Family, Problem, Space
 
 

@@ -10,15 +10,15 @@ from optuna.samplers import BaseSampler
 from sklearn.utils.class_weight import compute_class_weight
 
 from lit_models import training
-from lit_models.arguments import whole
 from lit_models.estimators.base import NetworkClassifier
 from lit_models.estimators.search import SearchClassifier
 from lit_models.model import Dense
+from lit_models.sdae.family import DefaultSDAE, ReferenceSDAE, SDAEFamily, default_schedule
 from lit_models.sdae.network import PackedSDAE, aligned
 from lit_models.sdae.pack import train_pack
 from lit_models.sdae.settings import Member, Recipe
 from lit_models.tuning.problem import Fit, Problem
-from lit_models.tuning.sdae import DefaultSDAE, ReferenceSDAE, SDAEFamily, default_schedule
+from lit_models.utils.arguments import whole
 
 
 class SDAEClassifier(NetworkClassifier):

@@ -18,11 +18,12 @@ from lit_models.data.plan import SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.estimators.base import NetworkClassifier
 from lit_models.model import Model
+from lit_models.tasks import Classes
 from lit_models.tuning import spaces
 from lit_models.tuning.fitness import DIRECTIONS, Fitness
 from lit_models.tuning.ledger import stored_settings
 from lit_models.tuning.problem import Family, Fit, Problem, Space, folds_digest
-from lit_models.tuning.search import DROPPING_ROWS, GLANCE, KEPT, history
+from lit_models.tuning.search import DROPPING_ROWS, PROMOTED_SHARE, SCREENING_EFFORT, history
 from lit_models.tuning.tune import Tuning
 from lit_models.tuning.validation import choose_folds
 
@@ -118,7 +119,14 @@ class SearchClassifier(NetworkClassifier):
                 folds, scored_on = old_folds, "the folds that release 0.2.0 drew for this study"
         pca = self.pca and int(self.pca)
         problem = Problem(
-            matrix, codes, len(rows.schema.measurements), self.plan_, folds, seed, pca
+            matrix,
+            codes,
+            Classes(self.classes_),
+            len(rows.schema.measurements),
+            self.plan_,
+            folds,
+            seed,
+            pca,
         )
         family = self._family(problem)
         space = spaces.override(family.space(problem), self.space or {}, self._extra_names)
@@ -163,7 +171,7 @@ class SearchClassifier(NetworkClassifier):
                 self.study_, self.best_params_ = tuning.study, tuning.ranking[0]
                 self.ensemble_params_ = tuning.positions
                 self.n_fits_, self.search_seconds_ = tuning.n_fits, tuning.search_seconds
-                self.model_ = Model(rows.schema, tuning.networks, self.classes_)
+                self.model_ = Model(rows.schema, tuning.networks, Classes(self.classes_))
         return self
 
     def summary(self) -> dict[str, Any]:
@@ -213,7 +221,7 @@ class SearchClassifier(NetworkClassifier):
             np.mean([family.operations(problem, Fit(start, fold)) for start in starts])
             for fold in (0, None)
         )
-        trial *= len(problem.folds) * (GLANCE + KEPT if drop_early else 1)
+        trial *= len(problem.folds) * (SCREENING_EFFORT + PROMOTED_SHARE if drop_early else 1)
         return {
             "n_trials": 8 * int(np.clip(SEARCH_WORK / trial / 8, 2, 8)),
             "ensemble": 2 * int(np.clip(FINAL_WORK / final / 2, 1, 4)),

@@ -18,9 +18,9 @@ except ModuleNotFoundError as error:
 from lit_models.data.names import listing
 from lit_models.data.scaling import LIMIT, Scaler
 from lit_models.data.schema import Schema
-from lit_models.files import atomic
 from lit_models.model.model import Model
 from lit_models.model.network import Network
+from lit_models.utils.files import atomic
 
 _SINGLE = np.finfo(np.float32)
 _MOST_BLUR = 2e-3  # of a column's spread; more would move the probabilities' second digit

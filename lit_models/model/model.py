@@ -1,4 +1,4 @@
-"""A fitted classifier: preprocessing, and one network or a weighted ensemble."""
+"""A fitted model: preprocessing, and one network or a weighted ensemble."""
 
 import os
 from collections.abc import Iterator
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from lit_models.data.schema import Schema
-from lit_models.model.network import Network, forward, softmax
+from lit_models.model.network import Network, forward
+from lit_models.tasks import Classes, Quantity, Task
 
 
 @dataclass(eq=False, repr=False)
@@ -17,7 +18,7 @@ class Model:
 
     schema: Schema
     networks: list[Network]
-    classes_: np.ndarray
+    task: Task
     label: str | None = None
     source: dict[str, Any] = field(default_factory=dict)
     """How the training file was laid out, if there was one: the fields of the reader's `Source`."""
@@ -30,12 +31,26 @@ class Model:
     def text_features(self) -> list[str]:
         return list(self.schema.categories)
 
+    @property
+    def classes_(self) -> np.ndarray:
+        if not isinstance(self.task, Classes):
+            raise AttributeError("This model predicts a quantity, so it has no classes.")
+        return self.task.classes
+
     def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        return self.task.predictions(self._outputs(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column for each of `classes_`."""
-        return np.concatenate([self._probabilities(block) for block in self._blocks(X)])
+        if not isinstance(self.task, Classes):
+            raise ValueError("This model predicts a quantity: use predict or predict_interval.")
+        return self._outputs(X)
+
+    def predict_interval(self, X: Any) -> np.ndarray:
+        """(rows, 2): the ends of the interval that holds the true value in 90% of the rows."""
+        if not isinstance(self.task, Quantity):
+            raise ValueError("This model predicts classes: use predict or predict_proba.")
+        return self.task.interval(self.predict(X))
 
     def transform(self, X: Any) -> np.ndarray:
         """The learned features: the last hidden layer of the first network."""
@@ -44,7 +59,8 @@ class Model:
         return np.concatenate([forward(first.layers[:-1], x) for x in inputs])
 
     def score(self, X: Any, y: Any) -> float:
-        return float(np.mean(self.predict(X) == np.asarray(y).ravel()))
+        """Accuracy for classes, and R² for a quantity."""
+        return self.task.score(y, self.predict(X))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         from lit_models.model.store import save
@@ -57,10 +73,11 @@ class Model:
         export(self, path)
 
     def __repr__(self) -> str:
-        return (
-            f"Model({len(self.features)} features, {len(self.classes_)} classes, "
-            f"{len(self.networks)} networks)"
-        )
+        what = f"{self.task.outputs} classes" if isinstance(self.task, Classes) else "a quantity"
+        return f"Model({len(self.features)} features, {what}, {len(self.networks)} networks)"
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        return np.concatenate([self._average(block) for block in self._blocks(X)])
 
     def _blocks(self, X: Any) -> Iterator[np.ndarray]:
         # The outer blocks bound the memory; the inner ones keep a layer's output in cache.
@@ -71,11 +88,12 @@ class Model:
             matrix = self.schema.encode(frame.iloc[start : start + 16 * step])
             yield from np.split(matrix, range(step, len(matrix), step))
 
-    def _probabilities(self, block: np.ndarray) -> np.ndarray:
+    def _average(self, block: np.ndarray) -> np.ndarray:
         # Double precision makes a row's answer independent of the rows beside it.
         scalers = {id(network.scaler): network.scaler for network in self.networks}
         inputs = {key: scaler.transform(block, np.float64) for key, scaler in scalers.items()}
-        total = np.zeros((len(block), len(self.classes_)))
+        total = np.zeros((len(block), self.task.outputs))
         for network in self.networks:
-            total += network.share * softmax(forward(network.layers, inputs[id(network.scaler)]))
+            raw = forward(network.layers, inputs[id(network.scaler)])
+            total += network.share * self.task.output(raw)
         return total / sum(network.share for network in self.networks)

@@ -29,7 +29,7 @@ class Dense:
 
 @dataclass(frozen=True)
 class Network:
-    """Layers whose last output is the classes' logits, and the scaling of their input."""
+    """Layers that end in logits or a standardised quantity, and the scaling of their input."""
 
     scaler: Scaler
     layers: Sequence[Dense]
@@ -42,8 +42,3 @@ def forward(layers: Sequence[Dense], x: np.ndarray) -> np.ndarray:
         x += layer.bias
         x = ACTIVATIONS[layer.activation](x)
     return x
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)

@@ -13,9 +13,10 @@ import safetensors.numpy
 
 from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
-from lit_models.files import atomic, write_json
 from lit_models.model.model import Model
 from lit_models.model.network import Dense, Network
+from lit_models.tasks import Classes, Quantity, Task
+from lit_models.utils.files import atomic, write_json
 
 FORMAT_VERSION = 3
 _OLD_LAYOUT = "columns.json"  # up to version 2, it held what is now "source"
@@ -43,14 +44,11 @@ def save(model: Model, folder: str | os.PathLike[str]) -> None:
     weights = _weights_name(content)
     with atomic(folder / weights) as temporary:
         temporary.write_bytes(content)
-    classes = model.classes_
-    plain = classes.astype(str) if classes.dtype.kind in "MmS" else classes
     description = {
         "format_version": FORMAT_VERSION,
         "weights": weights,
         "label": model.label,
-        "classes": [c.item() if isinstance(c, np.generic) else c for c in plain],
-        "classes_dtype": classes.dtype.str,
+        **_describe(model.task),
         "columns": asdict(model.schema),
         "source": model.source,
         "networks": networks,
@@ -85,6 +83,22 @@ def load(folder: str | os.PathLike[str]) -> Model:
     )
 
 
+def _describe(task: Task) -> dict[str, Any]:
+    if isinstance(task, Quantity):
+        return {"quantity": asdict(task)}
+    plain = task.classes.astype(str) if task.classes.dtype.kind in "MmS" else task.classes
+    return {
+        "classes": [c.item() if isinstance(c, np.generic) else c for c in plain],
+        "classes_dtype": task.classes.dtype.str,
+    }
+
+
+def _task(description: dict[str, Any]) -> Task:
+    if "quantity" in description:
+        return Quantity(**description["quantity"])
+    return Classes(np.array(description["classes"], dtype=description["classes_dtype"]))
+
+
 def _old_source(path: Path, description: dict[str, Any]) -> dict[str, Any]:
     if not path.is_file():
         return {}
@@ -116,6 +130,5 @@ def _build(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         )
         for i, network in enumerate(description["networks"])
     ]
-    classes = np.array(description["classes"], dtype=description["classes_dtype"])
     schema = Schema(**description["columns"])
-    return Model(schema, networks, classes, description["label"], description["source"])
+    return Model(schema, networks, _task(description), description["label"], description["source"])

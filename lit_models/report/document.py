@@ -14,7 +14,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lit_models.data.names import counted
-from lit_models.files import atomic
 from lit_models.model import Model
 from lit_models.report import charts, comparison, figures
 from lit_models.report.curves import History
@@ -22,6 +21,7 @@ from lit_models.report.lettering import Lettering
 from lit_models.report.scores import Scores
 from lit_models.report.text import percent, printable
 from lit_models.report.workbook import write_workbook
+from lit_models.utils.files import atomic
 
 
 def write_report(

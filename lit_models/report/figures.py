@@ -8,13 +8,13 @@ from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from lit_models.files import atomic
 from lit_models.report import charts
 from lit_models.report.curves import History
 from lit_models.report.drawing import DRAW, STYLE, WIDTH
 from lit_models.report.lettering import Lettering
 from lit_models.report.scores import Scores
 from lit_models.report.text import printable
+from lit_models.utils.files import atomic
 
 
 def save_figures(folder: str | os.PathLike[str], scores: Scores, history: History) -> list[Path]:

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 import xlsxwriter
 
-from lit_models.files import atomic
 from lit_models.report.text import printable, width
+from lit_models.utils.files import atomic
 
 _CELL_LIMIT = 32_767  # Excel's, in characters
 

@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from lit_models.files import write_json
 from lit_models.tuning.settings import differences, storage_url, without_password
+from lit_models.utils.files import write_json
 
 FORMAT_VERSION = 2
 _BEFORE_PLANS = 1

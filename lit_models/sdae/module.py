@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
 
-from lit_models.arguments import plain
 from lit_models.sdae.network import PackedSDAE, to_columns
 from lit_models.sdae.optimizer import PackAdam
 from lit_models.sdae.settings import Member, Recipe
 from lit_models.sdae.stages import Batch, Stage, make_stage
+from lit_models.utils.arguments import plain
 
 Setting = float | Sequence[float]
 

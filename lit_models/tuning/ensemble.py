@@ -17,7 +17,7 @@ _HURRY = 1.25  # with more work than this for the time, the candidates are not c
 
 
 @dataclass
-class Finish:
+class FinalTraining:
     """Trains up to `size` networks. `ranking` lists positions, best first."""
 
     workers: Workers
@@ -59,7 +59,7 @@ class Finish:
         raise ValueError("Every network diverged. Lower the range of the learning rate.")
 
     def _eased(self, params: Params) -> Params:
-        eased = self.workers.family.eased(self.workers.problem, params)
+        eased = self.workers.family.less_regularised(self.workers.problem, params)
         return params | {name: value for name, value in eased.items() if name not in self.chosen}
 
     def _candidates(self, ranking: Sequence[Params]) -> list[Params]:
@@ -83,7 +83,7 @@ class Finish:
         if len(candidates) == 1:
             return list(candidates) * self.size
         outcomes = self.workers.run(self._auditions(candidates), seconds=seconds)
-        held = np.concatenate([outcome.probabilities for outcome in outcomes])
+        held = np.concatenate([outcome.predictions for outcome in outcomes])
         predictions = np.split(held, len(candidates))
         brier = Fitness(self.workers.problem, "brier")
         return [candidates[i] for i in greedy(predictions, brier, self.size)]

@@ -101,7 +101,7 @@ class Ledger:
         return trials
 
     def tell(self, results: Sequence[Result]) -> None:
-        """Finish the trials of the last `ask`."""
+        """FinalTraining the trials of the last `ask`."""
         for trial, result in zip(self.held, results, strict=True):
             for key, value in result.notes.items():
                 self.memory.set_trial_user_attr(trial._trial_id, key, value)

@@ -11,6 +11,7 @@ from optuna.distributions import BaseDistribution
 from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.scaling import Scaler
 from lit_models.model import Dense
+from lit_models.tasks import Task
 
 Params = dict[str, Any]
 Space = dict[str, BaseDistribution]
@@ -37,7 +38,8 @@ class Scaled(NamedTuple):
 @dataclass(eq=False)
 class Problem:
     matrix: np.ndarray  # as `Schema.encode` gives it
-    y: np.ndarray  # class numbers
+    y: np.ndarray  # the task's targets
+    task: Task
     measurements: int
     plan: SplitPlan
     folds: list[Split]
@@ -46,7 +48,7 @@ class Problem:
     _scaled: dict[tuple[int | None, str], Scaled] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.n_classes = int(self.y.max()) + 1
+        self.n_classes = self.task.outputs
 
     def size(self, fold: int | None) -> int:
         """The number of training rows; every fold counts as large as the largest."""
@@ -100,7 +102,7 @@ class Family(Protocol):
     def start(self, problem: Problem) -> Params:
         """A good position to try first, and to fall back on."""
 
-    def eased(self, problem: Problem, params: Params) -> Params:
+    def less_regularised(self, problem: Problem, params: Params) -> Params:
         """The values to change for a network in an ensemble on all the rows."""
 
     def scaling(self, params: Params) -> str: ...

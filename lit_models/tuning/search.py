@@ -14,7 +14,7 @@ from lit_models.tuning.problem import Fit, Params, Space
 from lit_models.tuning.workers import Workers
 
 # With early dropping, a generation gets this share of its training, and its better half the whole.
-GLANCE, KEPT = 0.2, 0.5
+SCREENING_EFFORT, PROMOTED_SHARE = 0.2, 0.5
 # In a smaller table, a glance favours the networks that would go on to overfit.
 DROPPING_ROWS = 10_000
 _GENERATION, _FITS, _FITNESS = "generation", "n_fits", "fitness"
@@ -77,12 +77,16 @@ class Search:
         results: dict[int, Result] = {}
         deadline = time.monotonic() + seconds
         if self.drop_early and len(positions) > 1:
-            values = self._score(positions, GLANCE, seconds * GLANCE / (GLANCE + KEPT))
+            values = self._score(
+                positions,
+                SCREENING_EFFORT,
+                seconds * SCREENING_EFFORT / (SCREENING_EFFORT + PROMOTED_SHARE),
+            )
             losses = [
                 self.fitness.sign * self._penalised(*v) for v in zip(values, positions, strict=True)
             ]
             order = np.argsort(losses, kind="stable")  # NaN goes last
-            kept, glanced = sorted(order[: math.ceil(KEPT * len(order))]), folds
+            kept, glanced = sorted(order[: math.ceil(PROMOTED_SHARE * len(order))]), folds
             for i, value in enumerate(values):
                 state = TrialState.FAIL if math.isnan(value) else TrialState.PRUNED
                 results[i] = Result(state, None, {_FITS: folds})
@@ -102,7 +106,7 @@ class Search:
         folds = len(self.workers.problem.folds)
         fits = [Fit(params, fold, effort) for params in positions for fold in range(folds)]
         outcomes = self.workers.run(fits, seconds=seconds, tick=self.ledger.beat)
-        held = [outcome.probabilities for outcome in outcomes]
+        held = [outcome.predictions for outcome in outcomes]
         return [self.fitness(held[i : i + folds]) for i in range(0, len(fits), folds)]
 
     def _penalised(self, value: float, params: Params) -> float:

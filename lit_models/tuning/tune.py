@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from lit_models.model import Network
 from lit_models.tuning import spaces
-from lit_models.tuning.ensemble import Finish
+from lit_models.tuning.ensemble import FinalTraining
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.ledger import Ledger
 from lit_models.tuning.problem import Family, Params, Problem, Space
@@ -100,7 +100,7 @@ class Tuning:
         if (kept := ledger.settings["space"]) != settings["space"]:
             self.space = space = {name: json_to_distribution(d) for name, d in kept.items()}
             starts = [spaces.inside(params, space) for params in starts]
-        finish = Finish(workers, self.ensemble)
+        finish = FinalTraining(workers, self.ensemble)
         budget = self.deadline - time.monotonic()
 
         def seconds_left() -> float:
@@ -139,7 +139,7 @@ class Tuning:
             self._began = time.monotonic()
 
     def _finish(self, workers: Workers, size: int, seconds: float) -> None:
-        finish = Finish(workers, size, self.chosen)
+        finish = FinalTraining(workers, size, self.chosen)
         self.networks, self.positions = finish.train(self.ranking, seconds)
 
     def _sampler(self, total: float, size: int) -> BaseSampler:

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from lit_models.model import Dense, Network
-from lit_models.model.network import forward, softmax
+from lit_models.model.network import forward
 from lit_models.tuning.problem import Family, Fit, Problem
 
 
 class Outcome(NamedTuple):
-    probabilities: np.ndarray  # for the fold's held-out rows; NaN if the network diverged
+    predictions: np.ndarray  # for the fold's held-out rows; NaN if the network diverged
     network: Network | None
 
 
@@ -61,8 +61,8 @@ def run_pack(
     for fit, layers in zip(fits, train(fits), strict=True):
         rows = problem.scaled(fit.fold, family.scaling(fit.params))
         with np.errstate(all="ignore"):
-            probabilities = softmax(forward(layers, rows.held)).astype(np.float32)
+            predictions = problem.task.output(forward(layers, rows.held)).astype(np.float32)
         sound = all(np.isfinite(a).all() for layer in layers for a in (layer.weight, layer.bias))
         network = Network(rows.scaler, layers) if keep and sound else None
-        outcomes.append(Outcome(probabilities if sound else probabilities * np.nan, network))
+        outcomes.append(Outcome(predictions if sound else predictions * np.nan, network))
     return outcomes

@@ -26,7 +26,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from lit_models import PSOSDAEClassifier, SDAEClassifier
-from lit_models.files import write_json
+from lit_models.utils.files import write_json
 from scripts.benchmarks.measure import split
 
 SETS = ["wine", "diabetes", "sonar", "vehicle", "segment", "satimage", "steel_plates", "cwru_time"]

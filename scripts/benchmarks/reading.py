@@ -20,6 +20,7 @@ import pandas as pd
 from lit_models import read_table
 from lit_models.data.preprocess import Preprocessor
 from lit_models.model import Dense, Model, Network
+from lit_models.tasks import Classes
 
 CLASSES = np.array(["normal", "inner race", "outer race", "ball"])
 BLOCK = 20_000
@@ -126,7 +127,7 @@ def predicting(folder: Path) -> None:
         Dense(rng.normal(size=shape).astype("f4") / 8, np.zeros(shape[1], "f4"), activation)
         for shape, activation in [((20, 64), "silu"), ((64, 32), "silu"), ((32, 4), "linear")]
     ]
-    Model(fitted.schema, [Network(fitted.scaler, layers)], CLASSES, "fault").save(folder)
+    Model(fitted.schema, [Network(fitted.scaler, layers)], Classes(CLASSES), "fault").save(folder)
     print("| Rows | File | CPU time | Peak memory |\n|---|---|---|---|")
     for rows in (1000, 100_000, 1_000_000, 3_000_000):
         path = write(folder / "new.csv", frame.head(rows), rows)

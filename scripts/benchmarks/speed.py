@@ -16,7 +16,7 @@ from optuna.trial import TrialState
 
 from lit_models import PSOSDAEClassifier, training
 from lit_models.tuning.problem import Family, Fit, Problem
-from lit_models.tuning.search import GLANCE
+from lit_models.tuning.search import SCREENING_EFFORT
 from scripts.benchmarks import plain
 from scripts.benchmarks.measure import memory_watch, seconds, split
 
@@ -31,8 +31,10 @@ class Watched(PSOSDAEClassifier):
     def fits(self) -> list[Fit]:
         folds, fits = range(len(self.problem.folds)), []
         for trial in self.study_.trials:
-            efforts = [1.0] if trial.state == TrialState.COMPLETE else [GLANCE]
-            efforts = ([GLANCE] + efforts)[::-1][: trial.user_attrs["n_fits"] // len(folds)]
+            efforts = [1.0] if trial.state == TrialState.COMPLETE else [SCREENING_EFFORT]
+            efforts = ([SCREENING_EFFORT] + efforts)[::-1][
+                : trial.user_attrs["n_fits"] // len(folds)
+            ]
             fits += [Fit(trial.params, fold, effort) for effort in efforts for fold in folds]
         assert len(fits) == self.n_fits_
         return fits

@@ -14,6 +14,7 @@ from lit_models.cli import main
 from lit_models.data.preprocess import Preprocessor
 from lit_models.model import Dense, Model, Network
 from lit_models.reading import grid
+from lit_models.tasks import Classes
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)).round(3), columns=["峰值", "b", "c"])
 CLASSES = ["内圈", "normal", 'worn, "badly"']
@@ -23,7 +24,7 @@ def linear_model(classes):
     """Predicts the class of the largest standardised feature."""
     fitted = Preprocessor.fit(X)
     network = Network(fitted.scaler, [Dense(np.eye(3), np.zeros(3), "linear")])
-    return Model(fitted.schema, [network], np.array(classes), "fault")
+    return Model(fitted.schema, [network], Classes(np.array(classes)), "fault")
 
 
 def expected_probabilities():

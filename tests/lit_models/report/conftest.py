@@ -3,6 +3,7 @@ import pytest
 
 from lit_models.data.preprocess import Preprocessor
 from lit_models.model import Dense, Model, Network
+from lit_models.tasks import Classes
 
 
 @pytest.fixture(scope="session")
@@ -18,7 +19,7 @@ def linear_model():
             Dense(np.eye(x.shape[1]), np.zeros(x.shape[1]), "linear"),
             Dense(solution[:-1], solution[-1], "linear"),
         ]
-        return Model(prepared.schema, [Network(prepared.scaler, layers)], classes)
+        return Model(prepared.schema, [Network(prepared.scaler, layers)], Classes(classes))
 
     return fit
 

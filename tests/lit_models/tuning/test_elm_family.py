@@ -5,15 +5,22 @@ import pytest
 from sklearn.datasets import load_wine, make_classification
 
 from lit_models.data.plan import SplitPlan
+from lit_models.elm import family as elm
+from lit_models.elm.family import ELMFamily
 from lit_models.estimators.elm import TunedMLELMClassifier
 from lit_models.model.network import forward
-from lit_models.tuning import elm
-from lit_models.tuning.elm import ELMFamily
+from lit_models.tasks import Classes
 from lit_models.tuning.problem import Fit, Problem
 
 X, Y = make_classification(3000, n_informative=4, class_sep=2, random_state=0)
 PROBLEM = Problem(
-    X, Y, 20, SplitPlan.given(len(Y)), [(np.arange(2000), np.arange(2000, 3000))], seed=0
+    X,
+    Y,
+    Classes(np.unique(Y)),
+    20,
+    SplitPlan.given(len(Y)),
+    [(np.arange(2000), np.arange(2000, 3000))],
+    seed=0,
 )
 PARAMS = {"scaling": "standard", "n1": 30, "n2": 40, "gain": 1.0}
 

@@ -9,11 +9,12 @@ from sklearn import metrics
 from sklearn.model_selection import KFold
 
 from lit_models.data.plan import SplitPlan
+from lit_models.sdae.family import DefaultSDAE, ReferenceSDAE
+from lit_models.tasks import Classes
 from lit_models.tuning import spaces, validation
 from lit_models.tuning.ensemble import greedy
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Problem
-from lit_models.tuning.sdae import DefaultSDAE, ReferenceSDAE
 from lit_models.tuning.settings import storage_url, without_password
 
 SPACE = {
@@ -27,7 +28,15 @@ def problem(rows=60, columns=4, cv=3, seed=0):
     rng = np.random.default_rng(seed)
     x, y = rng.normal(size=(rows, columns)), rng.permutation(np.arange(rows) % 4 % 3)
     plan = SplitPlan.given(len(y))
-    return Problem(x, y, columns, plan, validation.choose_folds(x, y, cv, plan, seed)[0], seed)
+    return Problem(
+        x,
+        y,
+        Classes(np.arange(3)),
+        columns,
+        plan,
+        validation.choose_folds(x, y, cv, plan, seed)[0],
+        seed,
+    )
 
 
 @given(st.integers(0, 1000))

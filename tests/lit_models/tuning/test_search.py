@@ -18,7 +18,8 @@ from optuna.trial import TrialState
 from sklearn.datasets import load_iris, make_classification
 
 from lit_models import PSOSDAEClassifier
-from lit_models.tuning import ledger, sdae, workers
+from lit_models.sdae import family as sdae
+from lit_models.tuning import ledger, workers
 from lit_models.tuning.search import Search
 
 X, Y = load_iris(return_X_y=True)

@@ -15,8 +15,8 @@ from lit_models.elm.module import MLELM
 from lit_models.elm.readout import sample_size
 from lit_models.elm.settings import Settings, default_sizes
 from lit_models.model import Dense
+from lit_models.sdae.family import DefaultSDAE
 from lit_models.tuning.problem import Fit, Params, Problem, Space
-from lit_models.tuning.sdae import DefaultSDAE
 
 _PILOT_ROWS = 5000
 # In multiplications: a unit's sigmoid, and starting a Trainer.
@@ -52,7 +52,7 @@ class ELMFamily:
         scaling = "quantile" if problem.measurements else "standard"
         return {"scaling": scaling, "n1": n1, "n2": n2, "gain": 1.0, "autoencoder_C": 1.0}
 
-    def eased(self, problem: Problem, params: Params) -> Params:
+    def less_regularised(self, problem: Problem, params: Params) -> Params:
         return {}
 
     def scaling(self, params: Params) -> str:

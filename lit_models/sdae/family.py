@@ -55,7 +55,7 @@ class SDAEFamily:
     def scaling(self, params: Params) -> str:
         raise NotImplementedError
 
-    def eased(self, problem: Problem, params: Params) -> Params:
+    def less_regularised(self, problem: Problem, params: Params) -> Params:
         return {}
 
     def operations(self, problem: Problem, fit: Fit) -> float:
@@ -176,7 +176,7 @@ class DefaultSDAE(SDAEFamily):
             "mixup": 0.3 * (len(problem.y) <= _SMALL),
         }
 
-    def eased(self, problem: Problem, params: Params) -> Params:
+    def less_regularised(self, problem: Problem, params: Params) -> Params:
         # What suits one network on a fold holds back an average of networks on more rows.
         factor = max(0.75, (problem.size(0) / problem.size(None)) ** 0.5)
         names = "finetune_noise", "dropout", "weight_decay", "mixup"
