@@ -1,6 +1,5 @@
 """The unit of work, as a worker runs it: one pack in, predictions or networks out."""
 
-import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,12 +8,14 @@ import torch
 
 from lit_models.model import Dense, Network
 from lit_models.model.network import forward
+from lit_models.training.clock import Clock
 from lit_models.tuning.problem import Family, Fit, Problem
 
 
 class Outcome(NamedTuple):
     predictions: np.ndarray  # for the fold's held-out rows; NaN if the network diverged
     network: Network | None
+    whole: bool = True  # False if the clock made the training shorter than planned
 
 
 class Job(NamedTuple):
@@ -23,10 +24,6 @@ class Job(NamedTuple):
     problem: Problem
     family: Family
     stop: Any = None
-
-
-class CalledOff(Exception):
-    """The driver no longer wants this pack."""
 
 
 JOBS: dict[str, Job] = {}
@@ -40,12 +37,7 @@ def run_pack(
     # Both settings belong to the thread. Denormal numbers slow some processors a hundredfold.
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    began = time.monotonic()
-
-    def clock() -> float:
-        if stop is not None and stop.is_set():
-            raise CalledOff
-        return (time.monotonic() - began) / max(seconds, 1e-3)
+    clock = Clock(seconds, None if stop is None else stop.is_set)
 
     def train(part: Sequence[Fit]) -> list[list[Dense]]:
         try:
@@ -64,5 +56,7 @@ def run_pack(
             predictions = problem.task.output(forward(layers, rows.held)).astype(np.float32)
         sound = all(np.isfinite(a).all() for layer in layers for a in (layer.weight, layer.bias))
         network = Network(rows.scaler, layers) if keep and sound else None
-        outcomes.append(Outcome(predictions if sound else predictions * np.nan, network))
+        if not sound:
+            predictions.fill(np.nan)
+        outcomes.append(Outcome(predictions, network, whole=not clock.hurried))
     return outcomes
