@@ -33,9 +33,13 @@ class RunFolder:
     """Claims `path` for a run with `settings`. Refuses it if it holds anything else's results."""
 
     def __init__(
-        self, path: str | os.PathLike[str], settings: dict[str, Any], storage: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        settings: dict[str, Any],
+        storage: str | None = None,
+        study: str = "psotune",
     ) -> None:
-        self.path = Path(path)
+        self.path, self.study = Path(path), study
         self.storage = storage_url(storage or self.path / "study.db")
         self.settings = settings
         # A run keeps the version that it began with, since that says how its rows were split.
@@ -71,6 +75,23 @@ class RunFolder:
     def results(self) -> dict[str, Any] | None:
         """The results, if the run is finished."""
         return None if self.budget is None else self._read("results.json")
+
+    def is_finished(self, trials: int | None, timeout: float | None) -> bool:
+        """Whether the folder holds this run, with as large a budget as is asked for now."""
+        results, earlier = self.results(), self.budget
+        if results is None or earlier is None:
+            return False
+        if (trials, timeout) == (earlier["trials"], earlier.get("timeout")):
+            return True
+        if trials is not None:
+            return bool(trials <= results["n_trials"])
+        return earlier.get("timeout") is None or (timeout or float("inf")) <= earlier["timeout"]
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Do the run's work inside. Ask `is_finished` again there."""
+        with self.interruptible():
+            yield
 
     @contextmanager
     def finishing(self, results: dict[str, Any], budget: dict[str, Any]) -> Iterator[None]:

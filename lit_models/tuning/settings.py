@@ -19,6 +19,11 @@ def without_password(url: str) -> str:
     return re.sub(r"(?s)(://[^:/]*:).*@", r"\1***@", url)
 
 
+def shown(storage: str | os.PathLike[str]) -> str:
+    """`storage` as it may be printed."""
+    return without_password(os.fspath(storage))
+
+
 def differences(old: dict[str, Any], new: dict[str, Any]) -> str:
     """The settings that changed, in words; empty if none did."""
     new = json.loads(json.dumps(new))
