@@ -73,7 +73,7 @@ class Run:
     ) -> None:
         """`identity` tells this run from others in its folder, and `say` hears of its progress."""
         self.parts, self.settings, self.resources, self.say = parts, settings, resources, say
-        self.folder = RunFolder(out, identity, resources.storage)
+        self.folder = RunFolder(out, identity, resources.storage, resources.study)
 
     @classmethod
     def from_files(
@@ -106,20 +106,15 @@ class Run:
 
     def is_finished(self) -> bool:
         """Whether the folder holds this run, with as large a budget as is asked for now."""
-        results, earlier, now = self.folder.results(), self.folder.budget, self.resources
-        if results is None or earlier is None:
-            return False
-        if (now.trials, now.timeout) == (earlier["trials"], earlier.get("timeout")):
-            return True
-        if now.trials is not None:
-            return bool(now.trials <= results["n_trials"])
-        return earlier.get("timeout") is None or (now.timeout or float("inf")) <= earlier["timeout"]
+        return self.folder.is_finished(self.resources.trials, self.resources.timeout)
 
     def results(self) -> dict[str, Any]:
         """What results.json holds."""
         if not self.is_finished():
-            with self.folder.interruptible():
-                self._finish()
+            with self.folder.working():
+                # Another command may have finished the run before this one got the folder.
+                if not self.is_finished():
+                    self._finish()
         return self.folder.results() or {}
 
     def estimator(self, **changes: Any) -> Any:
