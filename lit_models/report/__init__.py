@@ -5,17 +5,21 @@ from lit_models.report.comparison import comparison_json, comparison_table, verd
 from lit_models.report.curves import History
 from lit_models.report.document import write_report
 from lit_models.report.figures import save_figures
-from lit_models.report.scores import Estimate, Scores, score
+from lit_models.report.measures import Estimate
+from lit_models.report.quantity.scores import QuantityScores, score_quantity
+from lit_models.report.scores import Scores, score
 
 __all__ = [
     "Estimate",
     "History",
+    "QuantityScores",
     "Scores",
     "comparison_json",
     "comparison_table",
     "save_figures",
     "score",
     "score_baselines",
+    "score_quantity",
     "verdict",
     "write_report",
 ]

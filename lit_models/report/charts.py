@@ -8,13 +8,22 @@ import pandas as pd
 from lit_models.data.names import counted
 from lit_models.model import Model
 from lit_models.report import curves, probes
+from lit_models.report.measures import BaseScores
 from lit_models.report.scores import Scores
-from lit_models.report.text import percent, printable
+from lit_models.report.text import number, printable
 
 SHOWN_FEATURES = 20
 NAMED_CLASSES = 10  # as many as colours and a legend can tell apart
 
-_FITNESS_NAMES = {"brier": "Brier score", "f1_macro": "macro F1"}
+# Any other name is shown with spaces for its underscores.
+_FITNESS_NAMES = {
+    "brier": "Brier score",
+    "f1_macro": "macro F1",
+    "roc_auc": "ROC AUC",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,8 @@ def convergence(history: curves.History) -> Chart:
     table = curves.convergence(history)
     rising = history.direction == "maximize"
     fitness = _FITNESS_NAMES.get(history.fitness, printable(history.fitness).replace("_", " "))
+    if not fitness.strip() or fitness == "<lambda>":
+        fitness = "custom score"
     caption = (
         f"Each dot is one trial: a set of settings, scored by {fitness} on training rows that it "
         f"was not fitted on ({'higher' if rising else 'lower'} is better). "
@@ -37,9 +48,9 @@ def convergence(history: curves.History) -> Chart:
     if table["Fitness"].notna().any():
         best = table.loc[(table["Fitness"] == table["Best so far"].iloc[-1]).idxmax()]
         caption += (
-            f"The best, {best['Fitness']:.4g}, came in trial {best['Trial']:.0f}. The best of many "
-            "tries flatters, so judge the model by its test scores. If the line still moves at "
-            "the right edge, more trials may help."
+            f"The best, {number(best['Fitness'])}, came in trial {best['Trial']:.0f}. The best "
+            "of many tries flatters, so judge the model by its test scores. If the line still "
+            "moves at the right edge, more trials may help."
         )
     if failed := int(table["Fitness"].isna().sum()):
         caption += f" {counted(failed, 'trial')} gave no score."
@@ -89,14 +100,15 @@ def learned_features(model: Model, X: pd.DataFrame, scores: Scores, seed: int) -
     return Chart("learned_features", "Learned features", caption, tables, {"method": method})
 
 
-def importance(model: Model, X: pd.DataFrame, scores: Scores, seed: int) -> Chart:
+def importance(model: Model, X: pd.DataFrame, scores: BaseScores, seed: int) -> Chart:
     table, rows = probes.importance(model, X, scores, seed)
-    measure = "balanced accuracy" if scores.imbalanced else "accuracy"
+    measure = scores.MEASURES[scores.probed]
+    change = "falls" if measure.higher_is_better else "rises"
     caption = (
-        f"How far {measure} falls when one column's values are shuffled among the test rows, with "
-        "95% intervals. A long bar means that the model relies on that column, not that it is a "
-        "cause; a grey one may be chance. Columns that repeat each other can stand in for one "
-        "another, and then look small."
+        f"How far {measure.noun} {change} when one column's values are shuffled among the test "
+        "rows, with 95% intervals. A long bar means that the model relies on that column, not that "
+        "it is a cause; a grey one may be chance. Columns that repeat each other can stand in for "
+        "one another, and then look small."
     )
     if len(table) < X.shape[1]:
         caption += (
@@ -113,25 +125,25 @@ def noise(
     model: Model,
     X_train: pd.DataFrame,
     X: pd.DataFrame,
-    scores: Sequence[Scores],
+    scores: Sequence[BaseScores],
     seed: int,
 ) -> Chart:
     table, rows = probes.noise(model, X_train, X, scores, seed)
-    measure = "Balanced accuracy" if scores[0].imbalanced else "Accuracy"
+    measure = scores[0].MEASURES[scores[0].probed]
     if len(model.text_features) < X.shape[1]:
         axis = "Noise, as a share of each column's standard deviation"
         caption = "Random (Gaussian) noise is added to every numeric column of the test rows"
     else:
         axis = "Share of cells replaced"
         caption = "Cells of the test rows are replaced by values from random training rows"
-    ours = table[table["Model"] == scores[0].name].set_index("Noise")[measure]
+    ours = table[table["Model"] == scores[0].name].set_index("Noise")[measure.label]
     caption += (
         f", as from a worse sensor. The flatter the line, the more robust the model. At 20% noise, "
-        f"the {measure.lower()} of {printable(scores[0].name)} goes from {percent(ours[0.0])} to "
-        f"{percent(ours[0.2])}.{_sampled(rows, X)}"
+        f"the {measure.noun} of {printable(scores[0].name)} goes from {measure.show(ours[0.0])} "
+        f"to {measure.show(ours[0.2])}.{_sampled(rows, X)}"
     )
     options: dict[str, object] = {"measure": measure, "axis": axis}
-    return Chart("noise", "Accuracy under noise", caption, {"Noise": table}, options)
+    return Chart("noise", f"{measure.label} under noise", caption, {"Noise": table}, options)
 
 
 def _sampled(rows: int, X: pd.DataFrame) -> str:

@@ -3,7 +3,6 @@
 import base64
 import os
 from collections.abc import Mapping, Sequence
-from importlib import resources
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,8 @@ from lit_models.model import Model
 from lit_models.report import charts, comparison, figures
 from lit_models.report.curves import History
 from lit_models.report.lettering import Lettering
-from lit_models.report.scores import Scores
+from lit_models.report.measures import BaseScores
+from lit_models.report.sections import sections
 from lit_models.report.text import percent, printable
 from lit_models.report.workbook import write_workbook
 from lit_models.utils.files import atomic
@@ -32,7 +32,7 @@ def write_report(
     y_train: ArrayLike,
     X_test: Any,
     y_test: ArrayLike,
-    scores: Sequence[Scores],
+    scores: Sequence[BaseScores],
     history: History,
     best_params: Mapping[str, Any],
     reading: str,
@@ -45,7 +45,8 @@ def write_report(
 
     Args:
         model: The fitted model.
-        scores: Of `model` first, with its probabilities, then of its rivals on the same rows.
+        scores: Of `model` first, with its probabilities or its interval, then of its rivals on
+            the same rows.
         history: The search that chose `best_params`.
         reading: The account of how the data file was read.
         notes: Sentences on how the run was done.
@@ -56,31 +57,30 @@ def write_report(
     X_train, X_test = (_frame(model, X) for X in (X_train, X_test))
     if not len(X_test) == len(np.ravel(y_test)) == len(ours.truth):
         raise ValueError("The test rows, their labels and the scores differ in length.")
-    if ours.classes[: len(model.classes_)] != list(map(str, np.ravel(model.classes_).tolist())):
-        raise ValueError("The first scores must be the model's, made with classes=model.classes_.")
+    if model.task.name != ours.TASK:
+        raise ValueError(f"The model's task is {model.task.name}, but the scores' is {ours.TASK}.")
+    own = sections(scores)
+    own.check(model)
     duels = comparison.duels(scores)
 
     importance = charts.importance(model, X_test, ours, seed)
     shown = [
-        charts.confusion(ours),
-        charts.roc(ours),
+        *own.charts(),
         importance,
-        charts.learned_features(model, X_test, ours, seed),
+        *own.model_charts(model, X_test, seed),
         charts.noise(model, X_train, X_test, scores, seed),
         charts.convergence(history),
     ]
     top = importance.tables["Feature importance"].head(charts.SHOWN_FEATURES)
     features = dict(zip(top["No."] - 1, top["Feature"], strict=True))
-    words = Lettering(ours.classes, features, [history.fitness, *(s.name for s in scores)])
-    figures.save(folder / "figures", shown, words, ours)
+    words = Lettering(own.classes, features, [history.fitness, *(s.name for s in scores)])
+    figures.save(folder / "figures", shown, words, own.classes)
 
-    sizes = pd.Series(np.ravel(y_train)).value_counts()
-    trained = {str(label): int(n) for label, n in sizes.items()}
     settings = {
         name: value if isinstance(value, Real) else str(value)
         for name, value in best_params.items()
     }
-    sheets = _score_sheets(scores, duels, trained)
+    sheets = _score_sheets(scores, duels) | own.sheets(y_train)
     for chart in shown:
         sheets |= chart.tables
     sheets["Settings"] = pd.DataFrame(
@@ -93,17 +93,15 @@ def write_report(
     write_workbook(folder / "report.xlsx", sheets)
 
     drawn = {c.name: (folder / "figures" / f"{c.name}.svg").read_bytes() for c in shown}
-    page = _template().render(
+    page = _template(own.template).render(
         title=title,
         ours=ours,
         scores=scores,
-        measures=comparison.MEASURES,
+        measures=ours.MEASURES,
+        bars=_bars(scores),
         findings=comparison.findings(scores, duels),
         outcomes={(d.rival, d.measure): d.outcome for d in duels},
-        cautions=[*cautions, *_cautions(ours, trained)],
-        classes=zip(ours.classes, ours.support, comparison.per_class(scores), strict=True),
-        trained=trained,
-        mistakes=_mistakes(ours),
+        cautions=[*cautions, *own.cautions(y_train), *_on_groups(ours)],
         charts={chart.name: chart for chart in shown},
         images={name: base64.b64encode(svg).decode() for name, svg in drawn.items()},
         key=words.key,
@@ -111,6 +109,7 @@ def write_report(
         settings={name: _setting(value) for name, value in settings.items()},
         reading=reading.expandtabs().splitlines(),
         notes=notes,
+        **own.page(y_train),
     )
     with atomic(folder / "report.html") as temporary:
         temporary.write_text(page, encoding="utf-8")
@@ -127,81 +126,54 @@ def _frame(model: Model, X: Any) -> pd.DataFrame:
 
 
 def _score_sheets(
-    scores: Sequence[Scores], duels: Sequence[comparison.Duel], trained: dict[str, int]
+    scores: Sequence[BaseScores], duels: Sequence[comparison.Duel]
 ) -> dict[str, pd.DataFrame]:
-    ours = scores[0]
+    measures = scores[0].MEASURES
     overall = [
-        (model.name, label, *getattr(model, measure))
+        (model.name, measure.label, *getattr(model, key))
         for model in scores
-        for measure, label in comparison.MEASURES.items()
+        for key, measure in measures.items()
     ]
-    tests = [(d.rival, comparison.MEASURES[d.measure], *d[2:]) for d in duels]
-    rows = zip(ours.classes, ours.support, comparison.per_class(scores), strict=True)
-    classes = [
-        (i, name, trained.get(name, 0), support, *(value for pair in pairs for value in pair))
-        for i, (name, support, pairs) in enumerate(rows, 1)
-    ]
-    heads = [f"{model.name} {what}" for model in scores for what in ("precision", "recall")]
+    tests = [(d.rival, measures[d.measure].label, d.lead, d.p_value, d.outcome) for d in duels]
     return {
         "Scores": pd.DataFrame(overall, columns=["Model", "Measure", "Score", "Low", "High"]),
         "Comparisons": pd.DataFrame(tests, columns=["Rival", "Measure", "Lead", "p", "Outcome"]),
-        "Classes": pd.DataFrame(
-            classes, columns=["No.", "Class", "Training rows", "Test rows", *heads]
-        ),
     }
 
 
-def _cautions(ours: Scores, trained: dict[str, int]) -> list[str]:
-    """What limits the trust that the scores deserve."""
-
-    def some(names: list[str]) -> str:
-        more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-        return ", ".join(f"“{name}”" for name in names[:5]) + more
-
-    sizes = list(zip(ours.classes, ours.support, ours.recall, strict=True))
-    kinds = {
-        "Not in the training rows, so counted as wrong for every model": [
-            name for name, rows, _ in sizes if rows and name not in trained
-        ],
-        "Not in the test rows, so not checked at all": [name for name, n, _ in sizes if n == 0],
-        "Never recognised in the test rows": [
-            name for name, _, recall in sizes if recall == 0 and name in trained
-        ],
-        "Fewer than 10 test rows, so precision and recall are rough": [
-            name for name, rows, _ in sizes if 0 < rows < 10
-        ],
-    }
-    cautions = [f"{kind}: {some(names)}." for kind, names in kinds.items() if names]
-    if (groups := int(ours.groups.max()) + 1) < len(ours.truth):
-        cautions.append(
-            f"The {len(ours.truth):,} test rows form {counted(groups, 'group')} of duplicate or "
-            "related rows. The intervals and comparisons allow for that."
-        )
-    return cautions
-
-
-def _mistakes(ours: Scores) -> list[tuple[str, str, int, float]]:
-    """The commonest (true class, predicted class, rows, share of the true class)."""
-    wrong = ours.confusion - np.diag(ours.confusion.diagonal())
-    order = np.argsort(-wrong, axis=None, kind="stable")[: min(5, np.count_nonzero(wrong))]
+def _on_groups(ours: BaseScores) -> list[str]:
+    if ours.group_count == len(ours.truth):
+        return []
     return [
-        (ours.classes[i], ours.classes[j], wrong[i, j], wrong[i, j] / ours.support[i])
-        for i, j in zip(*np.unravel_index(order, wrong.shape), strict=True)
+        f"The {len(ours.truth):,} test rows form {counted(ours.group_count, 'group')} of duplicate "
+        "or related rows. The intervals and comparisons allow for that."
     ]
+
+
+def _bars(scores: Sequence[BaseScores]) -> list[list[float]]:
+    """Each model's headline score and its interval, as percentages of the width of a drawing."""
+    estimates = np.array([getattr(model, scores[0].tested[0]) for model in scores])
+    bounded = estimates[np.isfinite(estimates)]
+    places = (estimates - bounded.min()) / (np.ptp(bounded) or 1.0)
+    return (100 * places.clip(0, 1)).round(1).tolist()
 
 
 def _setting(value: Any) -> str:
     return str(value) if isinstance(value, str | Integral) else f"{value:.4g}"
 
 
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("lit_models.report", ""),
         autoescape=True,
         finalize=lambda value: value if hasattr(value, "__html__") else printable(value),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": percent, "counted": counted, "thousands": "{:,}".format}
-    source = resources.files("lit_models.report").joinpath("report.html")
-    return environment.from_string(source.read_text(encoding="utf-8"))
+    environment.filters |= {
+        "percent": percent,
+        "counted": counted,
+        "thousands": "{:,}".format,
+    }
+    return environment.get_template(name)

@@ -1,7 +1,6 @@
-"""Draws each chart from its tables alone. Figures are narrow, so that they read on a phone."""
+"""Draws each chart from its tables alone."""
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,57 +8,35 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import PowerNorm
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lit_models.report.charts import NAMED_CLASSES, SHOWN_FEATURES
 from lit_models.report.lettering import Lettering
-from lit_models.report.text import shorten, width
-
-WIDTH = 5.2  # inches
-INK, GREY, PALE = "#1f2933", "#7b8794", "#c3cbd4"
-# The first seven are Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#333333"]
-COLOURS += ["#7b4fb5", "#8c6d31", "#a3b800"]
-BLUE, ORANGE = COLOURS[0], COLOURS[3]
-MARKERS = "os^DvP<>hp*"
-STYLE = {
-    "font.size": 9.5,
-    "text.parse_math": False,  # "$x$" is a name
-    "text.color": INK,
-    "axes.labelcolor": INK,
-    "axes.edgecolor": GREY,
-    "axes.linewidth": 0.7,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
-    "xtick.color": GREY,
-    "ytick.color": GREY,
-    "xtick.labelcolor": INK,
-    "ytick.labelcolor": INK,
-    "xtick.labelsize": 9,
-    "ytick.labelsize": 9,
-    "grid.color": "#e6eaee",
-    "grid.linewidth": 0.7,
-    "legend.frameon": False,
-    "legend.fontsize": 9,
-    "legend.columnspacing": 1.2,
-    "legend.handlelength": 1.5,
-    "legend.handletextpad": 0.5,
-    "svg.hashsalt": "psosampler",  # the same figure gives the same file
-}
+from lit_models.report.measures import Measure
+from lit_models.report.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    MARKERS,
+    PALE,
+    WIDTH,
+    figure_of,
+    legend,
+    nothing,
+    quantity_axis,
+)
+from lit_models.report.text import percent, shorten, width
 
 
 def convergence(
     ax: Axes, words: Lettering, table: pd.DataFrame, fitness: str, rising: bool
 ) -> None:
-    _figure(ax).set_figheight(3.9)
+    figure_of(ax).set_figheight(3.9)
     scored = table.dropna(subset="Fitness")
     if scored.empty:
-        return _nothing(ax, "No trial gave a score")
+        return nothing(ax, "No trial gave a score")
     trial, value, many = scored["Trial"], scored["Fitness"], len(scored) > 2000
     (dots,) = ax.plot(trial, value, "o", ms=2 if many else 3.2, mew=0, c=GREY, alpha=0.55)
     dots.set_rasterized(many)
@@ -80,9 +57,10 @@ def convergence(
         (pins,) = ax.plot(trial[beyond], marks, shape, ms=4, mew=0, c=GREY, clip_on=False)
         entries.append((pins, "Off scale"))
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    ax.set(xlabel="Trial", ylabel=f"Validation {words.text(fitness, 'fitness')}")
+    ax.set(xlabel="Trial")
+    quantity_axis(ax.yaxis, f"Validation {shorten(words.text(fitness, 'score'), 28)}")
     ax.grid(axis="y")
-    _legend(ax, entries)
+    legend(ax, entries)
 
 
 def confusion(ax: Axes, words: Lettering, counts: pd.DataFrame, shares: pd.DataFrame) -> None:
@@ -110,14 +88,14 @@ def confusion(ax: Axes, words: Lettering, counts: pd.DataFrame, shares: pd.DataF
         ax.set_xticks(range(k), words.classes, size=size, **({} if flat else slant))
         ax.set_yticks(range(k), words.classes, size=size)
         height = min(side - 0.06 * longest, 2.6 + 0.55 * k) if flat else side
-        _figure(ax).set_size_inches(side, height)
+        figure_of(ax).set_size_inches(side, height)
         ax.set(xlabel="Predicted class", ylabel="True class")
     else:
         numbers = [int(n) for n in MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(1, k)]
         numbers = [1, *(n for n in numbers if 1 < n <= k)]
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_ticks([n - 1 for n in numbers], list(map(str, numbers)))
-        _figure(ax).set_size_inches(6, 5.6)
+        figure_of(ax).set_size_inches(6, 5.6)
         ax.set(xlabel="Predicted class (number)", ylabel="True class (number)")
 
     if k <= 30:
@@ -138,9 +116,9 @@ def confusion(ax: Axes, words: Lettering, counts: pd.DataFrame, shares: pd.DataF
 
 
 def roc(ax: Axes, words: Lettering, points: pd.DataFrame, areas: pd.DataFrame) -> None:
-    _figure(ax).set_figheight(4.2)
+    figure_of(ax).set_figheight(4.2)
     if areas.empty:
-        return _nothing(ax, "No class has a curve")
+        return nothing(ax, "No class has a curve")
     many = len(areas) > NAMED_CLASSES
     named = areas.nsmallest(5, "AUC") if many else areas
     curves = {
@@ -161,11 +139,11 @@ def roc(ax: Axes, words: Lettering, points: pd.DataFrame, areas: pd.DataFrame) -
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     ax.grid()
-    _legend(ax, entries)
+    legend(ax, entries)
 
 
 def learned_features(ax: Axes, words: Lettering, table: pd.DataFrame, method: str) -> None:
-    _figure(ax).set_figheight(4.2)
+    figure_of(ax).set_figheight(4.2)
     many, entries = table["No."].nunique() > NAMED_CLASSES, []
     placed: list[np.ndarray] = []
     span = np.ptp(table[["x", "y"]].to_numpy(), axis=0) + 1e-12
@@ -190,72 +168,45 @@ def learned_features(ax: Axes, words: Lettering, table: pd.DataFrame, method: st
         (rings,) = ax.plot(*wrong.T, "o", ms=8, mfc="none", mec=INK, mew=0.6)
         entries.append((rings, "Predicted wrongly"))
     ax.set(xticks=[], yticks=[], xlabel=f"{method} 1", ylabel=f"{method} 2")
-    _legend(ax, entries)
+    legend(ax, entries)
 
 
-def feature_importance(ax: Axes, words: Lettering, table: pd.DataFrame, measure: str) -> None:
+def feature_importance(ax: Axes, words: Lettering, table: pd.DataFrame, measure: Measure) -> None:
     top = table.head(SHOWN_FEATURES)
-    _figure(ax).set_figheight(max(1.9, 1.1 + 0.2 * len(top)))
+    figure_of(ax).set_figheight(max(1.9, 1.1 + 0.2 * len(top)))
     places = np.arange(len(top))
-    ax.barh(places, top["Fall"], height=0.68, color=np.where(top["Low"] > 0, BLUE, PALE))
+    change = "Fall" if measure.higher_is_better else "Rise"
+    ax.barh(places, top[change], height=0.68, color=np.where(top["Low"] > 0, BLUE, PALE))
     ax.hlines(places, top["Low"], top["High"], color=INK, lw=0.9)
     ax.axvline(0, c=GREY, lw=0.7)
     ax.set_yticks(places, [words.features[number - 1] for number in top["No."]])
     ax.set(ylim=(len(top) - 0.4, -0.6))
-    ax.set_xlabel(f"Fall in {measure} when shuffled", loc="right")
-    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    ax.xaxis.set_major_formatter(lambda x, _: f"{100 * x:.3g}%")
+    ax.set_xlabel(f"{change} in {measure.noun} when shuffled", loc="right")
+    if measure.show is percent:
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_formatter(lambda x, _: f"{100 * x:.3g}%")
+    else:
+        quantity_axis(ax.xaxis, ax.get_xlabel())
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
     ax.grid(axis="x")
 
 
-def noise(ax: Axes, words: Lettering, table: pd.DataFrame, measure: str, axis: str) -> None:
-    _figure(ax).set_figheight(3.9)
+def noise(ax: Axes, words: Lettering, table: pd.DataFrame, measure: Measure, axis: str) -> None:
+    figure_of(ax).set_figheight(3.9)
     entries = []
     for i, (name, rows) in enumerate(table.groupby("Model", sort=False)):
         look: dict[str, Any] = {"lw": 1.2, "ms": 3.5} if i else {"lw": 2.2, "ms": 5, "zorder": 3}
         look |= {"c": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)]}
-        (line,) = ax.plot(rows["Noise"], rows[measure], clip_on=False, **look)
+        (line,) = ax.plot(rows["Noise"], rows[measure.label], clip_on=False, **look)
         entries.append((line, shorten(words.text(name, f"Model #{i + 1}"), 28)))
-    ax.set(xlabel=axis, ylabel=measure, ylim=(0, 1))
-    for side in (ax.xaxis, ax.yaxis):
-        side.set_major_formatter(PercentFormatter(1))
+    ax.set_xlabel(axis)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    if measure.show is percent:
+        ax.set(ylabel=measure.label, ylim=(0, 1))
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    else:
+        ax.set_ylim(bottom=0)
+        quantity_axis(ax.yaxis, measure.label)
     ax.grid()
-    _legend(ax, entries)
-
-
-def _legend(ax: Axes, entries: list[tuple[Line2D, str]]) -> None:
-    """A legend below the plot, in as many columns as fit. The figure grows to hold it."""
-    if not entries:
-        return
-    lengths = np.array([width(label) + 6 for _, label in entries])
-    columns = max(
-        n
-        for n in range(1, len(entries) + 1)
-        if n == 1 or sum(part.max() for part in np.array_split(lengths, n)) <= 70
-    )
-    # The labels go in afterwards, because older releases drop any that starts with "_".
-    handles = [handle for handle, _ in entries]
-    legend = ax.figure.legend(
-        handles, [" "] * len(entries), loc="outside lower center", ncols=columns
-    )
-    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-        text.set_text(label)
-    _figure(ax).set_figheight(_figure(ax).get_figheight() + 0.2 * -(-len(entries) // columns))
-
-
-def _figure(ax: Axes) -> Figure:
-    return cast(Figure, ax.figure)  # never a subfigure
-
-
-def _nothing(ax: Axes, reason: str) -> None:
-    _figure(ax).set_figheight(1.5)
-    ax.text(0.5, 0.5, reason, ha="center", va="center", c=GREY)
-    ax.set_axis_off()
-
-
-DRAW: dict[str, Callable[..., None]] = {
-    function.__name__: function
-    for function in (convergence, confusion, roc, learned_features, feature_importance, noise)
-}
+    legend(ax, entries)

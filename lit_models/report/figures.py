@@ -1,30 +1,51 @@
 """Saves charts as 300 dpi PNG and SVG files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from lit_models.report import charts
+from lit_models.report import charts, drawing
 from lit_models.report.curves import History
-from lit_models.report.drawing import DRAW, STYLE, WIDTH
 from lit_models.report.lettering import Lettering
-from lit_models.report.scores import Scores
+from lit_models.report.measures import BaseScores
+from lit_models.report.quantity import drawing as quantity_drawing
+from lit_models.report.sections import sections
+from lit_models.report.style import STYLE, WIDTH
 from lit_models.report.text import printable
 from lit_models.utils.files import atomic
 
+_DRAW: dict[str, Callable[..., None]] = {
+    "convergence": drawing.convergence,
+    "confusion": drawing.confusion,
+    "roc": drawing.roc,
+    "learned_features": drawing.learned_features,
+    "feature_importance": drawing.feature_importance,
+    "noise": drawing.noise,
+    "predicted": quantity_drawing.predicted,
+    "residuals": quantity_drawing.residuals,
+    "coverage": quantity_drawing.coverage,
+}
 
-def save_figures(folder: str | os.PathLike[str], scores: Scores, history: History) -> list[Path]:
-    """Save the convergence, confusion and ROC figures in `folder`, and return their paths."""
-    three = [charts.convergence(history), charts.confusion(scores), charts.roc(scores)]
-    return save(Path(folder), three, Lettering(scores.classes, {}, [history.fitness]), scores)
+
+def save_figures(
+    folder: str | os.PathLike[str], scores: BaseScores, history: History
+) -> list[Path]:
+    """Save the figures that need no model in `folder`, and return their paths.
+
+    They are the convergence; then the confusion matrix and ROC curves, or for a quantity the
+    predicted against the true values, the residuals and the coverage of any interval.
+    """
+    own = sections([scores])
+    shown = [charts.convergence(history), *own.charts()]
+    return save(Path(folder), shown, Lettering(own.classes, {}, [history.fitness]), own.classes)
 
 
 def save(
-    folder: Path, shown: Sequence[charts.Chart], words: Lettering, scores: Scores
+    folder: Path, shown: Sequence[charts.Chart], words: Lettering, classes: Sequence[str]
 ) -> list[Path]:
     """Save each chart, and key.txt if the figures do not name everything in full."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -39,8 +60,8 @@ def save(
                     figure.savefig(temporary, dpi=300, metadata=metadata)
 
     key = [f"{label}\t{name}" for label, name in words.key]
-    if len(scores.classes) > charts.NAMED_CLASSES:
-        key += [f"{i}\t{printable(name)}" for i, name in enumerate(scores.classes, 1)]
+    if len(classes) > charts.NAMED_CLASSES:
+        key += [f"{i}\t{printable(name)}" for i, name in enumerate(classes, 1)]
     if key:
         paths.append(folder / "key.txt")
         with atomic(paths[-1]) as temporary:
@@ -55,7 +76,7 @@ def draw(chart: charts.Chart, words: Lettering) -> Figure:
     FigureCanvasAgg(figure)
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
     figure.suptitle(chart.title, x=0.015, ha="left", size=12)
-    DRAW[chart.name](figure.add_subplot(), words, *chart.tables.values(), **chart.options)
+    _DRAW[chart.name](figure.add_subplot(), words, *chart.tables.values(), **chart.options)
     # Lay out once, not again for each file format.
     if engine := figure.get_layout_engine():
         engine.execute(figure)

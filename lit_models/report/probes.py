@@ -3,7 +3,7 @@
 Each works on a seeded sample of the test rows, sized by a budget of rows to predict.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -14,12 +14,14 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from lit_models.model import Model
+from lit_models.report.measures import BaseScores
 from lit_models.report.sampling import sample_rows
-from lit_models.report.scores import Scores, balanced_weights
+from lit_models.report.scores import Scores
 
 NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
 MEASURED_FEATURES = 64  # more than this are screened first
 _BATCH_CELLS = 12_000_000
+_PROBE_WORK = 2e10  # multiplications or their like for one experiment: about a second
 
 
 def learned_features(
@@ -51,62 +53,58 @@ def learned_features(
 
 
 def importance(
-    model: Model, X: pd.DataFrame, scores: Scores, seed: int
+    model: Model, X: pd.DataFrame, scores: BaseScores, seed: int
 ) -> tuple[pd.DataFrame, int]:
-    """The fall in the score when each feature is shuffled, largest first, and the rows used.
+    """How much worse `scores.probed` gets when each feature is shuffled, and the rows used.
 
-    The score is accuracy, or balanced accuracy where the classes are imbalanced.
+    The largest comes first. The column is "Fall" for a score, and "Rise" for an error.
     """
-    rng = np.random.default_rng(seed)
+    rng, measure = np.random.default_rng(seed), scores.probed
     columns = _screen(model, X, scores, seed)
     each = max(100, min(120_000, _affordable_rows(model)) // len(columns))
-    rows = sample_rows(scores.truth, min(each, 5000), seed, floor=50)
+    rows = sample_rows(scores.strata, min(each, 5000), seed, floor=50)
     repeats = int(np.clip(min(each, 2000) // len(rows), 1, 10))
-    truth = scores.truth[rows]
-    weight = balanced_weights(truth) if scores.imbalanced else _weights(scores, rows)
-    clean = model.predict_proba(X.iloc[rows]).argmax(axis=1) == truth
+    weight = scores.weights(measure, rows)
+    clean = scores.merits(measure, rows, model.predict(X.iloc[rows]))
 
+    repeated = np.tile(rows, repeats)
     donors = np.concatenate([rng.permutation(len(X))[: len(rows)] for _ in range(repeats)])
-    changed = _shuffled(model, X, np.tile(rows, repeats), donors, [[c] for c in columns])
+    changed = _shuffled(model, model.predict, X, repeated, donors, [[c] for c in columns])
+    merits = np.array([scores.merits(measure, repeated, answers) for answers in changed])
     # (features, rows): how much each row loses, on average over the repeats
-    loss = np.array(
-        [clean - (p.argmax(axis=1).reshape(repeats, -1) == truth).mean(axis=0) for p in changed]
-    )
-    fall = loss @ weight
-    variance = [
-        np.square(np.bincount(scores.groups[rows], d)).sum()
-        for d in (loss - fall[:, None]) * weight
-    ]
+    losses = clean - merits.reshape(len(columns), repeats, -1).mean(axis=1)
+    loss = losses @ weight
+    influences = (losses - loss[:, None]) * weight
+    variance = [np.square(np.bincount(scores.groups[rows], row)).sum() for row in influences]
     margin = 1.96 * np.sqrt(variance)
-    table = pd.DataFrame(
-        {
-            "No.": columns + 1,
-            "Feature": X.columns[columns],
-            "Fall": fall,
-            "Low": fall - margin,
-            "High": fall + margin,
-        }
-    )
-    return table.sort_values("Fall", ascending=False, kind="stable", ignore_index=True), len(rows)
+
+    before = clean @ weight
+    heading, sign = ("Fall", 1) if scores.MEASURES[measure].higher_is_better else ("Rise", -1)
+    table = pd.DataFrame({"No.": columns + 1, "Feature": X.columns[columns]})
+    for name, lost in ((heading, loss), ("Low", loss - margin), ("High", loss + margin)):
+        change = scores.from_merit(measure, before) - scores.from_merit(measure, before - lost)
+        table[name] = sign * change
+    return table.sort_values(heading, ascending=False, kind="stable", ignore_index=True), len(rows)
 
 
-def _screen(model: Model, X: pd.DataFrame, scores: Scores, seed: int) -> np.ndarray:
+def _screen(model: Model, X: pd.DataFrame, scores: BaseScores, seed: int) -> np.ndarray:
     """The columns worth measuring one by one.
 
-    Shuffle blocks of columns, keep the blocks that move the probabilities most, and repeat.
-    Movement shows on far fewer rows than a fall in accuracy does.
+    Shuffle blocks of columns, keep the blocks that move the outputs most, and repeat.
+    Movement shows on far fewer rows than a worse score does.
     """
     columns = np.arange(X.shape[1])
     if len(columns) <= MEASURED_FEATURES:
         return columns
     rng = np.random.default_rng(seed)
-    rows = sample_rows(scores.truth, int(np.clip(120_000 // len(columns), 10, 200)), seed)
-    clean = model.predict_proba(X.iloc[rows])
+    rows = sample_rows(scores.strata, int(np.clip(120_000 // len(columns), 10, 200)), seed)
+    outputs = model.predict_proba if model.task.name == "classes" else model.predict
+    clean = outputs(X.iloc[rows])
     while len(columns) > MEASURED_FEATURES:
         # Once few are left, single columns make the last cut.
         last = len(columns) <= 2 * MEASURED_FEATURES
         blocks = np.array_split(columns, len(columns) if last else MEASURED_FEATURES)
-        changed = _shuffled(model, X, rows, rng.permutation(rows), blocks)
+        changed = _shuffled(model, outputs, X, rows, rng.permutation(rows), blocks)
         order = np.argsort([-np.abs(p - clean).mean() for p in changed], kind="stable")
         kept = order[: MEASURED_FEATURES // (1 if last else 2 if len(columns) < 2000 else 4)]
         columns = np.sort(np.concatenate([blocks[block] for block in kept]))
@@ -114,9 +112,14 @@ def _screen(model: Model, X: pd.DataFrame, scores: Scores, seed: int) -> np.ndar
 
 
 def _shuffled(
-    model: Model, X: pd.DataFrame, rows: np.ndarray, donors: np.ndarray, blocks: Iterable[Any]
+    model: Model,
+    predict: Callable[[pd.DataFrame], np.ndarray],
+    X: pd.DataFrame,
+    rows: np.ndarray,
+    donors: np.ndarray,
+    blocks: Iterable[Any],
 ) -> Iterator[np.ndarray]:
-    """For each block of columns, the probabilities of `rows` with that block from `donors`."""
+    """For each block of columns, what `predict` gives for `rows` with that block from `donors`."""
     # Text and numbers are kept apart, each in one array: frames with a block for every column
     # cost more to build than the predictions do.
     is_text = X.columns.isin(model.text_features)
@@ -133,50 +136,61 @@ def _shuffled(
             values = np.where(swap, other, own).reshape(len(batch) * len(rows), len(kind))
             parts.append(pd.DataFrame(values, None, X.columns[kind], values.dtype, copy=False))
         frame = pd.concat(parts, axis=1)[X.columns]
-        yield from np.split(model.predict_proba(frame), len(batch))
+        yield from np.split(predict(frame), len(batch))
 
 
 def noise(
-    model: Model, X_train: pd.DataFrame, X: pd.DataFrame, scores: Sequence[Scores], seed: int
+    model: Model, X_train: pd.DataFrame, X: pd.DataFrame, scores: Sequence[BaseScores], seed: int
 ) -> tuple[pd.DataFrame, int]:
-    """The scores of every model that can predict, at each level of noise, and the rows used.
+    """The scores of every model that can predict, at each level of noise, and the rows used."""
+    ours, levels = scores[0], NOISE_LEVELS[1:]  # the answers without noise are known
+    rivals_work = sum(rival.predict_work for rival in scores[1:])
+    affordable = min(_affordable_rows(model) // 2, int(_PROBE_WORK / (rivals_work + 1)))
+    each = max(300, min(2000, 1_000_000 // X.shape[1], affordable // len(levels)))
+    sample = sample_rows(ours.strata, each, seed, floor=50)
+    rows = np.tile(sample, np.clip(min(1000, each) // len(sample), 1, 10))
+    noisy = _with_noise(model, X_train, X.iloc[rows], levels, seed)
+
+    weights = {measure: ours.weights(measure, rows) for measure in ours.ROW_MEASURES}
+    results = []
+    for scored in scores:
+        predict = model.predict if scored is ours else scored.predict
+        if predict is None:
+            continue
+        answers = [scored.predictions[rows], *np.split(np.ravel(predict(noisy)), len(levels))]
+        for level, predictions in zip(NOISE_LEVELS, answers, strict=True):
+            values = [
+                ours.from_merit(measure, ours.merits(measure, rows, predictions) @ weight)
+                for measure, weight in weights.items()
+            ]
+            results.append((scored.name, level, *values))
+    headings = [ours.MEASURES[measure].label for measure in weights]
+    return pd.DataFrame(results, columns=["Model", "Noise", *headings]), len(sample)
+
+
+def _with_noise(
+    model: Model, X_train: pd.DataFrame, X: pd.DataFrame, levels: Sequence[float], seed: int
+) -> pd.DataFrame:
+    """A copy of `X` for each of `levels`, one after another.
 
     Numbers get Gaussian noise of `level` times their standard deviation in training. In a table
     of text alone, that share of the cells is replaced from random training rows.
     """
-    ours, rng = scores[0], np.random.default_rng(seed)
-    each = max(300, min(2000, 1_000_000 // X.shape[1], _affordable_rows(model) // 16))
-    rows = sample_rows(ours.truth, each, seed, floor=50)
-    repeats = int(np.clip(min(1000, each) // len(rows), 1, 10))
-    clean = X.iloc[np.tile(rows, repeats)].reset_index(drop=True)
-    truth = np.tile(ours.truth[rows], repeats)
-    weights = np.tile(_weights(ours, rows), repeats) / repeats, balanced_weights(truth)
-
+    rng, clean = np.random.default_rng(seed), X.reset_index(drop=True)
     text = list(model.text_features)
     numeric = X.columns.difference(text, sort=False)
     if len(numeric):
         spread = np.nan_to_num([X_train[name].astype(float).std(ddof=0) for name in numeric])
         numbers = clean[numeric].to_numpy(float)
         draws = rng.standard_normal(numbers.shape) * spread
+        noisy = [pd.DataFrame(numbers + level * draws, columns=numeric) for level in levels]
+        copies = [pd.concat([part, clean[text]], axis=1)[X.columns] for part in noisy]
     else:
         draws = rng.random(clean.shape)
         picks = rng.integers(len(X_train), size=clean.shape)
         others = np.transpose([X_train.iloc[p, j].to_numpy(object) for j, p in enumerate(picks.T)])
-
-    names, results = np.array(ours.classes, dtype=object), []
-    for level in NOISE_LEVELS:
-        if len(numeric):
-            noisy = pd.DataFrame(numbers + level * draws, columns=numeric)
-            noisy = pd.concat([noisy, clean[text]], axis=1)[X.columns]
-        else:
-            noisy = clean.astype(object).mask(draws < level, others)
-        right = {ours.name: model.predict_proba(noisy).argmax(axis=1) == truth}
-        for rival in scores[1:]:
-            if rival.predict:
-                right[rival.name] = np.asarray(rival.predict(noisy)).astype(str) == names[truth]
-        results += [(name, level, *(hit @ w for w in weights)) for name, hit in right.items()]
-    table = pd.DataFrame(results, columns=["Model", "Noise", "Accuracy", "Balanced accuracy"])
-    return table, len(rows)
+        copies = [clean.astype(object).mask(draws < level, others) for level in levels]
+    return pd.concat(copies, ignore_index=True)
 
 
 def _affordable_rows(model: Model) -> int:
@@ -184,10 +198,4 @@ def _affordable_rows(model: Model) -> int:
     shapes = [layer.weight.shape for network in model.networks for layer in network.layers]
     # An activation, or scaling a cell, costs as much as some hundreds of multiplications.
     work = sum((inputs + 150) * units for inputs, units in shapes) + 400 * shapes[0][0]
-    return int(2e10 // work)
-
-
-def _weights(scores: Scores, rows: np.ndarray) -> np.ndarray:
-    """Weights that give each class in a sample the share that it has of all the test rows."""
-    truth = scores.truth[rows]
-    return scores.support[truth] / np.bincount(truth)[truth] / len(scores.truth)
+    return int(_PROBE_WORK // work)

@@ -1,43 +1,64 @@
-"""One model's scores on held-out rows, with 95% confidence intervals."""
+"""One classifier's scores on held-out rows, with 95% confidence intervals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv
+
+from lit_models.report.measures import (
+    BaseScores,
+    Doubt,
+    Estimate,
+    Measure,
+    estimate_share,
+    group_codes,
+    share_of,
+)
+from lit_models.report.text import percent
 
 
-class Estimate(NamedTuple):
-    """A score between 0 and 1, and the ends of its 95% confidence interval."""
-
-    value: float
-    low: float
-    high: float
+def interval(estimate: Estimate) -> str:
+    """The interval of a share, such as "90.1-99.9"."""
+    return f"{percent(estimate.low)[:-1]}-{percent(estimate.high)[:-1]}"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Scores:
-    """What `score` returns. Classes are numbered by their place in `classes`."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Scores(BaseScores):
+    """What `score` returns. `truth` numbers the classes by their place in `classes`."""
 
-    name: str
-    note: str
     classes: list[str]
     accuracy: Estimate
     balanced_accuracy: Estimate
     macro_f1: Estimate
     confusion: np.ndarray  # (true class, predicted class)
-    truth: np.ndarray  # (rows,)
     right: np.ndarray  # (rows,)
-    groups: np.ndarray  # (rows,), numbered from 0
     proba: np.ndarray | None  # (rows, the classes that the model knows), which come first
-    predict: Callable[[Any], Any] | None
-    sampled: bool = False  # fitted on only some of the training rows
 
-    def __repr__(self) -> str:
-        return f"<Scores of {self.name}: accuracy {self.accuracy.value:.4f}>"
+    TASK = "classes"
+    MEASURES: ClassVar[dict[str, Measure]] = {
+        "accuracy": Measure(
+            "Accuracy", "accuracy", "The share of test rows that it got right.", percent, interval
+        ),
+        "balanced_accuracy": Measure(
+            "Balanced accuracy",
+            "balanced accuracy",
+            "The same, with every class counting equally, however rare.",
+            percent,
+            interval,
+        ),
+        "macro_f1": Measure(
+            "Macro F1",
+            "macro F1",
+            "Counts false alarms as well as misses, for every class equally.",
+            percent,
+            interval,
+        ),
+    }
+    ROW_MEASURES = ("accuracy", "balanced_accuracy")
+    SECOND_VIEW = "Counting every class equally"
 
     @property
     def support(self) -> np.ndarray:
@@ -60,17 +81,64 @@ class Scores:
         present = self.support[self.support > 0]
         return bool(present.max() >= 2 * present.min())
 
+    @property
+    def labels(self) -> np.ndarray:
+        return np.array(self.classes, dtype=object)[self.truth]
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.truth
+
+    @property
+    def tested(self) -> tuple[str, ...]:
+        return self.ROW_MEASURES if self.imbalanced else ("accuracy",)
+
+    @property
+    def probed(self) -> str:
+        return self.tested[-1]
+
+    def merits(self, measure: str, rows: np.ndarray, predictions: ArrayLike) -> np.ndarray:
+        """1 for a hit, and 0 for a miss."""
+        codes, answers = pd.factorize(np.ravel(predictions), use_na_sentinel=False)
+        names = np.array([str(answer) for answer in answers.tolist()], dtype=object)
+        return (names[codes] == np.array(self.classes, dtype=object)[self.truth[rows]]).astype(
+            float
+        )
+
+    def weights(self, measure: str, rows: np.ndarray) -> np.ndarray:
+        truth = self.truth[rows]
+        if measure == "balanced_accuracy":
+            return balanced_weights(truth)
+        # A sample may hold more than its share of a rare class.
+        return self.support[truth] / np.bincount(truth)[truth] / len(self.truth)
+
+    def from_merit(self, measure: str, merit: Any) -> Any:
+        return merit
+
+    def doubt(self, name: str) -> Doubt | None:
+        present = np.count_nonzero(self.support)
+        ours, guess = percent(self.accuracy.value), self.support.max() / len(self.truth)
+        if present == 1:
+            return Doubt(
+                "The test rows hold only one class, so these scores say nothing of the rest."
+            )
+        if self.balanced_accuracy.high < 1 / present:
+            return Doubt(
+                f"{name} is clearly worse than guessing: it scores {ours}. The test rows follow "
+                "another rule than the training rows. Has the process changed?",
+                final=True,
+            )
+        if self.accuracy.low <= guess and self.balanced_accuracy.low <= 1 / present:
+            return Doubt(
+                f"{name} is not clearly better than guessing: it scores {ours}, and always "
+                f"answering the commonest class scores {percent(guess)}."
+            )
+        return None
+
     def to_dict(self) -> dict[str, Any]:
-        """The scores as plain values for JSON."""
         per_class = zip(self.classes, self.precision, self.recall, self.support, strict=True)
         return {
-            "name": self.name,
-            "note": self.note,
-            "rows": len(self.truth),
-            "groups": int(self.groups.max()) + 1,
-            "accuracy": self.accuracy._asdict(),
-            "balanced_accuracy": self.balanced_accuracy._asdict(),
-            "macro_f1": self.macro_f1._asdict(),
+            **super().to_dict(),
             "classes": [
                 {"name": name, "precision": precision, "recall": recall, "support": int(support)}
                 for name, precision, recall, support in per_class
@@ -103,12 +171,7 @@ def score(
         predict: From a data frame to labels. It gives the model a line in the noise figure.
     """
     true, predicted = np.ravel(y_true), np.ravel(y_pred)
-    members = np.arange(len(true)) if groups is None else np.ravel(groups)
-    if len(true) == 0:
-        raise ValueError("There are no test rows to score.")
-    for what, values in (("predictions", predicted), ("groups", members)):
-        if len(values) != len(true):
-            raise ValueError(f"There are {len(true)} test labels but {len(values)} {what}.")
+    group = group_codes(groups, len(true), len(predicted))
     if pd.isna(true).any() or pd.isna(predicted).any():
         raise ValueError("Some test labels or predictions are missing.")
 
@@ -123,33 +186,31 @@ def score(
     index, k = pd.Index(labels, dtype=object), len(labels)
     truth, answer = (index.get_indexer(pd.Index(y, dtype=object)) for y in (true, predicted))
     confusion = np.bincount(truth * k + answer, minlength=k * k).reshape(k, k)
-    right, group = truth == answer, pd.factorize(members, use_na_sentinel=False)[0]
+    right = truth == answer
 
     # Each score is a mean over classes of hits / size. A row's `influence` is the derivative
     # of the score by that row's weight, from which the score's variance follows.
     hits, support = confusion.diagonal(), confusion.sum(axis=1)
-    accuracy, weight = right.mean(), np.full(len(truth), 1 / len(truth))
-    plain = _estimate(accuracy, (right - accuracy) * weight, weight, group)
-
     recall, weight = hits / np.maximum(support, 1), balanced_weights(truth)
-    balanced = _estimate(
+    balanced = estimate_share(
         recall[support > 0].mean(), (right - recall[truth]) * weight, weight, group
     )
 
     size = (support + confusion.sum(axis=0)) / 2
     f1, unit = hits / np.maximum(size, 0.5), 1 / np.maximum(size, 0.5) / np.count_nonzero(size)
     influence = right * unit[truth] - ((f1 * unit)[truth] + (f1 * unit)[answer]) / 2
-    macro_f1 = _estimate(f1[size > 0].mean(), influence, unit[truth], group)
+    macro_f1 = estimate_share(f1[size > 0].mean(), influence, unit[truth], group)
 
     return Scores(
         name=name,
         note=note,
         classes=[str(label) for label in labels],
-        accuracy=plain,
+        accuracy=share_of(right, group),
         balanced_accuracy=balanced,
         macro_f1=macro_f1,
         confusion=confusion,
         truth=truth,
+        predictions=predicted,
         right=right,
         groups=group,
         proba=proba,
@@ -157,34 +218,18 @@ def score(
     )
 
 
+def per_class(scores: Sequence[Scores]) -> list[list[tuple[float | None, float | None]]]:
+    """For each of the first model's classes, every model's precision and recall."""
+    by_name = [
+        dict(zip(s.classes, zip(s.precision, s.recall, strict=True), strict=True)) for s in scores
+    ]
+    return [[model.get(name, (None, None)) for model in by_name] for name in scores[0].classes]
+
+
 def balanced_weights(truth: np.ndarray) -> np.ndarray:
     """Row weights that sum to 1 and give every class that occurs the same say."""
     support = np.bincount(truth)
     return 1 / (support[truth] * np.count_nonzero(support))
-
-
-def _estimate(
-    value: float, influence: np.ndarray, weight: np.ndarray, groups: np.ndarray
-) -> Estimate:
-    """The Clopper-Pearson interval, widened for groups and for rows of unequal weight.
-
-    Its lower end is a quantile of the beta distribution with the score's mean and variance after
-    one more miss; its upper end, after one more hit. Here that miss is a whole group, as heavy as
-    those that dominate the variance. So a perfect score on a rare class or on a few groups still
-    has a wide interval, which a bootstrap would not give it.
-    """
-    variance = np.square(np.bincount(groups, influence)).sum()
-    mass = np.bincount(groups, weight)
-    extra = (mass**3).sum() / (mass**2).sum()
-
-    def lower(share: float) -> float:
-        if share <= 0:
-            return 0.0
-        mean = share / (1 + extra)
-        n = mean * (1 - mean) * (1 + extra) ** 2 / (variance + extra**2 * share * mean)
-        return float(betaincinv(mean * n, (1 - mean) * n, 0.025))
-
-    return Estimate(float(value), lower(value), 1 - lower(1 - value))
 
 
 def _shares(parts: np.ndarray, wholes: np.ndarray) -> list[float | None]:

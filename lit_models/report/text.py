@@ -1,5 +1,6 @@
 """Users' names and our numbers as text that is safe to show."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -38,6 +39,18 @@ def percent(share: float | None) -> str:
         return "-"
     digits = next((d for d in range(1, 5) if share >= 1 - 1e-12 or round(100 * share, d) < 100), 5)
     return f"{share:.{digits}%}"
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A quantity in any unit, to at least `digits` significant digits; a dash if undefined."""
+    if math.isnan(value):
+        return "-"
+    if value == 0:
+        return "0"
+    if not 1e-3 <= abs(value) < 1e9:
+        return f"{value:.{digits - 1}e}"
+    decimals = digits - 1 - math.floor(math.log10(abs(value)))
+    return f"{value:,.{max(decimals, 0)}f}"
 
 
 def align(rows: Sequence[Sequence[str]]) -> str:

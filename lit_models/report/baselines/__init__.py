@@ -1,30 +1,46 @@
-"""Standard classifiers as rivals, fitted on the training rows alone and at a bounded cost."""
+"""The rivals that a user would run: stock scikit-learn estimators on all the training rows."""
 
-import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
+from lit_models.data.names import counted
 from lit_models.data.plan import SplitPlan
+from lit_models.data.preprocess import Preprocessor
 from lit_models.data.schema import Schema
-from lit_models.report.baselines.common import Training
-from lit_models.report.baselines.svm import fit_svm
-from lit_models.report.baselines.untuned import fit_forest, fit_mlp
-from lit_models.report.scores import Scores, score
+from lit_models.report.baselines import stock, svm
+from lit_models.report.baselines.common import Fitted, Shape, Training
+from lit_models.report.quantity.scores import score_quantity
+from lit_models.report.scores import score
+from lit_models.tasks import Classes, Quantity, Task
 
-_MODELS = {
-    "svm": ("SVM", fit_svm),
-    "forest": ("Random forest", fit_forest),
-    "mlp": ("MLP", fit_mlp),
+
+class Baseline(NamedTuple):
+    name: str
+    fit: Callable[[Training], Fitted]
+    can_afford: Callable[[Shape], bool]
+
+
+BASELINES = {
+    "linear": Baseline("Linear model", stock.fit_linear, stock.can_afford_linear),
+    "svm": Baseline("SVM", svm.fit_svm, svm.can_afford_svm),
+    "forest": Baseline("Random forest", stock.fit_forest, stock.can_afford_forest),
+    "boosting": Baseline("Gradient boosting", stock.fit_boosting, stock.can_afford_boosting),
+    "mlp": Baseline("MLP", stock.fit_mlp, stock.can_afford_mlp),
 }
-# An SVM holds a vote for each pair of classes and each row that it predicts.
-_MOST_VOTES = 2e9
+DEFAULT_MODELS = {
+    "classes": ("svm", "forest", "boosting"),
+    "quantity": ("linear", "svm", "forest", "boosting"),
+}
 
 
 def score_baselines(
@@ -33,53 +49,103 @@ def score_baselines(
     X_test: Any,
     y_test: ArrayLike,
     *,
-    models: Sequence[str] = ("svm", "forest"),
+    models: Sequence[str] | None = None,
+    task: str = "classes",
     train_groups: ArrayLike | SplitPlan | None = None,
     test_groups: ArrayLike | None = None,
     seed: int = 0,
-) -> list[Scores]:
-    """Fit each of `models` ("svm", "forest", "mlp") on the training rows, and score it.
+    left_out: Callable[[str], object] = warnings.warn,
+) -> list[Any]:
+    """Fit each of `models` on all the training rows, and return its `Scores` or `QuantityScores`.
 
-    Each result's `note` gives its settings, and any subsample that bounded its cost. The SVM's
-    inner folds follow the split plan of the training rows, with their `train_groups`. With too
-    many classes for an SVM, the MLP takes its place.
+    Args:
+        models: From "linear", "svm", "forest", "boosting" and "mlp". By default the SVM, the
+            forest and boosting, and for a quantity the linear model too.
+        task: "classes" or "quantity".
+        train_groups: The groups or the split plan of the training rows, for the SVM's folds.
+        test_groups: As `groups` in `score`.
+        left_out: Called with a sentence for each model that would be too slow on a table of this
+            shape, and so has no scores in the list. Pass `notes.append`; the default warns.
     """
+    if task not in DEFAULT_MODELS:
+        raise ValueError(f'task must be "classes" or "quantity", not {task!r}.')
+    models = DEFAULT_MODELS[task] if models is None else models
     for model in models:
-        if model not in _MODELS:
-            raise ValueError(f"Unknown baseline {model!r}: choose from {', '.join(_MODELS)}.")
+        if model not in BASELINES:
+            raise ValueError(f"Unknown baseline {model!r}: choose from {', '.join(BASELINES)}.")
     schema = Schema.fit(X_train)
     frame = schema.select(X_train)
-    codes, classes = pd.factorize(np.ravel(y_train), sort=True)
-    plan = train_groups if isinstance(train_groups, SplitPlan) else None
-    groups = None if plan or train_groups is None else np.ravel(np.asarray(train_groups))
-    for what, values in (("labels", codes), ("groups", groups)):
-        if values is not None and len(values) != len(frame):
-            raise ValueError(f"There are {len(frame)} training rows but {len(values)} {what}.")
+    fitted_task, targets = _targets(np.ravel(y_train), len(frame), task)
+    classes = len(fitted_task.classes) if isinstance(fitted_task, Classes) else 0
+    shape = Shape(len(frame), schema.encode(frame.iloc[:1]).shape[1], classes, len(X_test))
+    plan = _plan(frame, targets, train_groups, task)
+    training = Training(frame, targets, plan, schema, shape, seed % 2**32)
+
+    results = []
+    for model in dict.fromkeys(models):
+        baseline = BASELINES[model]
+        if not baseline.can_afford(shape):
+            left_out(_too_slow(baseline.name, shape))
+            continue
+        with _contained():
+            fitted = baseline.fit(training)
+        predict = partial(_predict, training.whole[0], fitted, fitted_task)
+        if isinstance(fitted_task, Classes):
+            scorer: Any = partial(score, classes=fitted_task.classes)
+        else:
+            scorer = score_quantity
+        scores = scorer(baseline.name, y_test, predict(X_test), groups=test_groups)
+        results.append(
+            replace(scores, note=fitted.note, predict=predict, predict_work=fitted.predict_work)
+        )
+    return results
+
+
+def _targets(y: np.ndarray, rows: int, task: str) -> tuple[Task, np.ndarray]:
+    if len(y) != rows:
+        raise ValueError(f"There are {rows} training rows but {len(y)} labels.")
+    if task == "quantity":
+        return Quantity.fit(y)
+    codes, classes = pd.factorize(y, sort=True)
     if (codes < 0).any():
         raise ValueError(f"Training row {codes.argmin() + 1} has no label.")
     if len(classes) < 2:
         raise ValueError("The training rows must hold at least two classes.")
-    plan = plan or SplitPlan.find(frame, codes, groups)
-    training = Training(frame, codes, plan.for_validation(codes), schema, seed % 2**32, len(X_test))
+    return Classes(classes), codes
 
-    pairs, remarks = math.comb(len(classes), 2), {}
-    if "svm" in models and pairs * max(len(X_test), 100_000) > _MOST_VOTES:
-        models = ["mlp" if model == "svm" else model for model in models]
-        remarks["mlp"] = f" It replaces the SVM, which would need {pairs:,} two-class models."
 
-    def scored(model: str) -> Scores:
-        name, fit = _MODELS[model]
-        with warnings.catch_warnings():
-            # Iterations are capped on purpose, and many classes on few rows are the user's data.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            baseline = fit(training)
+def _plan(
+    frame: pd.DataFrame, targets: np.ndarray, groups: ArrayLike | SplitPlan | None, task: str
+) -> SplitPlan:
+    if isinstance(groups, SplitPlan):
+        return replace(groups, task=task).for_validation(targets)
+    if groups is not None:
+        groups = np.ravel(np.asarray(groups))
+        if len(groups) != len(frame):
+            raise ValueError(f"There are {len(frame)} training rows but {len(groups)} groups.")
+    return SplitPlan.find(frame, targets, groups, task=task).for_validation(targets)
 
-        def predict(X: Any) -> np.ndarray:
-            return classes[baseline.predict(X)]
 
-        scores = score(name, y_test, predict(X_test), classes=classes, groups=test_groups)
-        note = baseline.note + remarks.get(model, "")
-        return replace(scores, note=note, predict=predict, sampled=baseline.rows < len(codes))
+def _too_slow(name: str, shape: Shape) -> str:
+    table = f"all {shape.rows:,} training rows of {counted(shape.width, 'input')}"
+    if shape.classes:
+        table += f" and {shape.classes:,} classes"
+    return (
+        f"{name} was left out of the baselines: it would be too slow on {table}, with "
+        f"{counted(shape.test_rows, 'row')} to predict."
+    )
 
-    return list(map(scored, dict.fromkeys(models)))
+
+def _predict(preprocessor: Preprocessor, fitted: Fitted, task: Task, X: Any) -> np.ndarray:
+    with _contained():
+        return task.labels(fitted.predict(preprocessor.transform(X)))
+
+
+@contextmanager
+def _contained() -> Iterator[None]:
+    """Without OpenMP's threads, which hang any process that is forked later, and without warnings
+    that a user could do nothing about."""
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        yield

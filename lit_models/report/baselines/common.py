@@ -5,63 +5,59 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from lit_models.data.plan import SplitPlan
 from lit_models.data.preprocess import Preprocessor
 from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
-from lit_models.report.sampling import sample_rows
+
+
+class Shape(NamedTuple):
+    """All that decides whether a baseline is affordable."""
+
+    rows: int
+    width: int  # with a column for each category of text
+    classes: int  # 0 for a quantity
+    test_rows: int
 
 
 @dataclass(frozen=True)
 class Training:
     X: pd.DataFrame
-    codes: np.ndarray  # each row's class, numbered from 0
+    targets: np.ndarray  # each row's class, numbered from 0, or its standardised quantity
     plan: SplitPlan
     schema: Schema
+    shape: Shape
     seed: int
-    test_size: int  # all that a baseline learns of the test rows: how many it must predict
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.shape.classes == 0
 
     @cached_property
-    def width(self) -> int:
-        return self.schema.encode(self.X.iloc[:1]).shape[1]
-
-    def sample(self, limit: float) -> np.ndarray:
-        return sample_rows(self.codes, int(limit), self.seed)
+    def whole(self) -> tuple[Preprocessor, np.ndarray]:
+        return self.scaled(np.arange(self.shape.rows))
 
     def scaled(self, rows: np.ndarray) -> tuple[Preprocessor, np.ndarray]:
         matrix = self.schema.encode(self.X.iloc[rows])
         scaler = Scaler.fit(matrix, len(self.schema.measurements), "standard")
         return Preprocessor(self.schema, scaler), scaler.transform(matrix)
 
-    def share(self, rows: int) -> str:
-        if rows == len(self.codes):
-            return "the training rows"
-        return f"{rows:,} of the {len(self.codes):,} training rows"
+    def fit(self, estimator: Any) -> Any:
+        """`estimator`, fitted on all the rows."""
+        return estimator.fit(self.whole[1], self.targets)
 
 
-@dataclass(frozen=True)
-class Baseline:
-    preprocessor: Preprocessor
-    answer: Callable[[np.ndarray], np.ndarray]  # from scaled rows to class codes
+class Fitted(NamedTuple):
+    predict: Callable[[np.ndarray], np.ndarray]  # from scaled rows to targets
     note: str
-    rows: int  # that it was fitted on
-
-    def predict(self, X: Any) -> np.ndarray:
-        frame = self.preprocessor.schema.select(X)
-        step = int(np.clip(len(frame) // 8, 1500, 20_000))
-        blocks = [frame.iloc[start : start + step] for start in range(0, len(frame), step)]
-        codes = in_threads(lambda block: self.answer(self.preprocessor.transform(block)), blocks)
-        return np.concatenate([np.empty(0, int), *codes])
+    predict_work: float = 0.0  # as in the scores
 
 
 def in_threads(function: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
-    if len(jobs) <= 1:
-        return list(map(function, jobs))
-    with threadpool_limits(1), ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         return list(pool.map(function, jobs))

@@ -3,7 +3,7 @@ import pytest
 
 from lit_models.data.preprocess import Preprocessor
 from lit_models.model import Dense, Model, Network
-from lit_models.tasks import Classes
+from lit_models.tasks import Classes, Quantity
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +20,22 @@ def linear_model():
             Dense(solution[:-1], solution[-1], "linear"),
         ]
         return Model(prepared.schema, [Network(prepared.scaler, layers)], Classes(classes))
+
+    return fit
+
+
+@pytest.fixture(scope="session")
+def linear_regressor():
+    """The same for a quantity, with an interval from its own residuals."""
+
+    def fit(X, y):
+        prepared = Preprocessor.fit(X)
+        x = np.c_[prepared.transform(X).astype(float), np.ones(len(y))]
+        task, targets = Quantity.fit(y)
+        solution = np.linalg.lstsq(x, targets[:, None])[0]
+        task = task.with_residuals(targets, x @ solution, np.ones(len(y)))
+        layers = [Dense(solution[:-1], solution[-1], "linear")]
+        return Model(prepared.schema, [Network(prepared.scaler, layers)], task)
 
     return fit
 

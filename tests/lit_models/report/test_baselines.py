@@ -1,5 +1,3 @@
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +12,7 @@ from sklearn.svm import SVC
 
 from lit_models.data.plan import SplitPlan
 from lit_models.report import score_baselines
-from lit_models.report.baselines import svm, untuned
+from lit_models.report.baselines import svm
 from lit_models.report.sampling import sample_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -38,25 +36,11 @@ def test_svm_is_scikit_learns_grid_search(columns):
     assert (ours.predict(X[150:]) == reference.predict(X[150:])).all()
 
 
-@pytest.mark.parametrize(
-    ("rows", "classes", "C", "gamma", "agreement"),
-    [(200, 2, 1, 0.1, 1), (300, 12, 10, 0.1, 1), (2200, 3, 1000, 0.001, 0.997)],
-)
-def test_quick_prediction_is_libsvms(rows, classes, C, gamma, agreement):
-    X, y = blobs(rows + 1500, classes=classes, spread=18)
-    X = StandardScaler().fit_transform(X)
-    fitted = SVC(C=C, gamma=gamma).fit(X[:rows], y[:rows])
-    assert (len(fitted.support_) > 1500) == (agreement < 1)  # single precision, at its worst
-    ours = svm.predict(fitted, fitted.support_vectors_, X[rows:])
-    assert np.mean(ours == fitted.predict(X[rows:])) >= agreement
-
-
 def test_forest_is_scikit_learns():
     X, y = blobs(400)
     (ours,) = score_baselines(X[:150], y[:150], X[150:], y[150:], models=["forest"], seed=3)
     reference = RandomForestClassifier(random_state=3).fit(X[:150], y[:150])
     assert (ours.predict(X[150:]) == reference.predict(X[150:])).all()
-    assert not ours.sampled
 
 
 def test_strong_on_wine_and_blind_to_the_test_rows():
@@ -78,29 +62,6 @@ def test_text_columns_and_gaps():
     X.loc[::7, "level"] = np.nan
     for scores in score_baselines(X[:80], y[:80], X[80:], y[80:]):
         assert scores.accuracy.value == 1
-
-
-def test_subsamples_are_stated(monkeypatch):
-    monkeypatch.setattr(svm, "SEARCH_ROWS", 90)
-    monkeypatch.setattr(svm, "TEST_KERNEL", 1)
-    monkeypatch.setattr(svm, "FEWEST_ROWS", 300)
-    monkeypatch.setattr(untuned, "POOL_ROWS", 300)
-    monkeypatch.setattr(untuned, "MLP_ROWS", 300)
-    X, y = blobs(2600, spread=1)
-    models = ["svm", "forest", "mlp"]
-    for scores in score_baselines(X[:600], y[:600], X[600:], y[600:], models=models):
-        assert scores.sampled
-        assert re.search(r"(299|30[01]) of the 600 training rows", scores.note)
-        assert scores.accuracy.value > 0.98
-        assert len(scores.truth) == 2000
-
-
-def test_mlp_replaces_an_svm_of_too_many_classes(monkeypatch):
-    monkeypatch.setattr("lit_models.report.baselines._MOST_VOTES", 1)
-    X, y = blobs(30)
-    (scores,) = score_baselines(X, y, X, y, models=["svm", "mlp"])
-    assert scores.name == "MLP"
-    assert "replaces the SVM" in scores.note
 
 
 def test_one_row_for_each_class():

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -65,11 +64,9 @@ def test_verdict(mistakes, headline, detail):
     assert json.loads(json.dumps(comparison_json(scores)))["verdict"].splitlines() == lines
 
 
-def test_verdict_owns_up_to_guessing_and_to_sampled_rivals():
-    rival = replace(model("SVM", slice(100)), sampled=True)
-    text = verdict([model("Ours", slice(96)), rival])
+def test_verdict_owns_up_to_guessing():
+    text = verdict([model("Ours", slice(96)), model("SVM", slice(100))])
     assert text.startswith("Ours is not clearly better than guessing")
-    assert "a sample of the training rows" in text
 
 
 def test_imbalance_is_judged_on_both_measures():

@@ -6,8 +6,8 @@ from matplotlib.text import Text
 from PIL import Image
 
 from lit_models.report import History, charts, figures, save_figures, score
-from lit_models.report.drawing import STYLE
 from lit_models.report.lettering import Lettering
+from lit_models.report.style import STYLE
 
 # Matplotlib warns of every missing glyph and of a layout that does not fit.
 pytestmark = pytest.mark.filterwarnings("error")
@@ -40,7 +40,7 @@ def test_files_and_key_without_a_chinese_font(tmp_path, monkeypatch):
     assert "Class #2\t过热" in (tmp_path / "key.txt").read_text(encoding="utf-8")
 
     ok = scores_of(["a", "b"])
-    figures.save(tmp_path, [], Lettering(ok.classes, {}, []), ok)
+    figures.save(tmp_path, [], Lettering(ok.classes, {}, []), ok.classes)
     assert not (tmp_path / "key.txt").exists()
 
 

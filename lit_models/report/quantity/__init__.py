@@ -1,0 +1,1 @@
+"""What the report holds for a quantity alone."""
