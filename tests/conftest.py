@@ -113,4 +113,4 @@ def postgres_url(postgres):
 @pytest.fixture
 def short_training(monkeypatch):
     """A tenth of the default updates: enough to learn an easy table."""
-    monkeypatch.setattr("lit_models.sdae.family._ROWS_SEEN", 40_000)
+    monkeypatch.setattr("lit_models.sdae.recipes._ROWS_SEEN", 40_000)

@@ -46,7 +46,7 @@ class Scaler:
         pca: int | None = None,
         y: np.ndarray | None = None,
     ) -> Scaler:
-        """Only "steps" reads `y`, the rows' class numbers."""
+        """Only "steps" reads `y`, the rows' targets."""
         if scaling not in SCALINGS:
             raise ValueError(f"scaling must be one of {SCALINGS}, got {scaling!r}.")
         ranked = scaling in ("quantile", "bins", "steps")

@@ -1,9 +1,9 @@
-"""Where classes part: the thresholds on single columns that a small forest relies on most."""
+"""Where the label changes: the thresholds on single columns that a small forest relies on most."""
 
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 _TREES, _LEAVES = 20, 96
 # The most that one tree looks at, and one of its splits.
@@ -26,15 +26,20 @@ class Thresholds(NamedTuple):
 
 
 def find_thresholds(matrix: np.ndarray, fill: np.ndarray, y: np.ndarray, count: int) -> Thresholds:
-    """The `count` best distinct thresholds, best first. `fill` stands in for gaps."""
+    """The `count` best distinct thresholds, best first. `fill` stands in for gaps.
+
+    `y` holds class numbers, or a quantity as floats.
+    """
     rng, width = np.random.default_rng(0), matrix.shape[1]
-    chance = np.maximum(1, _RARE * len(y) / np.bincount(y)[y])
+    kind, chance = DecisionTreeRegressor, np.ones(len(y))
+    if y.dtype.kind != "f":
+        kind, chance = DecisionTreeClassifier, np.maximum(1, _RARE * len(y) / np.bincount(y)[y])
     draws = rng.choice(len(y), (_TREES, min(len(y), _TREE_ROWS)), p=chance / chance.sum())
     trees = []
     for seed, rows in enumerate(draws):
         seen = rng.permutation(width)[: _TREE_CELLS // len(rows)]
         x = matrix[np.ix_(rows, seen)]
-        splits = _splits(np.where(np.isnan(x), fill[seen], x), y[rows], seed)
+        splits = _splits(kind, np.where(np.isnan(x), fill[seen], x), y[rows], seed)
         splits[:, 0] = seen[splits[:, 0].astype(int)]
         trees.append(splits)
     columns, low, high, gain = np.vstack(trees).T
@@ -56,12 +61,12 @@ def find_thresholds(matrix: np.ndarray, fill: np.ndarray, y: np.ndarray, count: 
     return Thresholds(found[0].astype(int), found[1], found[2], found[3], importance)
 
 
-def _splits(x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
+def _splits(kind: type, x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     """One tree's splits, as rows of column, low, high and gain."""
     # Trees round to float32, which ranks survive and a large offset would not.
     ordered = np.sort(x.T)
     ranks = np.array([np.searchsorted(*pair) for pair in zip(ordered, x.T, strict=True)]).T
-    model = DecisionTreeClassifier(
+    model = kind(
         max_features=min(round(0.4 * x.shape[1] + 0.5), _SPLIT_CELLS // len(y)),
         min_samples_leaf=3,
         max_leaf_nodes=_LEAVES,

@@ -1,7 +1,7 @@
 """The ML-ELM as a family of models to tune."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -15,8 +15,9 @@ from lit_models.elm.module import MLELM
 from lit_models.elm.readout import sample_size
 from lit_models.elm.settings import Settings, default_sizes
 from lit_models.model import Dense
-from lit_models.sdae.family import DefaultSDAE
+from lit_models.training.clock import Clock
 from lit_models.tuning.problem import Fit, Params, Problem, Space
+from lit_models.tuning.spaces import useful_scalings
 
 _PILOT_ROWS = 5000
 # In multiplications: a unit's sigmoid, and starting a Trainer.
@@ -32,12 +33,15 @@ class ELMFamily:
 
     trial_rows: int = 6000  # the most that a trial trains on; the final networks see all
 
+    def settings(self) -> dict[str, Any]:
+        return {"model": "ELMFamily", "trial_rows": self.trial_rows}
+
     def space(self, problem: Problem) -> Space:
         start = self.start(problem)
-        scalings: Any = DefaultSDAE().space(problem)["scaling"]
+        scalings = useful_scalings(problem)
         # Whitening lifts the directions of noise, which an ELM cannot learn to ignore.
         return {
-            "scaling": CategoricalDistribution(sorted({*scalings.choices, "minmax"} - {"whiten"})),
+            "scaling": CategoricalDistribution(sorted({*scalings, "minmax"} - {"whiten"})),
             "n1": IntDistribution(start["n1"] // 2, start["n1"] * 2, log=True),
             "n2": IntDistribution(start["n2"] // 4, start["n2"], log=True),
             "gain": FloatDistribution(0.3, 5.0, log=True),
@@ -68,19 +72,17 @@ class ELMFamily:
         return [[i] for i in range(len(fits))]
 
     def train(
-        self, problem: Problem, fits: Sequence[Fit], device: str, clock: Callable[[], float]
+        self, problem: Problem, fits: Sequence[Fit], device: str, clock: Clock
     ) -> list[list[Dense]]:
         return [self._train(problem, fit, device, clock) for fit in fits]
 
-    def _train(
-        self, problem: Problem, fit: Fit, device: str, clock: Callable[[], float]
-    ) -> list[Dense]:
+    def _train(self, problem: Problem, fit: Fit, device: str, clock: Clock) -> list[Dense]:
         table = problem.scaled(fit.fold, self.scaling(fit.params))
         fold = 0 if fit.fold is None else 1 + fit.fold
         rng = np.random.default_rng([problem.seed, fold, fit.repeat])
         settings, seed = _settings(fit.params), int(rng.integers(2**31))
         order = rng.permutation(len(table.y))
-        plan = problem.plan if fit.fold is None else problem.plan.take(problem.folds[fit.fold][0])
+        plan = problem.plan.take(table.rows)
 
         def track(items: Sequence[Any], label: str) -> Iterator[Any]:
             for item in items:
@@ -89,7 +91,7 @@ class ELMFamily:
 
         def solve(rows: int) -> list[Dense]:
             taken = slice(None) if rows >= len(order) else order[:rows]
-            module = MLELM(table.x.shape[1], problem.n_classes, seed=seed, **settings)
+            module = MLELM(table.x.shape[1], problem.task.outputs, seed=seed, **settings)
             module.track = track  # type: ignore[method-assign]
             module.plan = plan.take(taken)
             batch = torch.from_numpy(table.x[taken]), torch.from_numpy(table.y[taken])
@@ -105,7 +107,7 @@ class ELMFamily:
         while rows > _PILOT_ROWS:
             if self._operations(problem, fit.params, rows) <= pace * (1 - after):
                 return solve(rows)
-            rows = rows * 3 // 4
+            rows, clock.hurried = rows * 3 // 4, True
         return layers
 
     def _rows(self, problem: Problem, fit: Fit) -> int:
@@ -123,7 +125,7 @@ class ELMFamily:
             total += sampled * units * min(sampled, units) / 3
         # The eigendecomposition, and the held-out rows' scores at every ridge.
         size, held = min(rows, top), min(rows, sample_size(top))
-        total += 3 * size**3 + held * size * (size + 25 * problem.n_classes) / 1.5
+        total += 3 * size**3 + held * size * (size + 25 * problem.task.outputs) / 1.5
         return _FIT_COST + 1.5 * total
 
 

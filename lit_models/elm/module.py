@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
-import pytorch_lightning as pl
 import torch
 from torch import Tensor
 from tqdm import tqdm
@@ -13,10 +12,11 @@ from lit_models import training
 from lit_models.data.plan import SplitPlan
 from lit_models.elm.network import ELMNetwork
 from lit_models.elm.settings import Settings, SwarmSettings
+from lit_models.training.lightning import LightningModule
 from lit_models.utils.arguments import plain
 
 
-class MLELM(pl.LightningModule):
+class MLELM(LightningModule):
     """Stacked ELM autoencoders under a ridge classifier, solved without backpropagation.
 
     Batches are `(x, y)`: scaled features (rows, features) and class numbers (rows,). `Trainer.fit`

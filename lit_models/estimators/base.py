@@ -1,68 +1,31 @@
 """The scikit-learn contract, shared by every estimator."""
 
 import os
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lit_models.data.plan import SplitPlan
-from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
-from lit_models.model import Dense, Model, Network
-from lit_models.tasks import Classes
+from lit_models.estimators.rows import TrainingRows
+from lit_models.model import Model
+from lit_models.tasks import Classes, Quantity
 
 
-class TrainingRows(NamedTuple):
-    schema: Schema
-    frame: pd.DataFrame  # as `Schema.select` gives it
-    y: np.ndarray  # positions in `classes_`
+class NetworkEstimator(TransformerMixin, BaseEstimator):
+    """A subclass has the parameter `random_state`, and its `fit` sets `model_`."""
 
-    def plan(self, groups: Any, times: Any) -> SplitPlan:
-        """`groups` may be a whole plan, as when a run has made one."""
-        if not isinstance(groups, SplitPlan):
-            return SplitPlan.find(self.frame, self.y, groups, times)
-        if len(groups.units) != len(self.y) or times is not None:
-            raise ValueError(
-                f"A split plan must be of these {len(self.y)} rows, and replaces times."
-            )
-        return groups
-
-
-class NetworkClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
-    """A subclass has the parameters `scaling` and `random_state`, and implements `_train`."""
-
-    scaling: str
+    _task: ClassVar[type[Classes] | type[Quantity]]
     random_state: Any
     model_: Model
-
-    def fit(self, X: Any, y: Any) -> Self:
-        return self._fit_one(self._prepare(X, y))
-
-    def _train(self, x: np.ndarray, y: np.ndarray, seed: int) -> list[Dense]:
-        """Layers for scaled float32 rows `x` and their positions `y` in `classes_`."""
-        raise NotImplementedError
-
-    def _fit_one(self, rows: TrainingRows) -> Self:
-        matrix = rows.schema.encode(rows.frame)
-        scaler = Scaler.fit(matrix, len(rows.schema.measurements), self.scaling, y=rows.y)
-        inputs = scaler.transform(matrix)
-        del matrix
-        network = Network(scaler, self._train(inputs, rows.y, self._seed()))
-        self.model_ = Model(rows.schema, [network], Classes(self.classes_))
-        return self
 
     def predict(self, X: Any) -> np.ndarray:
         X = self._check(X)
         return self.model_.predict(X)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        X = self._check(X)
-        return self.model_.predict_proba(X)
 
     def transform(self, X: Any) -> np.ndarray:
         """The learned features: the last hidden layer."""
@@ -95,28 +58,16 @@ class NetworkClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             return int(self.random_state)
         return int(generator.randint(2**31 - 1))
 
-    def _prepare(self, X: Any, y: Any, schema: Schema | None = None) -> TrainingRows:
-        """Check the training data and set `classes_`."""
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any = None, schema: Schema | None = None
+    ) -> TrainingRows:
         X = _table(X)
         validate_data(self, X, y, skip_check_array=True)
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         if (missing := pd.isna(y)).any():
             raise ValueError(f"Input y contains NaN: row {missing.argmax() + 1} has no label.")
-        if y.dtype == object:
-            typed = pd.Series(y).infer_objects()
-            y = typed.to_numpy() if typed.dtype.kind in "biuf" else y
-            if y.dtype == object and not all(isinstance(c, str) for c in pd.unique(y)):
-                raise ValueError("Unknown label type: labels must be all numbers or all text.")
-        codes, classes = pd.factorize(y, sort=True)
-        # Text is always a class name, and scikit-learn's check would sort every row of it.
-        if y.dtype.kind not in "OU":
-            check_classification_targets(y)
-        if len(classes) < 2:
-            raise ValueError(f"Training needs two classes, but y has one class: {classes[0]}.")
-        self.classes_ = np.asarray(classes, dtype=y.dtype)
-        schema = schema or Schema.fit(X)
-        return TrainingRows(schema, schema.select(X), codes)
+        return TrainingRows.of(X, y, self._task, sample_weight, schema)
 
     def _check(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
@@ -124,6 +75,33 @@ class NetworkClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if not isinstance(X, pd.DataFrame):  # the model matches a frame's columns by name
             validate_data(self, X, reset=False, skip_check_array=True)
         return X
+
+
+class NetworkClassifier(ClassifierMixin, NetworkEstimator):
+    _task = Classes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        X = self._check(X)
+        return self.model_.predict_proba(X)
+
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any = None, schema: Schema | None = None
+    ) -> TrainingRows:
+        rows = super()._prepare(X, y, sample_weight, schema)
+        self.classes_ = rows.task.labels(np.arange(rows.task.outputs))
+        # Text is always a class name, and scikit-learn's check would sort every row of it.
+        if self.classes_.dtype.kind not in "OU":
+            check_classification_targets(self.classes_[rows.y])
+        return rows
+
+
+class NetworkRegressor(RegressorMixin, NetworkEstimator):
+    _task = Quantity
+
+    def predict_interval(self, X: Any) -> np.ndarray:
+        """(rows, 2): the ends of the interval that holds the true value in 90% of the rows."""
+        X = self._check(X)
+        return self.model_.predict_interval(X)
 
 
 def _table(X: Any) -> Any:

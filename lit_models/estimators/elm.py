@@ -7,17 +7,20 @@ import numpy as np
 import torch
 
 from lit_models import training
+from lit_models.data.scaling import Scaler
+from lit_models.data.schema import Schema
 from lit_models.elm.family import ELMFamily
 from lit_models.elm.module import MLELM
 from lit_models.elm.settings import Settings, SwarmSettings, default_sizes
 from lit_models.estimators.base import NetworkClassifier
-from lit_models.estimators.search import SearchClassifier
-from lit_models.model import Dense
+from lit_models.estimators.search import SearchEstimator
+from lit_models.model import Dense, Model, Network
 from lit_models.tuning.problem import Family, Problem, Space
 
 
 class _ELMClassifier(NetworkClassifier):
     hidden_sizes: Sequence[int] | None
+    scaling: str
     gpus: int
     verbose: bool
 
@@ -26,7 +29,13 @@ class _ELMClassifier(NetworkClassifier):
         calibrated and the swarms are scored, as they do a search's folds."""
         rows = self._prepare(X, y)
         self.plan_ = rows.plan(groups, times)
-        return self._fit_one(rows)
+        matrix = rows.matrix()
+        scaler = Scaler.fit(matrix, len(rows.schema.measurements), self.scaling, y=rows.y)
+        inputs = scaler.transform(matrix)
+        del matrix
+        network = Network(scaler, self._train(inputs, rows.y, self._seed()))
+        self.model_ = Model(rows.schema, [network], rows.task)
+        return self
 
     def sensitivity(self, X: Any) -> float:
         """The mean of |d score / d scaled feature| over the rows of `X`, the classes and the
@@ -34,6 +43,10 @@ class _ELMClassifier(NetworkClassifier):
         X = self._check(X)
         x = self.model_.networks[0].scaler.transform(self.model_.schema.encode(X), np.float64)
         return self.network_.sensitivity(torch.from_numpy(x))
+
+    def _train(self, x: np.ndarray, y: np.ndarray, seed: int) -> list[Dense]:
+        """Layers for scaled float32 rows `x` and their positions `y` in `classes_`."""
+        raise NotImplementedError
 
     def _solve(
         self, x: np.ndarray, y: np.ndarray, seed: int, widest: int, swarm: dict[str, Any] | None
@@ -154,21 +167,28 @@ class PSOMLELMClassifier(_ELMClassifier):
         return layers
 
 
-class TunedMLELMClassifier(SearchClassifier):
+class TunedMLELMClassifier(NetworkClassifier, SearchEstimator):
     """ML-ELMs whose widths, gain, ridges and scaling are tuned by `PSOSampler`.
 
-    Its parameters and attributes are those of `PSOSDAEClassifier`, less `recipe`, `class_weight`
-    and `pretraining`. `space` may add the widths n3 to n5, and the output weights' `C`.
+    Its parameters and attributes are those of `PSOSDAEClassifier`, less `recipe`, `class_weight`,
+    `pretraining` and `module`. `space` may add the widths n3 to n5, and the output weights' `C`.
     """
 
-    _extra_names = ("n3", "n4", "n5", "C")
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, times: Any = None, schema: Schema | None = None
+    ) -> Self:
+        """As `PSOSDAEClassifier.fit`, without weights."""
+        return self._search(X, y, groups, times, schema)
+
+    def _extra_names(self) -> list[str]:
+        return ["n3", "n4", "n5", "C"]
 
     def _family(self, problem: Problem) -> ELMFamily:
         return ELMFamily()
 
     def _notes(self, problem: Problem, family: ELMFamily) -> list[str]:
         note = f"Each trial trains on {family.trial_rows:,} of its rows; the final networks on all."
-        return [note] * (problem.size(0) > family.trial_rows)
+        return [note] if problem.size(0) > family.trial_rows else []
 
     def _budget(
         self, problem: Problem, family: Family, space: Space, drop_early: bool

@@ -1,27 +1,104 @@
-"""The SDAE as scikit-learn classifiers: one with given settings, and one that tunes itself."""
+"""One SDAE with given settings, as a scikit-learn classifier and as a regressor."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
 
 import numpy as np
-from optuna.samplers import BaseSampler
 from sklearn.utils.class_weight import compute_class_weight
 
 from lit_models import training
-from lit_models.estimators.base import NetworkClassifier
-from lit_models.estimators.search import SearchClassifier
-from lit_models.model import Dense
-from lit_models.sdae.family import DefaultSDAE, ReferenceSDAE, SDAEFamily, default_schedule
-from lit_models.sdae.network import PackedSDAE, aligned
-from lit_models.sdae.pack import train_pack
+from lit_models.data.plan import SplitPlan
+from lit_models.estimators.base import NetworkClassifier, NetworkEstimator, NetworkRegressor
+from lit_models.model import Model, Network
+from lit_models.model.network import forward
+from lit_models.sdae.feed import Rows
+from lit_models.sdae.fitting import Schedule, train_networks
+from lit_models.sdae.module import SDAE
+from lit_models.sdae.recipes import default_schedule
 from lit_models.sdae.settings import Member, Recipe
-from lit_models.tuning.problem import Fit, Problem
+from lit_models.tasks import Quantity
+from lit_models.training.clock import Clock
+from lit_models.tuning.fitness import Fitness
+from lit_models.tuning.problem import Problem
+from lit_models.tuning.validation import choose_folds
 from lit_models.utils.arguments import whole
 
+_THREADED_WORK = 2e7  # multiplications in a forward pass, from which more threads are faster
+_RARE = 0.1  # of the largest class
 
-class SDAEClassifier(NetworkClassifier):
+
+@dataclass(eq=False, repr=False)
+class _OneSDAE(NetworkEstimator):
+    hidden_sizes: Sequence[int] = (128, 64)
+    _: KW_ONLY
+    lr: float = 0.01
+    noise: float = 0.1
+    sparsity: float = 0.0
+    weight_decay: float = 0.1
+    finetune_noise: float = 0.1
+    dropout: float = 0.1
+    mixup: float = 0.0
+    activation: str = "silu"
+    noise_kind: str = "mask"
+    schedule: str = "cosine"
+    sparsity_target: float = 0.05
+    pretrain_epochs: int | None = None
+    softmax_epochs: int | None = None
+    finetune_epochs: int | None = None
+    batch_size: int | str | None = "auto"
+    scaling: str = "standard"
+    module: type[SDAE] | None = None
+    gpus: int = 0
+    random_state: Any = None
+
+    def _train(
+        self, problem: Problem, fold: int | None, device: str, class_weight: Any = None
+    ) -> Network:
+        table = problem.scaled(fold, self.scaling)
+        params = self.get_params(deep=False) | {
+            "seed": problem.seed,
+            "hidden_sizes": tuple(np.ravel(self.hidden_sizes).tolist()),
+            "class_weight": class_weight,
+        }
+        member = Member(**{k: params[k] for k in Member.__dataclass_fields__})
+        recipe = Recipe(**{k: params[k] for k in Recipe.__dataclass_fields__ if k in params})
+        schedule = self._schedule(len(table.y), len(member.hidden_sizes))
+        widths = [table.x.shape[1], *member.hidden_sizes, problem.task.outputs]
+        small = schedule.batch_size * np.dot(widths[:-1], widths[1:]) < _THREADED_WORK
+        with training.one_thread() if small else nullcontext():
+            (layers,) = train_networks(
+                checked_module(self.module),
+                problem.n_classes,
+                [member],
+                recipe,
+                [Rows(table.x, table.y, table.weights)],
+                schedule,
+                own={},
+                device=device,
+                clock=Clock(),
+            )
+        if not all(np.isfinite(layer.weight).all() for layer in layers):
+            raise ValueError(f"Training diverged. Lower lr, which is {self.lr}.")
+        return Network(table.scaler, layers)
+
+    def _schedule(self, rows: int, depth: int) -> Schedule:
+        usual, batch_size = default_schedule(rows, depth)
+        if self.batch_size != "auto":
+            wanted = rows if self.batch_size is None else self.batch_size
+            batch_size = min(whole("batch_size", wanted, 1), rows)
+        steps = list(usual)
+        for i, name in enumerate(
+            [*["pretrain_epochs"] * depth, "softmax_epochs", "finetune_epochs"]
+        ):
+            if (epochs := getattr(self, name)) is not None:
+                steps[i] = round(whole(name, epochs, 0) * rows / batch_size)
+        return Schedule(tuple(steps), batch_size)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SDAEClassifier(NetworkClassifier, _OneSDAE):
     """One SDAE, pretrained and fine-tuned with the settings given.
 
     Most parameters are those of `lit_models.SDAE`. The others:
@@ -32,197 +109,73 @@ class SDAEClassifier(NetworkClassifier):
         batch_size: "auto", a number of rows, or None for the full batch.
         scaling: "standard", "minmax", "quantile", "bins", "steps" or "whiten".
         class_weight: "auto" lifts only very rare classes. Or "balanced", a dict, or None.
+        module: A subclass of `SDAE` to train in its place.
     """
 
-    def __init__(
-        self,
-        hidden_sizes: Sequence[int] = (128, 64),
-        *,
-        lr: float = 0.01,
-        noise: float = 0.1,
-        sparsity: float = 0.0,
-        weight_decay: float = 0.1,
-        finetune_noise: float = 0.1,
-        dropout: float = 0.1,
-        mixup: float = 0.0,
-        activation: str = "silu",
-        noise_kind: str = "mask",
-        schedule: str = "cosine",
-        sparsity_target: float = 0.05,
-        pretrain_epochs: int | None = None,
-        softmax_epochs: int | None = None,
-        finetune_epochs: int | None = None,
-        batch_size: int | str | None = "auto",
-        scaling: str = "standard",
-        class_weight: Any = "auto",
-        gpus: int = 0,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_sizes, self.lr, self.noise, self.sparsity = hidden_sizes, lr, noise, sparsity
-        self.weight_decay, self.finetune_noise, self.dropout = weight_decay, finetune_noise, dropout
-        self.activation, self.noise_kind, self.schedule = activation, noise_kind, schedule
-        self.sparsity_target, self.pretrain_epochs = sparsity_target, pretrain_epochs
-        self.softmax_epochs, self.finetune_epochs = softmax_epochs, finetune_epochs
-        self.batch_size, self.scaling, self.class_weight = batch_size, scaling, class_weight
-        self.mixup, self.gpus, self.random_state = mixup, gpus, random_state
+    class_weight: Any = "auto"
 
-    def _train(self, x: np.ndarray, y: np.ndarray, seed: int) -> list[Dense]:
-        params = self.get_params() | {
-            "seed": seed,
-            "hidden_sizes": tuple(np.ravel(self.hidden_sizes).tolist()),
-            "class_weight": _class_weight(self.class_weight, self.classes_, y),
-        }
-        member = Member(**{k: params[k] for k in Member.__dataclass_fields__})
-        recipe = Recipe(**{k: params[k] for k in Recipe.__dataclass_fields__ if k in params})
-        depth = len(member.hidden_sizes)
-        steps, batch_size = default_schedule(len(y), depth)
-        if self.batch_size != "auto":
-            wanted = len(y) if self.batch_size is None else self.batch_size
-            batch_size = min(whole("batch_size", wanted, 1), len(y))
-        names = ["pretrain_epochs"] * depth + ["softmax_epochs", "finetune_epochs"]
-        per_epoch = len(y) / batch_size
-        steps = tuple(
-            count if params[name] is None else round(whole(name, params[name], 0) * per_epoch)
-            for name, count in zip(names, steps, strict=True)
-        )
-        net = PackedSDAE(x.shape[1], len(self.classes_), [member], recipe, aligned)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        rows = self._prepare(X, y, sample_weight)
+        problem = rows.problem(rows.matrix(), SplitPlan.given(len(rows.y)), [], self._seed())
+        device, weights = training.devices(self.gpus)[0], class_weights(self.class_weight, problem)
+        self.model_ = Model(rows.schema, [self._train(problem, None, device, weights)], rows.task)
+        return self
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SDAERegressor(NetworkRegressor, _OneSDAE):
+    """One SDAE for a quantity, with a 90% interval for each prediction.
+
+    Its parameters are those of `SDAEClassifier`, less `class_weight`. Some defaults differ.
+    """
+
+    weight_decay: float = 0.05
+    finetune_noise: float = 0.02
+    dropout: float = 0.0
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None
+    ) -> Self:
+        """The interval comes from the same network trained on each fold of the split plan, which
+        `groups` and `times` shape as they do a search's."""
+        rows, seed = self._prepare(X, y, sample_weight), self._seed()
+        self.plan_ = rows.plan(groups, times)
+        folds, _ = choose_folds(rows.y, None, self.plan_, seed)
+        problem = rows.problem(rows.matrix(), self.plan_, folds, seed)
         device = training.devices(self.gpus)[0]
-        small = batch_size * sum(weight.numel() for weight in net.layers.parameters()) < 2e7
-        with training.one_thread() if small else nullcontext():
-            train_pack(net, [(x, y)], steps=steps, batch_size=batch_size, device=device)
-        if not all(weight.isfinite().all() for weight in net.layers.parameters()):
-            raise ValueError(f"Training diverged. Lower lr, which is {self.lr}.")
-        return net.dense_layers(0)
+        held_out = [
+            forward(self._train(problem, i, device).layers, problem.scaled(i, self.scaling).held)
+            for i in range(len(folds))
+        ]
+        assert isinstance(rows.task, Quantity)
+        fitness = Fitness(problem, rows.task.default_scoring)
+        task = rows.task.with_interval(fitness.y, np.vstack(held_out, dtype=float), fitness.weights)
+        self.model_ = Model(rows.schema, [self._train(problem, None, device)], task)
+        return self
 
 
-class PSOSDAEClassifier(SearchClassifier):
-    """An SDAE tuned by a particle swarm. Whatever is None follows the data's size.
-
-    Args:
-        n_trials: The positions to try, those already in `storage` included.
-        timeout: Seconds for the whole `fit`. Without `n_trials`, the search uses them up.
-        scoring: "brier" (the default), "log_loss", "accuracy", "balanced_accuracy" or "f1_macro".
-        cv: A number of folds, the share of the rows in one validation split, or a splitter.
-        space: Changes to the ranges: `(low, high)`, a list of choices, a value, or None to leave
-            a parameter out.
-        ensemble: The number of final networks. 1 keeps the best position's network alone.
-        recipe: "default", or "reference" for the textbook network, ranges and search.
-        class_weight: "auto" lifts rare classes as far as `scoring` calls for. Or "balanced", a
-            dict, or None.
-        pretraining: Each layer's pretraining updates, as a share of those of fine-tuning.
-        cost_penalty: The fitness that a doubling of the training's operations must earn.
-        pca: The number of principal components that the networks get in place of the features.
-        coarse_trials: The trials of a first search, whose best narrow the ranges of the second.
-        coarse_pca: As `pca`, for the first search alone.
-        n_particles: The trials in a generation.
-        sampler: "guided", "classic", or any Optuna sampler.
-        storage: A database URL or the path of an SQLite file. Fitting again continues its study.
-        study_name: The study's name in `storage`.
-        gpus: The CUDA devices to use; where there are fewer, those that exist.
-        n_jobs: The cores to use; by default all.
-        dask: The address of a Dask scheduler, whose workers then do the training.
-        verbose: Show the plan and a progress bar on standard error.
-
-    Attributes:
-        study_: The Optuna study, as a copy in memory.
-        best_params_: The best position.
-        ensemble_params_: The position of each final network.
-        n_fits_: The networks that the search trained.
-        search_seconds_: The time that it took.
-    """
-
-    _extra_names = (
-        "scaling",
-        "n3",
-        "n4",
-        "n5",
-        "sparsity",
-        "weight_decay",
-        "finetune_noise",
-        "dropout",
-        "mixup",
-    )
-
-    def __init__(
-        self,
-        *,
-        n_trials: int | None = None,
-        timeout: float | None = None,
-        scoring: str | None = None,
-        cv: Any = None,
-        space: Mapping[str, Any] | None = None,
-        ensemble: int | None = None,
-        recipe: str = "default",
-        class_weight: Any = "auto",
-        pretraining: float | None = None,
-        cost_penalty: float = 0.0,
-        pca: int | None = None,
-        coarse_trials: int = 0,
-        coarse_pca: int | None = None,
-        n_particles: int | None = None,
-        sampler: str | BaseSampler = "guided",
-        storage: str | os.PathLike[str] | None = None,
-        study_name: str = "psotune",
-        gpus: int = 0,
-        n_jobs: int | None = None,
-        dask: str | None = None,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        super().__init__(
-            n_trials=n_trials,
-            timeout=timeout,
-            scoring=scoring,
-            cv=cv,
-            space=space,
-            ensemble=ensemble,
-            cost_penalty=cost_penalty,
-            pca=pca,
-            coarse_trials=coarse_trials,
-            coarse_pca=coarse_pca,
-            n_particles=n_particles,
-            sampler=sampler,
-            storage=storage,
-            study_name=study_name,
-            gpus=gpus,
-            n_jobs=n_jobs,
-            dask=dask,
-            verbose=verbose,
-            random_state=random_state,
-        )
-        self.recipe, self.class_weight, self.pretraining = recipe, class_weight, pretraining
-
-    def _defaults(self) -> dict[str, Any]:
-        if self.recipe not in ("default", "reference"):
-            raise ValueError(f"recipe must be 'default' or 'reference', got {self.recipe!r}.")
-        if self.recipe == "default":
-            return super()._defaults()
-        protocol = {"n_trials": 400, "n_particles": 20, "scoring": "accuracy", "cv": 5}
-        return protocol | {"ensemble": 1, "warm": False, "drop_early": False}
-
-    def _family(self, problem: Problem) -> SDAEFamily:
-        kind = ReferenceSDAE if self.recipe == "reference" else DefaultSDAE
-        weights = _class_weight(self.class_weight, self.classes_, problem.y, self.scoring)
-        if self.pretraining is None:
-            return kind(class_weight=weights)
-        if not 0 <= self.pretraining <= 100:
-            raise ValueError(f"pretraining must be between 0 and 100, got {self.pretraining!r}.")
-        return kind(class_weight=weights, pretraining=float(self.pretraining))
-
-    def _notes(self, problem: Problem, family: SDAEFamily) -> list[str]:
-        size = family.schedule(problem, Fit(family.start(problem), 0)).batch_size
-        return [f"Networks train on mini-batches of {size} rows."] * (size < problem.size(0))
+def checked_module(module: Any) -> type[SDAE]:
+    if module is None:
+        return SDAE
+    if not (isinstance(module, type) and issubclass(module, SDAE)):
+        raise ValueError(f"module must be a subclass of SDAE, the class itself; got {module!r}.")
+    return module
 
 
-def _class_weight(
-    wanted: Any, classes: np.ndarray, y: np.ndarray, scoring: str | None = None
-) -> tuple[float, ...] | None:
-    counts = np.bincount(y)
-    if wanted != "auto":
-        weights = compute_class_weight(wanted, classes=classes, y=classes[y])
-    elif scoring in ("balanced_accuracy", "f1_macro"):
-        weights = (counts.max() / counts) ** (1 if scoring == "balanced_accuracy" else 0.5)
+def class_weights(wanted: Any, problem: Problem, scoring: Any = None) -> tuple[float, ...] | None:
+    sizes = np.bincount(problem.y, problem.weights)
+    if wanted == "balanced":
+        weights = sizes.mean() / sizes
+    elif wanted != "auto":
+        classes = problem.task.labels(np.arange(len(sizes)))
+        weights = compute_class_weight(wanted, classes=classes, y=classes[problem.y])
+    elif scoring == "balanced_accuracy":
+        weights = sizes.max() / sizes
+    elif scoring == "f1_macro":
+        weights = np.sqrt(sizes.max() / sizes)
     else:
         # A class this rare is otherwise hardly learned; the others keep true probabilities.
-        weights = np.sqrt(counts.max() / 10 / counts).clip(1)
+        # By rows, since a class that the user has weighted down must stay so.
+        counts = np.bincount(problem.y)
+        weights = np.sqrt(_RARE * counts.max() / counts).clip(1)
     return None if (weights == 1).all() else tuple(weights.round(6).tolist())

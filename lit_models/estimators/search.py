@@ -4,7 +4,8 @@ import math
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -14,18 +15,18 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from lit_models import training
-from lit_models.data.plan import SplitPlan
+from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.schema import Schema
-from lit_models.estimators.base import NetworkClassifier
+from lit_models.estimators.base import NetworkEstimator
+from lit_models.estimators.scorers import fitness_for
 from lit_models.model import Model
-from lit_models.tasks import Classes
 from lit_models.tuning import spaces
-from lit_models.tuning.fitness import DIRECTIONS, Fitness
+from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.ledger import stored_settings
 from lit_models.tuning.problem import Family, Fit, Problem, Space, folds_digest
 from lit_models.tuning.search import DROPPING_ROWS, PROMOTED_SHARE, SCREENING_EFFORT, history
 from lit_models.tuning.tune import Tuning
-from lit_models.tuning.validation import choose_folds
+from lit_models.tuning.validation import choose_folds, is_splitter
 
 # The default budget, in multiplications: about half a minute on two cores for the search, and a
 # quarter for the final networks.
@@ -36,14 +37,34 @@ def _count(least: int) -> Interval:
     return Interval(Integral, least, None, closed="left")
 
 
-class SearchClassifier(NetworkClassifier):
-    """A subclass implements `_family`. The parameters are described in `PSOSDAEClassifier`."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class SearchEstimator(NetworkEstimator):
+    """A subclass implements `fit` and `_family`. `PSOSDAEClassifier` describes the parameters."""
 
-    _extra_names: ClassVar[tuple[str, ...]] = ()  # what `space` may add to the family's own
+    n_trials: int | None = None
+    timeout: float | None = None
+    scoring: str | Callable[..., float] | None = None
+    cv: Any = None
+    space: Mapping[str, Any] | None = None
+    ensemble: int | None = None
+    cost_penalty: float = 0.0
+    pca: int | None = None
+    coarse_trials: int = 0
+    coarse_pca: int | None = None
+    n_particles: int | None = None
+    sampler: str | BaseSampler = "guided"
+    storage: str | os.PathLike[str] | None = None
+    study_name: str = "psotune"
+    gpus: int = 0
+    n_jobs: int | None = None
+    dask: str | None = None
+    verbose: bool = False
+    random_state: Any = None
+
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "n_trials": [_count(1), None],
         "timeout": [Interval(Real, 0, None, closed="neither"), None],
-        "scoring": [StrOptions(set(DIRECTIONS)), None],
+        "scoring": [str, callable, None],
         "space": [Mapping, None],
         "ensemble": [_count(1), None],
         "cost_penalty": [Interval(Real, 0, None, closed="left")],
@@ -59,85 +80,49 @@ class SearchClassifier(NetworkClassifier):
         "dask": [str, None],
     }
 
-    def __init__(
+    def _search(
         self,
-        *,
-        n_trials: int | None = None,
-        timeout: float | None = None,
-        scoring: str | None = None,
-        cv: Any = None,
-        space: Mapping[str, Any] | None = None,
-        ensemble: int | None = None,
-        cost_penalty: float = 0.0,
-        pca: int | None = None,
-        coarse_trials: int = 0,
-        coarse_pca: int | None = None,
-        n_particles: int | None = None,
-        sampler: str | BaseSampler = "guided",
-        storage: str | os.PathLike[str] | None = None,
-        study_name: str = "psotune",
-        gpus: int = 0,
-        n_jobs: int | None = None,
-        dask: str | None = None,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.n_trials, self.timeout, self.scoring, self.cv = n_trials, timeout, scoring, cv
-        self.space, self.ensemble, self.cost_penalty, self.pca = space, ensemble, cost_penalty, pca
-        self.coarse_trials, self.coarse_pca = coarse_trials, coarse_pca
-        self.n_particles, self.sampler = n_particles, sampler
-        self.storage, self.study_name = storage, study_name
-        self.gpus, self.n_jobs, self.dask = gpus, n_jobs, dask
-        self.verbose, self.random_state = verbose, random_state
-
-    def fit(
-        self, X: Any, y: Any, groups: Any = None, times: Any = None, schema: Schema | None = None
+        X: Any,
+        y: Any,
+        groups: Any,
+        times: Any,
+        schema: Schema | None,
+        sample_weight: Any = None,
     ) -> Self:
-        """Search, then train the final model on all the rows.
-
-        The folds follow the split plan, which is found from the rows. Rows of one of `groups` stay
-        on one side of each fold. With `times`, each fold is scored on later rows than it trains
-        on. After Ctrl-C the estimator holds the best model so far.
-
-        A run gives its whole plan as `groups`, and the `schema` that it fitted on these rows.
-        """
         began = time.monotonic()
         self._validate_params()
-        rows = self._prepare(X, y, schema)
+        rows = self._prepare(X, y, sample_weight, schema)
         self.plan_ = rows.plan(groups, times)
-        matrix, codes = rows.schema.encode(rows.frame), rows.y
         # A stored study can be continued only with the same folds.
         seed = 0 if self.storage is not None and self.random_state is None else self._seed()
         settings = self._defaults() | {k: v for k, v in vars(self).items() if v is not None}
-        cv = settings.get("cv")
-        folds, scored_on = choose_folds(matrix, codes, cv, self.plan_, seed, groups)
-        stored = self._stored_folds(settings["scoring"])
-        if stored not in (None, folds_digest(folds)) and not isinstance(groups, SplitPlan):
-            earlier = SplitPlan.before_plans(matrix, groups, times)
-            old_folds, _ = choose_folds(matrix, codes, cv, earlier, seed, groups)
-            if folds_digest(old_folds) == stored:
-                folds, scored_on = old_folds, "the folds that release 0.2.0 drew for this study"
-        pca = self.pca and int(self.pca)
-        problem = Problem(
-            matrix,
-            codes,
-            Classes(self.classes_),
-            len(rows.schema.measurements),
-            self.plan_,
-            folds,
-            seed,
-            pca,
-        )
+        if is_splitter(cv := settings.get("cv")):
+            folds, scored_on = rows.given_folds(cv, groups), "the folds given"
+        else:
+            folds, scored_on = choose_folds(rows.y, cv, self.plan_, seed)
+        problem = rows.problem(rows.matrix(), self.plan_, folds, seed, self.pca and int(self.pca))
+
+        def fitness_on(problem: Problem) -> Fitness:
+            return fitness_for(settings["scoring"], problem, lambda: rows.of_user(problem.held_out))
+
+        fitness = fitness_on(problem)
+        drawn = not is_splitter(cv) and not isinstance(groups, SplitPlan) and sample_weight is None
+        if drawn and (
+            earlier := self._earlier_folds(problem, fitness.direction, cv, groups, times)
+        ):
+            problem = replace(problem, folds=earlier)
+            fitness = fitness_on(problem)
+            scored_on = "the folds that release 0.2.0 drew for this study"
         family = self._family(problem)
-        space = spaces.override(family.space(problem), self.space or {}, self._extra_names)
-        drop_early = settings.get("drop_early", len(codes) > DROPPING_ROWS)
+        space = spaces.override(family.space(problem), self.space or {}, self._extra_names())
+        drop_early = settings.get("drop_early", len(rows.y) > DROPPING_ROWS)
         settings = self._budget(problem, family, space, drop_early) | settings
         tuning = Tuning(
             problem=problem,
             family=family,
             space=space,
             chosen=list(self.space or {}),
-            fitness=Fitness(problem, settings["scoring"]),
+            fitness=fitness,
             n_trials=math.inf if self.timeout and not self.n_trials else int(settings["n_trials"]),
             n_particles=int(settings["n_particles"]),
             sampler=self.sampler,
@@ -155,7 +140,7 @@ class SearchClassifier(NetworkClassifier):
             dask=self.dask,
             verbose=bool(self.verbose),
         )
-        self.scoring_ = tuning.fitness.scoring
+        self.scoring_ = fitness.scoring
         self.device_ = ", ".join(tuning.devices)
         self.notes_ = [f"Trials are scored ({self.scoring_}) on {scored_on}."]
         self.notes_ += self._notes(problem, family)
@@ -167,11 +152,11 @@ class SearchClassifier(NetworkClassifier):
         try:
             tuning.run()
         finally:
-            if tuning.networks:
+            if tuning.result is not None:
                 self.study_, self.best_params_ = tuning.study, tuning.ranking[0]
-                self.ensemble_params_ = tuning.positions
+                self.ensemble_params_ = tuning.result.positions
                 self.n_fits_, self.search_seconds_ = tuning.n_fits, tuning.search_seconds
-                self.model_ = Model(rows.schema, tuning.networks, Classes(self.classes_))
+                self.model_ = Model(rows.schema, tuning.result.networks, tuning.result.task)
         return self
 
     def summary(self) -> dict[str, Any]:
@@ -193,21 +178,33 @@ class SearchClassifier(NetworkClassifier):
     def history(self) -> tuple[list[tuple[int, float | None, int]], str, str]:
         """Each trial's number, value and generation; the score's name; and its direction."""
         check_is_fitted(self, "model_")
-        return history(self.study_.get_trials(False)), self.scoring_, DIRECTIONS[self.scoring_]
+        direction = self.study_.direction.name.lower()
+        return history(self.study_.get_trials(False)), self.scoring_, direction
 
-    def _stored_folds(self, scoring: str) -> str | None:
-        """The digest of the folds of the study that `fit` would continue."""
-        if self.storage is None:
+    def _earlier_folds(
+        self, problem: Problem, direction: str, cv: Any, groups: Any, times: Any
+    ) -> list[Split] | None:
+        """The folds of the study to continue, if it began before there were split plans."""
+        if self.storage is None or problem.n_classes is None:
             return None
         name = f"{self.study_name}-coarse" if self.coarse_trials else self.study_name
-        return stored_settings(self.storage, name, DIRECTIONS[scoring]).get("folds")
+        stored = stored_settings(self.storage, name, direction).get("folds")
+        if stored in (None, folds_digest(problem.folds)):
+            return None
+        plan = SplitPlan.before_plans(problem.matrix, groups, times)
+        folds, _ = choose_folds(problem.y, cv, plan, problem.seed)
+        return folds if folds_digest(folds) == stored else None
+
+    def _extra_names(self) -> list[str]:
+        """What `space` may add to the family's own."""
+        return []
 
     def _family(self, problem: Problem) -> Family:
         raise NotImplementedError
 
     def _defaults(self) -> dict[str, Any]:
         """Values for the parameters that are None."""
-        return {"scoring": "brier", "n_particles": 8, "warm": True}
+        return {"scoring": self._task.default_scoring, "n_particles": 8, "warm": True}
 
     def _notes(self, problem: Problem, family: Any) -> list[str]:
         return []

@@ -20,10 +20,12 @@ from lit_models.data.scaling import LIMIT, Scaler
 from lit_models.data.schema import Schema
 from lit_models.model.model import Model
 from lit_models.model.network import Network
+from lit_models.tasks import Classes, Quantity
 from lit_models.utils.files import atomic
 
 _SINGLE = np.finfo(np.float32)
 _MOST_BLUR = 2e-3  # of a column's spread; more would move the probabilities' second digit
+_value = helper.make_tensor_value_info
 
 
 class _Graph:
@@ -68,37 +70,30 @@ def export(model: Model, path: str | os.PathLike[str]) -> None:
     encoded = _encode(g, model.schema)
     scalers = {id(network.scaler): network.scaler for network in model.networks}
     inputs = {key: _scale(g, encoded, scaler) for key, scaler in scalers.items()}
-    total = sum(network.share for network in model.networks)
-    votes = [
-        g.op("Mul", _probabilities(g, inputs[id(n.scaler)], n), np.float32(n.share / total))
-        for n in model.networks
-    ]
-    g.op("Sum", *votes, out="probabilities")
-    whole = model.classes_.dtype.kind in "iu"
-    classes = model.classes_.astype(np.int64) if whole else model.classes_.astype(str)
-    g.op("Gather", classes, g.op("ArgMax", "probabilities", axis=1, keepdims=0), out="prediction")
+    last_layers = [_forward(g, inputs[id(n.scaler)], n) for n in model.networks]
+    shares = np.array([network.share for network in model.networks])
+    names: dict[str, Any] = {"features": model.schema.measurements, "text": model.text_features}
+    if isinstance(model.task, Classes):
+        outputs, about = _classes(g, model.task, last_layers, shares / shares.sum())
+    else:
+        outputs, about = _quantity(g, model.task, last_layers, shares / shares.sum())
 
-    value = helper.make_tensor_value_info
-    names = {"features": model.schema.measurements, "text": model.text_features}
     kinds = {
         "features": TensorProto.DOUBLE if fine else TensorProto.FLOAT,
         "text": TensorProto.STRING,
     }
     graph = helper.make_graph(
         g.nodes,
-        "classifier",
-        [value(key, kinds[key], ["rows", len(used)]) for key, used in names.items() if used],
-        [
-            value("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
-            value("prediction", TensorProto.INT64 if whole else TensorProto.STRING, ["rows"]),
-        ],
+        model.task.name,
+        [_value(key, kinds[key], ["rows", len(used)]) for key, used in names.items() if used],
+        outputs,
         g.constants,
     )
     # Opset 19 is the first that compares strings.
     proto = helper.make_model(
         graph, producer_name="psosampler", opset_imports=[helper.make_opsetid("", 19)], ir_version=9
     )
-    about = {**names, "classes": classes.tolist()}
+    about = names | about
     helper.set_model_props(proto, {k: json.dumps(v, ensure_ascii=False) for k, v in about.items()})
     onnx.checker.check_model(proto)
     with atomic(path) as temporary:
@@ -155,7 +150,7 @@ def _scale(g: _Graph, x: str, scaler: Scaler) -> str:
     return x
 
 
-def _probabilities(g: _Graph, x: str, network: Network) -> str:
+def _forward(g: _Graph, x: str, network: Network) -> str:
     dtype = np.result_type(*(layer.weight for layer in network.layers))
     x = g.op("Cast", x, to=helper.np_dtype_to_tensor_dtype(dtype))
     for layer in network.layers:
@@ -164,4 +159,44 @@ def _probabilities(g: _Graph, x: str, network: Network) -> str:
             x = g.op("Mul", x, g.op("Sigmoid", x))
         elif layer.activation != "linear":
             x = g.op(layer.activation.capitalize(), x)
-    return g.op("Cast", g.op("Softmax", x, axis=1), to=TensorProto.FLOAT)
+    return x
+
+
+def _classes(
+    g: _Graph, task: Classes, logits: list[str], shares: np.ndarray
+) -> tuple[list[Any], dict[str, Any]]:
+    """The graph's outputs, and its metadata."""
+    votes = [
+        g.op("Mul", g.op("Cast", g.op("Softmax", x, axis=1), to=TensorProto.FLOAT), share)
+        for x, share in zip(logits, shares.astype(np.float32), strict=True)
+    ]
+    g.op("Sum", *votes, out="probabilities")
+    whole = task.classes.dtype.kind in "iu"
+    classes = task.classes.astype(np.int64) if whole else task.classes.astype(str)
+    g.op("Gather", classes, g.op("ArgMax", "probabilities", axis=1, keepdims=0), out="prediction")
+    outputs = [
+        _value("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
+        _value("prediction", TensorProto.INT64 if whole else TensorProto.STRING, ["rows"]),
+    ]
+    return outputs, {"classes": classes.tolist()}
+
+
+def _quantity(
+    g: _Graph, task: Quantity, standardised: list[str], shares: np.ndarray
+) -> tuple[list[Any], dict[str, Any]]:
+    """In float64, since a quantity may vary little beside its size."""
+    parts = [
+        g.op(
+            "Mul", g.op("Cast", g.op("Squeeze", x, [1]), to=TensorProto.DOUBLE), share * task.scale
+        )
+        for x, share in zip(standardised, shares, strict=True)
+    ]
+    g.op("Add", g.op("Sum", *parts), np.float64(task.center), out="prediction")
+    (first, last), (start, end) = np.array(task.knots, float), np.array(task.margins, float)
+    along = g.op("Clip", g.op("Div", g.op("Sub", "prediction", first), last - first), 0.0, 1.0)
+    margin = g.op("Add", g.op("Mul", along, end - start), start)
+    g.op("Sub", "prediction", margin, out="low")
+    g.op("Add", "prediction", margin, out="high")
+    return [
+        _value(name, TensorProto.DOUBLE, ["rows"]) for name in ("prediction", "low", "high")
+    ], {}

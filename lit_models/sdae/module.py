@@ -1,53 +1,44 @@
 """The stacked denoising autoencoder as a LightningModule."""
 
-import math
-import warnings
-from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
-import pytorch_lightning as pl
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torchmetrics import MeanSquaredError, Metric, R2Score
 from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
 
-from lit_models.sdae.network import PackedSDAE, to_columns
+from lit_models.model import Dense
+from lit_models.sdae.feed import Burst
+from lit_models.sdae.network import Between, PackedSDAE, aligned, to_columns
 from lit_models.sdae.optimizer import PackAdam
+from lit_models.sdae.pretraining import Pretraining
+from lit_models.sdae.progress import Progress, StageSchedule
 from lit_models.sdae.settings import Member, Recipe
-from lit_models.sdae.stages import Batch, Stage, make_stage
+from lit_models.sdae.stages import Batch, Stage
+from lit_models.sdae.supervised import Supervised
+from lit_models.training.lightning import LightningModule, pl
 from lit_models.utils.arguments import plain
 
 Setting = float | Sequence[float]
+_CLIP_EPSILON = 1e-6  # as in torch's clip_grad_norm_
+_SCALING_SLACK = 1e-4  # how far rounding may take a scaled feature out of [0, 1]
 
 
-class _StageLoss(torch.autograd.Function):
-    """Hands a stage's own gradients to autograd, so that clipping, accumulation and hooks
-    work as with any module."""
+class SDAE(LightningModule):
+    """Pretrains each layer, trains the output layer and fine-tunes, all in one `Trainer.fit`.
 
-    @staticmethod
-    def forward(ctx: Any, stage: Stage, batch: Batch, step: int, *weights: Tensor) -> Any:
-        gradients, losses = stage.gradients(stage.prepare(*batch), step, with_loss=True)
-        ctx.gradients = gradients
-        torch._foreach_mul_(gradients, [layer.mask for layer in stage.layers])
-        assert losses is not None
-        return losses.sum()
+    Batches are `(x, y)` or `(x, y, weights)`: scaled features (rows, features), class numbers or
+    a standardised quantity (rows,), and a weight for each row.
 
-    @staticmethod
-    def backward(ctx: Any, scale: Any) -> Any:
-        return None, None, None, *torch._foreach_mul(ctx.gradients, scale)
-
-
-class SDAE(pl.LightningModule):
-    """Pretrains each layer, trains the softmax layer and fine-tunes, all in one `Trainer.fit`.
-
-    Batches are `(x, y)`: scaled features (rows, features) and class numbers (rows,).
-
-    A list in place of `hidden_sizes`, or of any argument from `lr` to `mixup`, makes a pack
-    with one member for each entry. Its outputs gain a leading member axis. Its batches may have
-    one too, so that each member has rows of its own; the label -1 then marks a padding row.
+    A list in place of `hidden_sizes`, of `seed`, or of any argument from `lr` to `mixup`, makes a
+    pack with one member for each entry. Its outputs gain a leading member axis. Its batches may
+    have one too, so that each member has rows of its own. The label -1, or NaN for a quantity,
+    then marks a padding row.
 
     Args:
+        n_classes: None predicts a quantity.
         hidden_sizes: The width of each layer.
         lr: Adam's learning rate.
         noise: In pretraining, the share of inputs that is zeroed, or the Gaussian's deviation.
@@ -66,12 +57,14 @@ class SDAE(pl.LightningModule):
         softmax_epochs: By default 10% of `max_epochs`.
         finetune_epochs: By default the rest of `max_epochs`.
         seed: Of the initial weights and the noise.
+        noise_seed: Of the noise alone, which a pack's members share. By default the first `seed`.
+        padded: Widen the layers with idle units, where that makes their products faster.
     """
 
     def __init__(
         self,
         n_features: int,
-        n_classes: int,
+        n_classes: int | None,
         hidden_sizes: Sequence[int] | Sequence[Sequence[int]] = (64, 32),
         *,
         lr: Setting = 0.01,
@@ -91,167 +84,249 @@ class SDAE(pl.LightningModule):
         pretrain_epochs: int | None = None,
         softmax_epochs: int | None = None,
         finetune_epochs: int | None = None,
-        seed: int = 0,
+        seed: int | Sequence[int] = 0,
+        noise_seed: int | None = None,
+        padded: bool = False,
     ) -> None:
         given = {k: plain(v) for k, v in locals().items() if k not in ("self", "__class__")}
         super().__init__()
         self.save_hyperparameters()
         self.hparams.update(given)  # as plain lists and numbers, which `weights_only=True` loads
-        members, self.is_pack = _members(given)
-        shared = {name: given[name] for name in Recipe.__dataclass_fields__}
-        shared["class_weight"] = class_weight if class_weight is None else (*given["class_weight"],)
-        self.net = PackedSDAE(given["n_features"], given["n_classes"], members, Recipe(**shared))
         for name in ("pretrain_epochs", "softmax_epochs", "finetune_epochs"):
             if given[name] is not None and not (isinstance(given[name], int) and given[name] >= 0):
                 raise ValueError(f"{name} must be a whole number or None, got {given[name]!r}.")
-        classes = self.net.n_classes
-        self.accuracy = nn.ModuleList(
-            MulticlassAccuracy(classes, average="micro", validate_args=False) for _ in members
+        members, self.is_pack = _members(given)
+        shared = {name: given[name] for name in Recipe.__dataclass_fields__}
+        shared["seed"] = members[0].seed if noise_seed is None else given["noise_seed"]
+        if class_weight is not None:
+            shared["class_weight"] = tuple(given["class_weight"])
+        pad = aligned if padded else int
+        self.net = PackedSDAE(
+            given["n_features"], given["n_classes"], members, Recipe(**shared), pad
         )
-        self.f1 = nn.ModuleList(MulticlassF1Score(classes, validate_args=False) for _ in members)
-        # The epoch at which each stage begins, the stage reached, and the batches it has seen.
-        self._starts: list[int] = []
-        self._index, self._step = -1, 0
+        self.progress = Progress()
+        self._metrics = nn.ModuleDict()  # filled on first use: a search has none for them
+        self._scheduled = False
         self._stage: Stage | None = None
-        self._losses: list[Tensor] = []
+        self._between: Between | None = None  # set only during a training step
 
     @property
     def stage(self) -> str:
         """The stage reached: pretrain_1, pretrain_2, ..., softmax or finetune."""
         names = [f"pretrain_{i + 1}" for i in range(self.net.depth)] + ["softmax", "finetune"]
-        return names[max(self._index, 0)]
+        return names[self.progress.stage or 0]
 
     def forward(self, x: Tensor) -> Tensor:
-        """Logits, (rows, classes)."""
-        return self._rows(self.net(self._columns(x)))
+        """Logits, (rows, classes); or a standardised quantity, (rows, 1)."""
+        return self._rows(self.net(self._columns(x), self._between))
 
     def encode(self, x: Tensor) -> Tensor:
         """The learned features, (rows, top width). A pack's narrower members end in zeros."""
-        hidden = self.net.encode(self._columns(x), self.net.depth)
-        return self._rows((hidden * self.net.layers[-2].mask[:, :, :1])[:, 1:])
+        hidden = self.net.encode(self._columns(x), self.net.depth, self._between)
+        width = max(member.hidden_sizes[-1] for member in self.net.members)
+        return self._rows((hidden * self.net.layers[-2].mask[:, :, :1])[:, 1 : 1 + width])
 
-    def configure_optimizers(self) -> PackAdam:
-        return PackAdam(self.parameters())
+    def dense_layers(self, member: int = 0) -> list[Dense]:
+        """`forward` as NumPy layers, which a search scores and a saved model holds."""
+        return self.net.dense_layers(member)
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["sdae_progress"] = [self._starts, self._index, self._step]
+    def configure_optimizers(self) -> Any:
+        return PackAdam(self.parameters(), self.net, self._lrs())
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._starts, self._index, self._step = checkpoint["sdae_progress"]
+    def configure_callbacks(self) -> list[pl.Callback]:
+        self._scheduled = True
+        if any(isinstance(callback, StageSchedule) for callback in self.trainer.callbacks):  # type: ignore[attr-defined]
+            return []
+        return [StageSchedule()]
 
-    def on_train_start(self) -> None:
-        trainer, options = self.trainer, self.hparams
-        total = math.inf if trainer.max_epochs in (None, -1) else trainer.max_epochs or 0
-        if trainer.max_steps != -1 and trainer.num_training_batches < math.inf:
-            updates = math.ceil(trainer.num_training_batches / trainer.accumulate_grad_batches)
-            total = min(total, math.ceil(trainer.max_steps / updates))
-        if not self.global_step or not self._starts:  # else a resumed run keeps its plan
-            planned, depth = 1000 if total == math.inf else total, self.net.depth
-            pretrain, softmax = options["pretrain_epochs"], options["softmax_epochs"]
-            pretrain = int(0.3 * planned / depth + 0.4) if pretrain is None else pretrain
-            softmax = int(0.1 * planned + 0.4) if softmax is None else softmax
-            self._starts, self._index = list(accumulate([0, *[pretrain] * depth, softmax])), -1
-        finetune = options["finetune_epochs"]
-        self._end = total if finetune is None else self._starts[-1] + finetune
-        self._stage = None
-        if total <= self._starts[-1] and finetune != 0:
-            warnings.warn(
-                f"Fine-tuning begins after {self._starts[-1]} epochs, but the Trainer stops "
-                f"after {total}.",
-                stacklevel=1,
-            )
+    def configure_gradient_clipping(
+        self,
+        optimizer: torch.optim.Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        """Each member of a pack is clipped by its own norm."""
+        if not self.is_pack or not gradient_clip_val or gradient_clip_algorithm == "value":
+            self.clip_gradients(optimizer, gradient_clip_val, gradient_clip_algorithm)
+            return
+        packed = set(self.net.parameters())
+        nn.utils.clip_grad_norm_(
+            [p for p in self.parameters() if p not in packed], gradient_clip_val
+        )
+        if gradients := [p.grad for p in self.net.parameters() if p.grad is not None]:
+            norms = torch.cat([gradient.flatten(1) for gradient in gradients], dim=1).norm(dim=1)
+            factors = (gradient_clip_val / (norms + _CLIP_EPSILON)).clamp(max=1)
+            for gradient in gradients:
+                gradient *= factors.view(-1, 1, 1)
 
-    def on_train_batch_start(self, batch: Sequence[Tensor], batch_idx: int) -> None:
-        index = bisect_right(self._starts, self.current_epoch) - 1
-        entering = index != self._index
-        # Scores stall in pretraining, and its losses are of another kind: only fine-tuning counts.
-        if entering or index <= self.net.depth:
-            for stopper in self.trainer.early_stopping_callbacks:
-                stopper.wait_count = 0 if index > self.net.depth else -(2**30)
-                stopper.best_score = torch.tensor(math.inf if stopper.mode == "min" else -math.inf)
-        if entering or self._stage is None:
-            self._check(*batch[:2])
-            optimizer: Any = self.trainer.optimizers[0]
-            if entering:
-                self._index, self._step = index, 0
-                optimizer.state.clear()
-            self._stage = make_stage(self.net, index)
-            optimizer.enter(self._stage)
-
-    def training_step(self, batch: Sequence[Tensor], batch_idx: int) -> Tensor:
-        stage = self._stage
-        assert stage is not None
-        if self.net.recipe.schedule != "constant":
-            start, end = [*self._starts, self._end][self._index : self._index + 2]
-            epoch = self.current_epoch + batch_idx / self.trainer.num_training_batches
-            rate = self.net.recipe.rate((epoch - start) / max(end - start, 1))
-            self.trainer.optimizers[0].param_groups[0]["lr"] = rate
+    def training_step(self, batch: Any, batch_idx: int = 0) -> Any:
+        """The loss of the stage reached; for a pack, the sum of its members' losses."""
+        if isinstance(batch, Burst):
+            return self._train_burst(batch)
+        if self._stage is None or self._stage.index != self._stage_index():
+            self._check(*batch)
         with torch.autocast(self.device.type, enabled=False):
-            rows = self._columns(batch[0]), self._labels(batch[1])
-            loss = _StageLoss.apply(stage, rows, self._step, *(x.weight for x in stage.layers))
-        self._step += 1
-        self._losses.append(loss.detach())
-        return loss
+            losses = self._current_stage().loss(
+                self._batch(*batch), self.progress.step, self._training_forward
+            )
+        self.progress.step += 1
+        self.progress.losses.append(losses.detach())
+        loss = losses.sum()
+        if self._trainer is not None and self.trainer.world_size > 1:
+            # Devices wait for every parameter's gradient, and a stage trains only some.
+            loss = loss + sum(parameter.flatten()[:0].sum() for parameter in self.parameters())
+        # If the user has frozen all that this stage trains, there is nothing to do in it.
+        return loss if loss.requires_grad else loss.requires_grad_()
 
-    def on_train_epoch_end(self) -> None:
-        # Logging each step would cost as much as the step.
-        if self._losses and not self.trainer.barebones:
-            loss = torch.stack(self._losses).mean() / len(self.net.members)
-            self.log("train_loss", loss, prog_bar=True)
-        self._losses.clear()
-        if self.current_epoch + 1 >= self._end:
-            self.trainer.should_stop = True
-
-    def on_train_end(self) -> None:
-        self._stage = None
-
-    def validation_step(self, batch: Sequence[Tensor], batch_idx: int, loader: int = 0) -> None:
+    def validation_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
         self._score("val", *batch[:2])
 
-    def test_step(self, batch: Sequence[Tensor], batch_idx: int, loader: int = 0) -> None:
+    def test_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
         self._score("test", *batch[:2])
 
-    def predict_step(self, batch: Any, batch_idx: int = 0, loader: int = 0) -> Tensor:
-        """The probability of each class."""
-        return self(batch if isinstance(batch, Tensor) else batch[0]).softmax(-1)
+    def predict_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
+        """The probability of each class, or the standardised quantity."""
+        return self.net.loss.output(self(batch if isinstance(batch, Tensor) else batch[0]))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["sdae_stages"] = [self.progress.starts, self.progress.stage, self.progress.step]
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if "sdae_progress" in checkpoint:
+            _upgrade_checkpoint(checkpoint, max(self._lrs()))
+        self.progress = Progress(*checkpoint.get("sdae_stages", ()))
+
+    def drop_stage(self) -> None:
+        """Let go of what was prepared for the stage, which is bound to the weights' device."""
+        self._stage = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_stage": None}
+
+    def _lrs(self) -> list[float]:
+        # From `hparams`, where `lr_find` puts its suggestion.
+        return np.broadcast_to(self.hparams["lr"], len(self.net.members)).tolist()
+
+    def _stage_index(self) -> int:
+        if self._trainer is not None and not self._scheduled:
+            raise ValueError(
+                "configure_callbacks must also return those of super().configure_callbacks(), "
+                "which run the stages."
+            )
+        # `lr_find` sets the callbacks aside, and so measures fine-tuning.
+        return self.net.depth + 1 if self.progress.stage is None else self.progress.stage
+
+    def _current_stage(self) -> Stage:
+        index = self._stage_index()
+        if self._stage is None or self._stage.index != index:
+            kind = Pretraining if index < self.net.depth else Supervised
+            self._stage = kind(self.net, index)
+        return self._stage
+
+    @torch.inference_mode()
+    def _train_burst(self, burst: Burst) -> None:
+        """Many steps in one, with the stage's gradients in place of autograd's."""
+        stage, rate = self._current_stage(), self.net.recipe.rate
+        optimizer: Any = self.trainer.optimizers[0]
+        update = optimizer.updater([layer.weight for layer in stage.layers])
+        for step, prepared in zip(burst.steps, burst.feed.batches(stage), strict=False):
+            update(stage.gradients(prepared, step), rate(step / burst.total))
+
+    def _training_forward(self, columns: Tensor, between: Between) -> Tensor:
+        """Through `forward`, which a subclass may have changed."""
+        self._between = between
+        try:
+            raw = self(self._rows(columns[:, 1 : 1 + self.net.n_features]))
+        finally:
+            self._between = None
+        return self._members_first(raw).mT
 
     def _score(self, kind: str, x: Tensor, y: Tensor) -> None:
-        every = zip(self.net(self._columns(x)).mT, self._labels(y), strict=True)
-        for m, (logits, labels) in enumerate(every):
-            real = labels >= 0
-            logits, labels, end = logits[real], labels[real], f"/{m}" * self.is_pack
+        loss, outputs = (
+            self.net.loss,
+            torch.arange(self.net.n_outputs).to(self.net.layers[0].weight),
+        )
+        if not self._metrics:
+            for m in range(len(self.net.members)):
+                self._metrics[str(m)] = nn.ModuleDict(self._new_metrics()).to(self.device)
+        for m, (raw, labels) in enumerate(
+            zip(self._members_first(self(x)), self._labels(y), strict=True)
+        ):
+            real = ~loss.is_padding(labels)
+            raw, labels, end = raw[real], labels[real], f"/{m}" if self.is_pack else ""
             if not len(labels):
                 continue
-            loss = nn.functional.cross_entropy(logits, labels)
-            self.log(f"{kind}_loss{end}", loss, batch_size=len(labels))
-            for name, metric in (("accuracy", self.accuracy[m]), ("f1", self.f1[m])):
-                metric.update(logits, labels)  # type: ignore[operator]
-                self.log(f"{kind}_{name}{end}", metric, prog_bar=not self.is_pack)  # type: ignore[arg-type]
+            value = loss.value(raw.T[None], loss.truth(labels[None, None], outputs[:, None]))
+            self.log(f"{kind}_loss{end}", value.mean(), batch_size=len(labels), sync_dist=True)
+            metrics: Any = self._metrics[str(m)]
+            for name, metric in metrics.items():
+                metric.update(loss.output(raw), labels)
+                self.log(f"{kind}_{name}{end}", metric, prog_bar=not self.is_pack)
+
+    def _new_metrics(self) -> dict[str, Metric]:
+        classes = self.net.n_classes
+        if classes is None:
+            return {"rmse": MeanSquaredError(squared=False), "r2": R2Score()}
+        return {
+            "accuracy": MulticlassAccuracy(classes, average="micro", validate_args=False),
+            "f1": MulticlassF1Score(classes, validate_args=False),
+        }
+
+    def _batch(self, x: Tensor, y: Tensor, weights: Tensor | None = None) -> Batch:
+        labels = self._labels(y)
+        real = (~self.net.loss.is_padding(labels)).to(self.dtype)
+        return Batch(self._columns(x), labels, real if weights is None else real * weights.to(real))
 
     def _columns(self, x: Tensor) -> Tensor:
-        if x.dim() not in (2, 2 + self.is_pack) or x.shape[-1] != self.net.n_features:
+        dimensions = (2, 3) if self.is_pack else (2,)
+        if x.dim() not in dimensions or x.shape[-1] != self.net.n_features:
             raise ValueError(
                 f"Expected rows of {self.net.n_features} features, got shape {tuple(x.shape)}."
             )
-        columns = to_columns((x if x.dim() == 3 else x[None]).to(self.dtype))
+        rows = (x if x.dim() == 3 else x[None]).to(self.dtype)
+        columns = to_columns(rows, self.net.layers[0].weight.shape[2])
         return columns.expand(len(self.net.members), -1, -1)
 
     def _labels(self, y: Tensor) -> Tensor:
-        return y.long().expand(len(self.net.members), -1)
+        labels = y.to(self.dtype) if self.net.n_classes is None else y.long()
+        return labels.expand(len(self.net.members), -1)
 
     def _rows(self, columns: Tensor) -> Tensor:
         return columns.mT if self.is_pack else columns[0].mT
 
-    def _check(self, x: Tensor, y: Tensor) -> None:
+    def _members_first(self, rows: Tensor) -> Tensor:
+        return rows if self.is_pack else rows[None]
+
+    def _check(self, x: Tensor, y: Tensor, weights: Tensor | None = None) -> None:
         """Catch the usual mistakes, once a stage: it makes a GPU wait."""
-        if y.shape != x.shape[:-1] or y.min() < -self.is_pack or y.max() >= self.net.n_classes:
-            raise ValueError(
-                f"Each row needs one label, a number from 0 to {self.net.n_classes - 1}."
-            )
+        classes, loss = self.net.n_classes, self.net.loss
+        if classes is None:
+            wanted, valid = "a finite number", y.isfinite()
+        else:
+            wanted = f"a number from 0 to {classes - 1}"
+            valid = (y >= 0) & (y < classes) & (y == y.long())
+        if self.is_pack:
+            valid |= loss.is_padding(y)
+        if y.shape != x.shape[:-1] or not valid.all():
+            raise ValueError(f"Each row needs one label, {wanted}.")
+        if weights is not None and (weights.shape != y.shape or not (weights >= 0).all()):
+            raise ValueError("A batch's third item must be a weight of 0 or more for each row.")
         if not x.isfinite().all():
             raise ValueError("The features hold NaN or infinity. TabularDataModule fills gaps.")
-        if self.net.recipe.reconstruction == "bce" and (x.min() < -1e-4 or x.max() > 1.0001):
+        outside = (x < -_SCALING_SLACK) | (x > 1 + _SCALING_SLACK)
+        if self.net.recipe.reconstruction == "bce" and outside.any():
             raise ValueError("reconstruction='bce' needs features between 0 and 1.")
+
+
+def _upgrade_checkpoint(checkpoint: dict[str, Any], lr: float) -> None:
+    """Up to release 0.2.0 the optimiser's `lr` was a factor, and its weights shared one count."""
+    starts, stage, step = checkpoint.pop("sdae_progress")
+    checkpoint["sdae_stages"] = [starts, None if stage < 0 else stage, step]
+    for optimizer in checkpoint.get("optimizer_states", ()):
+        for group in optimizer["param_groups"]:
+            group["lr"] = lr
+        for state in optimizer["state"].values():
+            state["step"] = state["step"].clone()
 
 
 def _members(given: dict[str, Any]) -> tuple[list[Member], bool]:

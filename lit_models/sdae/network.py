@@ -16,8 +16,11 @@ from torch import Tensor, nn
 from lit_models.model import Dense
 from lit_models.sdae.draws import initial_weights
 from lit_models.sdae.settings import Member, Recipe
+from lit_models.tasks import Classes, Quantity
 
 aten = torch.ops.aten
+# From an encoder's number and its output, to what the next layer gets.
+Between = Callable[[int, Tensor], Tensor]
 
 
 class Activation(NamedTuple):
@@ -58,10 +61,11 @@ ACTIVATIONS = {
 }
 
 
-def to_columns(x: Tensor) -> Tensor:
-    """(members, rows, features) to (members, 1 + features, rows)."""
-    columns = x.new_ones(x.shape[0], 1 + x.shape[2], x.shape[1])
-    columns[:, 1:] = x.mT
+def to_columns(x: Tensor, height: int) -> Tensor:
+    """(members, rows, features) to (members, height, rows): the constant, the features, zeros."""
+    columns = x.new_zeros(x.shape[0], height, x.shape[1])
+    columns[:, 0] = 1
+    columns[:, 1 : 1 + x.shape[2]] = x.mT
     return columns
 
 
@@ -78,6 +82,7 @@ class Layer(nn.Module):
     """One weight matrix for each member, with the mask of the entries that it may learn."""
 
     mask: Tensor
+    fixed: Tensor  # the entries outside the mask
 
     def __init__(
         self,
@@ -90,16 +95,22 @@ class Layer(nn.Module):
         pad: Callable[[int], int],
     ) -> None:
         super().__init__()
-        self.first = first = int(constant is not None)  # the softmax layer has no constant unit
+        self.first = first = int(constant is not None)  # the output layer has no constant unit
         self.shapes = list(zip(units, inputs, strict=True))
         height = pad(1 + max(units)) if first else max(units)
         weight, mask = np.zeros((2, len(members), height, pad(1 + max(inputs))), np.float32)
         for m, (n, d) in enumerate(self.shapes):
             weight[m, first : first + n, 1 : 1 + d] = initial_weights(members[m].seed, key, n, d)
             mask[m, first : first + n, : 1 + d] = 1
-        weight[:, 0, 0] = constant or 0
+        fixed = np.zeros_like(weight[0])
+        weight[:, 0, 0] = fixed[0, 0] = constant or 0
         self.weight = nn.Parameter(torch.from_numpy(weight))
         self.register_buffer("mask", torch.from_numpy(mask), persistent=False)
+        self.register_buffer("fixed", torch.from_numpy(fixed), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Outside the mask, autograd finds no gradient, and an optimiser's decay has no effect.
+        return torch.bmm(torch.addcmul(self.fixed, self.weight, self.mask), x)
 
     def dense(self, member: int, activation: str) -> Dense:
         n, d = self.shapes[member]
@@ -108,18 +119,18 @@ class Layer(nn.Module):
 
 
 class PackedSDAE(nn.Module):
-    """`pad` widens each layer, the input too: the caller then adds zeros to its features."""
+    """`n_classes` is None for a quantity. `pad` widens each layer, the input too."""
 
     def __init__(
         self,
         n_features: int,
-        n_classes: int,
+        n_classes: int | None,
         members: Sequence[Member],
         recipe: Recipe,
         pad: Callable[[int], int] = int,
     ) -> None:
         super().__init__()
-        if n_features < 1 or n_classes < 2:
+        if n_features < 1 or (n_classes is not None and n_classes < 2):
             raise ValueError(f"Need a feature and two classes, got {n_features} and {n_classes}.")
         if len({len(member.hidden_sizes) for member in members}) != 1:
             raise ValueError("The members of a pack must have the same number of layers.")
@@ -129,12 +140,13 @@ class PackedSDAE(nn.Module):
             raise ValueError("Masking noise is a share of the inputs, so it must be below 1.")
         self.members, self.recipe = list(members), recipe
         self.n_features, self.n_classes = n_features, n_classes
-        widths = list(
-            zip(*((n_features, *m.hidden_sizes, n_classes) for m in members), strict=True)
-        )
+        self.n_outputs = n_classes or Quantity.outputs
+        self.loss = Quantity.loss if n_classes is None else Classes.loss
+        sizes = [(n_features, *member.hidden_sizes, self.n_outputs) for member in members]
+        widths = list(zip(*sizes, strict=True))
         self.depth = len(widths) - 2
         constants = [self.activation.one] * self.depth + [None]
-        # The encoders, then the softmax layer.
+        # The encoders, then the output layer.
         self.layers: Any = nn.ModuleList(
             Layer(members, widths[i], widths[i + 1], key=i, constant=constant, pad=pad)
             for i, constant in enumerate(constants)
@@ -148,17 +160,19 @@ class PackedSDAE(nn.Module):
     def activation(self) -> Activation:
         return ACTIVATIONS[self.recipe.activation]
 
-    def encode(self, x: Tensor, depth: int) -> Tensor:
-        """The clean output of the first `depth` encoders."""
-        for _, layer in zip(range(depth), self.layers, strict=False):
-            x = self.activation.apply(torch.bmm(layer.weight, x))
+    def encode(self, x: Tensor, depth: int, between: Between | None = None) -> Tensor:
+        """The output of the first `depth` encoders."""
+        for i in range(depth):
+            x = self.activation.apply(self.layers[i](x))
+            if between is not None:
+                x = between(i, x)
         return x
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Logits, (members, classes, rows)."""
-        return torch.bmm(self.layers[-1].weight, self.encode(x, self.depth))
+    def forward(self, x: Tensor, between: Between | None = None) -> Tensor:
+        """Logits or a standardised quantity, (members, outputs, rows)."""
+        return self.layers[-1](self.encode(x, self.depth, between))
 
     def dense_layers(self, member: int) -> list[Dense]:
-        """One member's classifier, without padding."""
+        """One member's network, without padding."""
         names = [self.recipe.activation] * self.depth + ["linear"]
         return [layer.dense(member, name) for layer, name in zip(self.layers, names, strict=True)]

@@ -1,70 +1,102 @@
-"""AdamW with a learning rate and a weight decay for each member."""
+"""AdamW with a learning rate and a weight decay for each member of a pack."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from lit_models.sdae.stages import Stage
+from lit_models.sdae.network import PackedSDAE
+
+# Applies gradients, at a factor of the rates that the optimiser began with.
+Update = Callable[[list[Tensor], float], None]
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
+
+
+class _Rates(NamedTuple):
+    """For each entry of a parameter."""
+
+    rate: Tensor
+    decay: Tensor | None  # the share that an update takes off
 
 
 class PackAdam(torch.optim.Optimizer):
-    """Updates the weights of one stage. The group's `lr` is a factor on each member's own rate."""
+    """A group's `lr` is that of the fastest member, and the others keep their ratios to it.
 
-    def __init__(self, parameters: Iterable[Tensor]) -> None:
-        super().__init__(parameters, {"lr": 1.0})
+    Parameters that are not `net`'s move at that rate, without decay.
+    """
 
-    def enter(self, stage: Stage) -> None:
-        """Turn to `stage`. Moments in `state`, as from a checkpoint, are carried on."""
-        self._parameters = [layer.weight for layer in stage.layers]
-        self._weights = stage.weights
-        for weight in self._parameters:
-            if not self.state[weight]:
-                moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
-                self.state[weight] = {"step": torch.zeros(()), **moments}
-        states = [self.state[weight] for weight in self._parameters]
-        # One counter, on the device, where the fused kernel wants it.
-        self._count = states[0]["step"].to(stage.weights[0].device, torch.float32)
-        self._one = torch.ones_like(self._count)  # quicker to add than a number
-        for state in states:
-            state["step"] = self._count
-        self._moves = [torch.zeros_like(weight) for weight in stage.weights]
-        self._arguments: tuple[Any, Any, Any, Any] = (
-            [state["exp_avg"] for state in states],
-            [state["exp_avg_sq"] for state in states],
-            [],
-            [self._count] * len(states),
-        )
-        self._rates = [layer.mask * stage.setting("lr") for layer in stage.layers]
-        self._decays = []
-        if any(member.weight_decay for member in stage.net.members):
-            self._decays = [rate * stage.setting("weight_decay") for rate in self._rates]
-            for decay in self._decays:
-                decay[:, :, 0] = 0  # the biases
+    def __init__(self, parameters: Iterable[Tensor], net: PackedSDAE, lrs: Sequence[float]) -> None:
+        self._first_lr = max(lrs)
+        super().__init__(parameters, {"lr": self._first_lr})
+        self._lrs, self._weight_decays = lrs, [member.weight_decay for member in net.members]
+        self._layers = {layer.weight: layer for layer in (*net.layers, *net.decoders)}
+        self._rates: dict[Tensor, _Rates] = {}
 
-    def update(self, gradients: list[Tensor], factor: float) -> None:
-        self._count.add_(self._one)
-        # The fused kernel takes one rate for all. So it runs on scratch tensors, which a decay of
-        # 1 at a rate of 1 wipes, and leaves there the move that each member then scales.
-        torch._fused_adamw_(
-            self._moves,
-            gradients,
-            *self._arguments,
-            lr=1.0,
-            weight_decay=1.0,
-            beta1=0.9,
-            beta2=0.999,
-            eps=1e-8,
-            amsgrad=False,
-            maximize=False,
-        )
-        if self._decays:
-            torch._foreach_addcmul_(self._weights, self._weights, self._decays, -factor)
-        torch._foreach_addcmul_(self._weights, self._moves, self._rates, factor)
+    def restart(self) -> None:
+        """Forget the moments of the network's weights, as each stage does."""
+        for weight in self._layers:
+            self.state.pop(weight, None)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        loss = closure() if closure else None
-        gradients = [weight.grad for weight in self._parameters]
-        self.update(gradients, self.param_groups[0]["lr"])
+        loss = None
+        if closure is not None:
+            with torch.enable_grad():
+                loss = closure()
+        for group in self.param_groups:
+            if parameters := [p for p in group["params"] if p.grad is not None]:
+                factor = group["lr"] / (self._first_lr or 1.0)
+                self.updater(parameters)([p.grad for p in parameters], factor)
         return loss
+
+    def updater(self, parameters: Sequence[Tensor]) -> Update:
+        """The update of `parameters`, with all that can be looked up beforehand."""
+        weights = [parameter.detach() for parameter in parameters]
+        states = [self._state(parameter) for parameter in parameters]
+        means, squares, counts = ([s[k] for s in states] for k in ("exp_avg", "exp_avg_sq", "step"))
+        own = [self._rates_of(parameter) for parameter in parameters]
+        rates, decays = [r.rate for r in own], [r.decay for r in own if r.decay is not None]
+        decaying = [w for w, r in zip(weights, own, strict=True) if r.decay is not None]
+        moves = [torch.zeros_like(weight) for weight in weights]
+        ones = [torch.ones_like(counts[0])] * len(counts)  # quicker to add than a number
+
+        def update(gradients: list[Tensor], factor: float) -> None:
+            torch._foreach_add_(counts, ones)
+            # The fused kernel takes one rate for all. So it runs on scratch tensors, which a decay
+            # of 1 at a rate of 1 wipes, and leaves there the move that each member then scales.
+            torch._fused_adamw_(
+                moves, gradients, means, squares, [], counts, lr=1.0, weight_decay=1.0, **_ADAM
+            )
+            if decays:
+                torch._foreach_addcmul_(decaying, decaying, decays, -factor)
+            torch._foreach_addcmul_(weights, moves, rates, factor)
+
+        return update
+
+    def _state(self, parameter: Tensor) -> dict[str, Tensor]:
+        state = self.state[parameter]
+        if not state:
+            state["step"] = parameter.new_zeros((), dtype=torch.float32)
+            state["exp_avg"] = torch.zeros_like(parameter)
+            state["exp_avg_sq"] = torch.zeros_like(parameter)
+        # The fused kernel wants the count on the device, and a checkpoint leaves it on the CPU.
+        state["step"] = state["step"].to(parameter.device)
+        return state
+
+    def _rates_of(self, parameter: Tensor) -> _Rates:
+        if parameter not in self._layers:
+            return _Rates(torch.full_like(parameter, self._first_lr), None)
+        if parameter not in self._rates:
+            mask = self._layers[parameter].mask
+            rate, decay = mask * mask.new_tensor(self._lrs).view(-1, 1, 1), None
+            if any(self._weight_decays):
+                decay = rate * mask.new_tensor(self._weight_decays).view(-1, 1, 1)
+                decay[:, :, 0] = 0  # the biases
+            self._rates[parameter] = _Rates(rate, decay)
+        return self._rates[parameter]

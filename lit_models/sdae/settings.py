@@ -4,6 +4,9 @@ import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+# The cosine schedule first rises from a tenth of the rate, so that Adam's moments can settle.
+_WARM_UP, _FIRST_RATE = 0.05, 0.1
+
 
 @dataclass(frozen=True, kw_only=True)
 class Member:
@@ -69,4 +72,5 @@ class Recipe:
         if self.schedule == "constant":
             return 1.0
         progress = min(progress, 1.0)
-        return min(1.0, 0.1 + 18 * progress) * (1 + math.cos(math.pi * progress)) / 2
+        warm_up = min(1.0, _FIRST_RATE + (1 - _FIRST_RATE) / _WARM_UP * progress)
+        return warm_up * (1 + math.cos(math.pi * progress)) / 2

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lit_models.tasks.losses import CrossEntropy, Loss
-from lit_models.tasks.scoring import Measure, Scoring, choose
+from lit_models.tasks.scoring import Scoring
 
 _LEAST_PROBABILITY = 1e-15  # keeps the log loss finite
 
@@ -60,20 +60,20 @@ class Classes:
         """Accuracy, as scikit-learn's classifiers give it."""
         return float(np.mean(predictions == np.asarray(y).ravel()))
 
-    def scoring(self, wanted: Any) -> Scoring:
-        return choose(wanted, SCORINGS, "classes")
+    @staticmethod
+    def scorings() -> dict[str, Scoring]:
+        return {
+            "brier": Scoring("minimize", _brier),
+            "log_loss": Scoring("minimize", _log_loss),
+            "accuracy": Scoring("maximize", _accuracy),
+            "balanced_accuracy": Scoring("maximize", _balanced_accuracy),
+            "f1_macro": Scoring("maximize", _f1_macro),
+            "roc_auc": Scoring("maximize", _roc_auc),
+            "average_precision": Scoring("maximize", _average_precision),
+        }
 
     def labels(self, targets: np.ndarray) -> np.ndarray:
         return self.classes[targets]
-
-    def scored(self, outputs: np.ndarray) -> np.ndarray:
-        """What a user's metric is given: as in scikit-learn, for two classes only the second's
-        probability."""
-        return outputs[:, 1] if self.outputs == 2 else outputs
-
-    def with_residuals(self, targets: np.ndarray, outputs: np.ndarray, weights: Any) -> Classes:
-        """Classes learn nothing from held-out predictions."""
-        return self
 
 
 def _brier(y: np.ndarray, p: np.ndarray, weights: np.ndarray) -> float:
@@ -130,14 +130,3 @@ def _held_out_classes(y: np.ndarray) -> np.ndarray:
     if len(classes) < 2:
         raise ValueError("This scoring ranks one class against others, but one alone is held out.")
     return classes
-
-
-SCORINGS: dict[str, tuple[str, Measure]] = {
-    "brier": ("minimize", _brier),
-    "log_loss": ("minimize", _log_loss),
-    "accuracy": ("maximize", _accuracy),
-    "balanced_accuracy": ("maximize", _balanced_accuracy),
-    "f1_macro": ("maximize", _f1_macro),
-    "roc_auc": ("maximize", _roc_auc),
-    "average_precision": ("maximize", _average_precision),
-}

@@ -14,11 +14,9 @@ if TYPE_CHECKING:
 class CrossEntropy:
     """For classes. The label -1 marks a padding row."""
 
-    padding = -1.0
-
     @staticmethod
-    def is_real(y: Tensor) -> Tensor:
-        return y >= 0
+    def is_padding(y: Tensor) -> Tensor:
+        return y == -1
 
     @staticmethod
     def truth(y: Tensor, outputs: Tensor) -> Tensor:
@@ -42,11 +40,9 @@ class CrossEntropy:
 class SquaredError:
     """For a standardised quantity. The label NaN marks a padding row."""
 
-    padding = float("nan")
-
     @staticmethod
-    def is_real(y: Tensor) -> Tensor:
-        return ~y.isnan()
+    def is_padding(y: Tensor) -> Tensor:
+        return y.isnan()
 
     @staticmethod
     def truth(y: Tensor, outputs: Tensor) -> Tensor:

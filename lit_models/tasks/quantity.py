@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lit_models.tasks.losses import Loss, SquaredError
-from lit_models.tasks.scoring import Measure, Scoring, choose
+from lit_models.tasks.scoring import Scoring
 
 COVERAGE = 0.9  # of the prediction interval
 _MOST_STRATA, _STRATUM_ROWS = 10, 20  # a stratum must have rows for the test and for five folds
@@ -80,28 +80,23 @@ class Quantity:
 
         return float(r2_score(np.asarray(y).ravel(), predictions))
 
-    def scoring(self, wanted: Any) -> Scoring:
+    def scorings(self) -> dict[str, Scoring]:
         def rmse(y: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:
             return self.scale * math.sqrt(weights @ (outputs[:, 0] - y) ** 2)
 
         def mae(y: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:
             return self.scale * weights @ np.abs(outputs[:, 0] - y)
 
-        known: dict[str, tuple[str, Measure]] = {
-            "rmse": ("minimize", rmse),
-            "mae": ("minimize", mae),
-            "r2": ("maximize", _r2),
+        return {
+            "rmse": Scoring("minimize", rmse),
+            "mae": Scoring("minimize", mae),
+            "r2": Scoring("maximize", _r2),
         }
-        return choose(wanted, known, "a quantity")
 
     def labels(self, targets: np.ndarray) -> np.ndarray:
         return self.center + self.scale * targets
 
-    def scored(self, outputs: np.ndarray) -> np.ndarray:
-        """What a user's metric is given."""
-        return self.predictions(outputs)
-
-    def with_residuals(self, targets: np.ndarray, outputs: np.ndarray, weights: Any) -> Quantity:
+    def with_interval(self, targets: np.ndarray, outputs: np.ndarray, weights: Any) -> Quantity:
         """With the interval that held-out `outputs` call for.
 
         This is conformal prediction with locally weighted residuals (Lei et al. 2018, section 5.2).

@@ -5,15 +5,25 @@ import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from lit_models.model import Network
+from lit_models.tasks import Quantity, Task
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Params
 from lit_models.tuning.workers import Workers
 
 _HURRY = 1.25  # with more work than this for the time, the candidates are not compared
+_DIVERGED = "Every network diverged. Lower the range of the learning rate."
+_RUNNERS_UP = 3  # that are tried if all the picks diverge on the full table
+
+
+class Ensemble(NamedTuple):
+    networks: list[Network]
+    positions: list[Params]  # of each network
+    task: Task  # a quantity now has its interval
 
 
 @dataclass
@@ -28,24 +38,24 @@ class FinalTraining:
         """The seconds that `train` would take if it were given `seconds`."""
         candidates = self._candidates(ranking)
         finals = [Fit(params, None) for params in (candidates * self.size)[: self.size]]
-        needed = self.workers.estimate(self._auditions(candidates) + finals)
+        needed = self.workers.estimate(self._validation_fits(candidates) + finals)
         return needed if needed <= _HURRY * seconds else self.workers.estimate(finals)
 
-    def train(
-        self, ranking: Sequence[Params], seconds: float
-    ) -> tuple[list[Network], list[Params]]:
-        """The networks, and the position of each. In a hurry, they are fewer."""
-        deadline, needed = time.monotonic() + seconds, self.estimate(ranking)
-        if needed > _HURRY * seconds or seconds < 1:
+    def train(self, ranking: Sequence[Params], seconds: float) -> Ensemble:
+        """In a hurry, the networks are fewer."""
+        deadline, task = time.monotonic() + seconds, self.workers.problem.task
+        hurried = self.estimate(ranking) > _HURRY * seconds or seconds < 1
+        candidates = list(ranking[:1]) if hurried else self._candidates(ranking)
+        picks, held_out = self._pick(candidates, seconds / 2)
+        if isinstance(task, Quantity):
+            task = self._with_interval(task, held_out, ranking, deadline)
+        if hurried:
             each = self.workers.estimate([Fit(ranking[0], None)]) or math.inf
-            lanes = self.workers.count
-            picks = list(ranking[: min(self.size, max(1, int(seconds / each / lanes)) * lanes)])
-        else:
-            picks = self._pick(self._candidates(ranking), seconds / 2)
+            lanes, left = self.workers.count, deadline - time.monotonic()
+            picks = list(ranking[: min(self.size, max(1, int(left / each / lanes)) * lanes)])
         if len(picks) > 1:
-            picks = [self._eased(params) for params in picks]
-        # Should all of them diverge on the full table, the runners-up get their turn.
-        for positions in (picks, *([params] for params in ranking[1:4])):
+            picks = [self._less_regularised(params) for params in picks]
+        for positions in (picks, *([params] for params in ranking[1 : 1 + _RUNNERS_UP])):
             fits = [Fit(params, None, repeat=i) for i, params in enumerate(positions)]
             outcomes = self.workers.run(fits, keep=True, seconds=deadline - time.monotonic())
             if sound := [
@@ -55,12 +65,23 @@ class FinalTraining:
                 scaling = self.workers.family.scaling
                 scalers = {scaling(params): network.scaler for network, params in sound}
                 networks = [replace(n, scaler=scalers[scaling(params)]) for n, params in sound]
-                return networks, [params for _, params in sound]
-        raise ValueError("Every network diverged. Lower the range of the learning rate.")
+                return Ensemble(networks, [params for _, params in sound], task)
+        raise ValueError(_DIVERGED)
 
-    def _eased(self, params: Params) -> Params:
-        eased = self.workers.family.less_regularised(self.workers.problem, params)
-        return params | {name: value for name, value in eased.items() if name not in self.chosen}
+    def _with_interval(
+        self, task: Quantity, held_out: np.ndarray, ranking: Sequence[Params], deadline: float
+    ) -> Quantity:
+        runners_up = list(ranking[1 : 1 + _RUNNERS_UP])
+        while not np.isfinite(held_out).all():
+            if not runners_up:
+                raise ValueError(_DIVERGED)
+            _, held_out = self._pick([runners_up.pop(0)], (deadline - time.monotonic()) / 2)
+        fitness = Fitness(self.workers.problem, task.default_scoring)
+        return task.with_interval(fitness.y, held_out, fitness.weights)
+
+    def _less_regularised(self, params: Params) -> Params:
+        changes = self.workers.family.less_regularised(self.workers.problem, params)
+        return params | {name: value for name, value in changes.items() if name not in self.chosen}
 
     def _candidates(self, ranking: Sequence[Params]) -> list[Params]:
         """The best positions, no more than a third of them with one scaling if there are others."""
@@ -74,19 +95,28 @@ class FinalTraining:
             seen[scaling(params)] += 1
         return [ranking[i] for i in np.argsort(rounds, kind="stable")[: self.size]]
 
-    def _auditions(self, candidates: Sequence[Params]) -> list[Fit]:
+    def _validation_fits(self, candidates: Sequence[Params]) -> list[Fit]:
+        """Those that choose among the candidates, and give a quantity's residuals."""
+        problem = self.workers.problem
+        if len(candidates) == 1 and not isinstance(problem.task, Quantity):
+            return []
         # Fresh initial weights: a position that won by luck does not win twice.
-        folds = range(len(self.workers.problem.folds)) if len(candidates) > 1 else []
+        folds = range(len(problem.folds))
         return [Fit(p, fold, repeat=1 + i) for i, p in enumerate(candidates) for fold in folds]
 
-    def _pick(self, candidates: Sequence[Params], seconds: float) -> list[Params]:
-        if len(candidates) == 1:
-            return list(candidates) * self.size
-        outcomes = self.workers.run(self._auditions(candidates), seconds=seconds)
-        held = np.concatenate([outcome.predictions for outcome in outcomes])
-        predictions = np.split(held, len(candidates))
-        brier = Fitness(self.workers.problem, "brier")
-        return [candidates[i] for i in greedy(predictions, brier, self.size)]
+    def _pick(
+        self, candidates: Sequence[Params], seconds: float
+    ) -> tuple[list[Params], np.ndarray]:
+        """The final networks' positions, and their mean prediction for the held-out rows."""
+        problem, fits = self.workers.problem, self._validation_fits(candidates)
+        if not fits:
+            return list(candidates) * self.size, np.empty(0)
+        outcomes = self.workers.run(fits, seconds=seconds)
+        held_out = np.concatenate([outcome.predictions for outcome in outcomes])
+        predictions = np.split(held_out, len(candidates))
+        picks = greedy(predictions, Fitness(problem, problem.task.default_scoring), self.size)
+        mean = np.array(predictions, np.float64)[picks].mean(axis=0)
+        return [candidates[i] for i in picks], mean
 
 
 def greedy(predictions: Sequence[np.ndarray], loss: Fitness, size: int) -> list[int]:

@@ -1,8 +1,9 @@
 """What a search works on: the training rows with their folds, and a family of models."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,10 +12,12 @@ from optuna.distributions import BaseDistribution
 from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.scaling import Scaler
 from lit_models.model import Dense
-from lit_models.tasks import Task
+from lit_models.tasks import Classes, Task
+from lit_models.training.clock import Clock
 
 Params = dict[str, Any]
 Space = dict[str, BaseDistribution]
+_BLOCK_CELLS = 1 << 20
 
 
 class Fit(NamedTuple):
@@ -32,6 +35,8 @@ class Scaled(NamedTuple):
     scaler: Scaler
     x: np.ndarray
     y: np.ndarray
+    weights: np.ndarray | None
+    rows: np.ndarray  # those of the problem that `x` holds
     held: np.ndarray
 
 
@@ -45,10 +50,20 @@ class Problem:
     folds: list[Split]
     seed: int
     pca: int | None = None
+    weights: np.ndarray | None = None  # of each row
     _scaled: dict[tuple[int | None, str], Scaled] = field(init=False, default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self.n_classes = self.task.outputs
+    @property
+    def n_classes(self) -> int | None:
+        return self.task.outputs if isinstance(self.task, Classes) else None
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """The held-out rows of all the folds, end to end."""
+        return np.concatenate([held for _, held in self.folds])
+
+    def row_weights(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
 
     def size(self, fold: int | None) -> int:
         """The number of training rows; every fold counts as large as the largest."""
@@ -60,19 +75,38 @@ class Problem:
 
     def scaled(self, fold: int | None, scaling: str) -> Scaled:
         if (fold, scaling) not in self._scaled:
-            train, held = (slice(None), slice(0)) if fold is None else self.folds[fold]
+            everything = np.arange(len(self.y)), np.arange(0)
+            train, held = everything if fold is None else self.folds[fold]
+            train = train[np.argsort(self._keys[train], kind="stable")]
             rows, y = self.matrix[train], self.y[train]
             scaler = Scaler.fit(rows, self.measurements, scaling, self.pca, y)
+            weights = None if self.weights is None else self.weights[train]
             self._scaled[fold, scaling] = Scaled(
-                scaler, scaler.transform(rows), y, scaler.transform(self.matrix[held])
+                scaler,
+                scaler.transform(rows),
+                y,
+                weights,
+                train,
+                scaler.transform(self.matrix[held]),
             )
         return self._scaled[fold, scaling]
 
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        """An order of the rows by their content. With it, a row given twice, wherever it stands,
+        trains the very same network as a weight of 2."""
+        direction = np.random.default_rng(0).normal(size=self.matrix.shape[1])
+        blocks = np.array_split(self.matrix, 1 + self.matrix.size // _BLOCK_CELLS)
+        return np.concatenate([np.nan_to_num(block) @ direction for block in blocks]) + self.y
+
     def fingerprint(self) -> dict[str, Any]:
         """What a study must find unchanged to be continued."""
+        data = [self.matrix, self.y if self.n_classes else self.task.labels(self.y)]
+        if self.weights is not None:
+            data.append(self.weights)
         return {
             "seed": self.seed,
-            "data": _digest(self.matrix, self.y),
+            "data": _digest(*data),
             "folds": folds_digest(self.folds),
             "pca": self.pca,
         }
@@ -93,8 +127,10 @@ def _digest(*arrays: np.ndarray) -> str:
 
 
 class Family(Protocol):
-    """A kind of model that can be tuned. Implementations are frozen dataclasses, whose fields
-    are the settings that a study remembers."""
+    """A kind of model that can be tuned."""
+
+    def settings(self) -> dict[str, Any]:
+        """What a study must find unchanged to be continued."""
 
     def space(self, problem: Problem) -> Space:
         """The default ranges, which may follow the data's size."""
@@ -114,7 +150,6 @@ class Family(Protocol):
         """Positions in `fits`, grouped to train together. Depends on nothing but its arguments."""
 
     def train(
-        self, problem: Problem, fits: Sequence[Fit], device: str, clock: Callable[[], float]
+        self, problem: Problem, fits: Sequence[Fit], device: str, clock: Clock
     ) -> list[list[Dense]]:
-        """Train one pack. `clock` tells the share of the time allowed that is gone, and raises
-        when the work is called off."""
+        """Train one pack."""

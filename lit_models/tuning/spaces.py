@@ -12,7 +12,25 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from lit_models.tuning.problem import Params, Space
+from lit_models.data.scaling import Scaler
+from lit_models.tuning.problem import Params, Problem, Space
+
+_WHITENED_COLUMNS, _ROWS_PER_COLUMN = 500, 3  # with fewer rows, a covariance is mostly noise
+_STEPPED_CELLS = 150_000_000  # each worker holds the scaled table
+
+
+def useful_scalings(problem: Problem) -> list[str]:
+    """Those that a table of this shape can afford, and may gain from."""
+    rows, columns = problem.matrix.shape
+    scalings = ["standard"]
+    if problem.measurements:
+        scalings.append("quantile")
+    if 1 < columns <= min(_WHITENED_COLUMNS, rows / _ROWS_PER_COLUMN):
+        scalings.append("whiten")
+    stepped = Scaler.width(columns, problem.measurements, "steps")
+    if problem.measurements and rows * stepped <= _STEPPED_CELLS:
+        scalings.append("steps")
+    return scalings
 
 
 def override(space: Space, changes: Mapping[str, Any], extra: Collection[str]) -> Space:

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Collection, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import optuna
@@ -16,9 +16,8 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 from tqdm import tqdm
 
-from lit_models.model import Network
 from lit_models.tuning import spaces
-from lit_models.tuning.ensemble import FinalTraining
+from lit_models.tuning.ensemble import Ensemble, FinalTraining
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.ledger import Ledger
 from lit_models.tuning.problem import Family, Params, Problem, Space
@@ -58,8 +57,7 @@ class Tuning:
 
     study: optuna.Study = field(init=False)
     ranking: list[Params] = field(init=False, default_factory=list)
-    networks: list[Network] = field(init=False, default_factory=list)
-    positions: list[Params] = field(init=False, default_factory=list)
+    result: Ensemble | None = field(init=False, default=None)
     n_fits: int = field(init=False, default=0)
     search_seconds: float = field(init=False, default=0.0)
 
@@ -140,7 +138,7 @@ class Tuning:
 
     def _finish(self, workers: Workers, size: int, seconds: float) -> None:
         finish = FinalTraining(workers, size, self.chosen)
-        self.networks, self.positions = finish.train(self.ranking, seconds)
+        self.result = finish.train(self.ranking, seconds)
 
     def _sampler(self, total: float, size: int) -> BaseSampler:
         if isinstance(self.sampler, BaseSampler):
@@ -154,8 +152,7 @@ class Tuning:
         """Everything that decides a trial's score or its place in the swarm."""
         return {
             **problem.fingerprint(),
-            "model": type(self.family).__name__,
-            **asdict(self.family),  # type: ignore[call-overload]
+            **self.family.settings(),
             "space": {name: distribution_to_json(d) for name, d in self.space.items()},
             "scoring": self.fitness.scoring,
             "cost_penalty": self.cost_penalty,

@@ -3,18 +3,20 @@
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
 from lit_models.data.plan import VALIDATION_SHARE, Split, SplitPlan
+from lit_models.tasks import TASKS
 
 SEARCH_ROWS, SCORED_ROWS = 50_000, 20_000  # the most that a trial trains and is scored on
 _CLASS_ROWS = 200  # what a sample keeps of each class, however rare
 
 
-def choose_folds(
-    matrix: np.ndarray, y: np.ndarray, cv: Any, plan: SplitPlan, seed: int, groups: Any = None
-) -> tuple[list[Split], str]:
-    """The folds, and words that describe them. A splitter is used as it is, with `groups`."""
+def is_splitter(cv: Any) -> bool:
+    return not (cv is None or isinstance(cv, str | int | float | np.number))
+
+
+def choose_folds(y: np.ndarray, cv: Any, plan: SplitPlan, seed: int) -> tuple[list[Split], str]:
+    """The folds, and words that describe them. `cv` is None, a count or a share."""
     count = isinstance(cv, int | np.integer)
     share = isinstance(cv, float | np.floating)
     if isinstance(cv, str) or (count and cv < 1) or (share and not 0 < cv < 1):
@@ -22,10 +24,6 @@ def choose_folds(
     plan = plan.for_validation(y)
     if cv is None:
         folds = plan.validation(y, seed)
-    elif not (count or share):
-        given = check_cv(cv).split(matrix, y, groups)
-        rows = np.arange(len(y))
-        return [(rows[train], rows[held]) for train, held in given], "the folds given"
     elif cv > 1:
         folds = plan.folds(y, int(cv), seed)
     else:
@@ -38,7 +36,11 @@ def choose_folds(
             )
         return [(np.arange(len(y)),) * 2], "the training rows, as too few differ to hold any out"
     rng = np.random.default_rng(seed)
-    sampled = [(_sample(t, y, SEARCH_ROWS, rng), _sample(h, y, SCORED_ROWS, rng)) for t, h in folds]
+    strata = TASKS[plan.task].strata(y)
+    sampled = [
+        (_sample(train, strata, SEARCH_ROWS, rng), _sample(held, strata, SCORED_ROWS, rng))
+        for train, held in folds
+    ]
     train, held = sampled[0]
     what = f"{len(folds)} folds" if len(folds) > 1 else f"{len(held):,} validation rows"
     if len(train) < len(folds[0][0]):

@@ -6,14 +6,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from lit_models import PSOSDAEClassifier, SDAEClassifier
+from lit_models import PSOSDAEClassifier, PSOSDAERegressor, SDAEClassifier, SDAERegressor
 from lit_models.data.scaling import Scaler
 
 pytestmark = pytest.mark.usefixtures("short_training")
 TINY = {"n_trials": 2, "cv": 2, "ensemble": 1, "n_jobs": 1, "random_state": 0}
 
 
-@parametrize_with_checks([SDAEClassifier(), PSOSDAEClassifier(**TINY)])
+@parametrize_with_checks(
+    [SDAEClassifier(), PSOSDAEClassifier(**TINY), SDAERegressor(), PSOSDAERegressor(**TINY)]
+)
 def test_the_scikit_learn_contract(estimator, check):
     check(estimator)
 

@@ -13,7 +13,9 @@ from sklearn.metrics import f1_score, log_loss
 from torch.utils.data import DataLoader, TensorDataset
 
 from lit_models import SDAE, TabularDataModule
-from lit_models.sdae.pack import train_pack
+from lit_models.sdae.feed import Rows
+from lit_models.sdae.fitting import Schedule, fit_in_bursts
+from lit_models.training.clock import Clock
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pytorch_lightning")
 X, Y = load_wine(return_X_y=True)
@@ -53,19 +55,34 @@ def test_one_fit_runs_every_stage_and_logs_true_scores(accelerator, tmp_path):
     assert torch.equal(pickle.loads(pickle.dumps(model))(x), model(x))
 
 
-def test_a_users_trainer_gives_the_same_weights_as_the_packed_path():
+@pytest.mark.parametrize("classes", [3, None])
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        {},
+        {"activation": "silu", "noise_kind": "gaussian", "schedule": "cosine", "padded": True},
+        {"activation": "relu", "decoder": "sigmoid", "finetune_noise": 0.1, "weight_decay": 0.3},
+        {"decoder": "sigmoid", "reconstruction": "bce", "sparsity": 0.0},
+    ],
+)
+def test_autograd_in_a_users_trainer_gives_the_same_weights_as_the_search(recipe, classes):
     options = {"lr": [0.01, 0.02], "noise": [0.2, 0.0], "sparsity": 0.01, "dropout": [0, 0.3]}
-    model = SDAE(13, 3, [(8, 3), (4, 6)], pretrain_epochs=4, softmax_epochs=4, **options).double()
-    twin, rows = copy.deepcopy(model.net), [(x[:170], y[:170]), (x[20:], y[20:])]
-    train_pack(twin, [(a.numpy(), b.numpy()) for a, b in rows], steps=[4] * 4, batch_size=170)
+    options |= {"pretrain_epochs": 4, "softmax_epochs": 4, "mixup": 0.2, **recipe}
+    model = SDAE(13, classes, [(8, 3), (4, 6)], **options).double()
+    table = x.sigmoid().double(), y if classes else x[:, 0].double(), x[:, 1].abs().double()
+    twin, rows = copy.deepcopy(model), [[t[part] for t in table] for part in np.s_[:170, 20:]]
+    tables = [Rows(*(t.numpy() for t in own)) for own in rows]
+    fit_in_bursts(twin, tables, Schedule([4] * 4, 170), "cpu", Clock())
     pad = torch.nn.utils.rnn.pad_sequence
-    batch = pad([a for a, _ in rows], True), pad([b for _, b in rows], True, -1)
+    fills = 0, -1 if classes else np.nan, 1
+    batch = [pad(list(t), True, fill) for *t, fill in zip(*rows, fills, strict=True)]
     run = trainer(16, precision="64-true", limit_val_batches=0)
     run.fit(model, loader(*batch))
-    torch.testing.assert_close(model.net.state_dict(), twin.state_dict())
-    assert model(x).shape == (2, 178, 3)
+    torch.testing.assert_close(model.state_dict(), twin.state_dict())
+    assert model(x).shape == (2, 178, classes or 1)
     assert not model.encode(x)[0, :, 3:].any()
-    assert "test_accuracy/1" in run.test(model, loader(*batch), verbose=False)[0]
+    logged = run.test(model, loader(*batch), verbose=False)[0]
+    assert ("test_accuracy/1" if classes else "test_rmse/1") in logged
 
 
 @pytest.mark.parametrize("epoch", [0, 2, 3, 6, 9])

@@ -1,5 +1,7 @@
 """Packs against the same networks trained one by one with torch.nn, autograd and torch.optim."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -10,11 +12,12 @@ from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from lit_models import training
-from lit_models.sdae import pack
+from lit_models import SDAE, training
+from lit_models.sdae import fitting, stages
 from lit_models.sdae.draws import Noise
-from lit_models.sdae.network import PackedSDAE, aligned
+from lit_models.sdae.feed import Rows
 from lit_models.sdae.settings import Member, Recipe
+from lit_models.training.clock import Clock
 
 FUNCTIONS = {"sigmoid": torch.sigmoid, "relu": torch.relu, "silu": functional.silu}
 
@@ -23,6 +26,17 @@ def table(rows, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.random((rows, 6))
     return x, (x[:, 0] + x[:, 1] > 1).astype(np.int64) + (x[:, 2] > 0.7)
+
+
+def pack_of(members, recipe, classes=3, padded=False):
+    lists = {name: [getattr(member, name) for member in members] for name in vars(members[0])}
+    shared = vars(recipe) | {"noise_seed": recipe.seed}
+    return SDAE(6, classes, **shared | lists, padded=padded)
+
+
+def train(pack, tables, steps, batch_size, device="cpu", clock=None):
+    schedule = fitting.Schedule(steps, batch_size)
+    fitting.fit_in_bursts(pack, [Rows(*t) for t in tables], schedule, device, clock or Clock())
 
 
 def linear(layer, m):
@@ -47,9 +61,9 @@ def train_alone(net, m, rows, steps, batch_size):
         noise = Noise(recipe.seed, stage << 16 | use, normal=normal)(step, columns)
         return noise[0, 1:, : len(like)].T
 
-    def loss(stage, step, x, y):
-        target = functional.one_hot(y, 3).to(x)
-        own = torch.ones(len(y)) if weight is None else weight[y]
+    def loss(stage, step, x, y, given):
+        target = y[:, None] if net.n_classes is None else functional.one_hot(y, 3).to(x)
+        own = given if weight is None else given * weight[y]
         if stage > depth:
             partner = (torch.arange(len(y)) - 1 - step * 7919 % (batch_size - 1)) % batch_size
             part = Noise(recipe.seed, stage << 16 | depth + 1, normal=False)(
@@ -69,9 +83,9 @@ def train_alone(net, m, rows, steps, batch_size):
             for encoder in encoders[:stage]:
                 x = act(encoder(x)).detach()
         if stage >= depth:
-            return (
-                own * functional.cross_entropy(head(x), target, reduction="none")
-            ).sum() / own.sum()
+            if net.n_classes is None:
+                return own @ (head(x) - target)[:, 0] ** 2 / 2 / own.sum()
+            return own @ functional.cross_entropy(head(x), target, reduction="none") / own.sum()
         if recipe.noise_kind == "mask":
             z = encoders[stage](x * (draws(stage, 0, step, x, False) >= member.noise))
         else:
@@ -82,11 +96,14 @@ def train_alone(net, m, rows, steps, batch_size):
             error = functional.binary_cross_entropy if recipe.reconstruction == "bce" else error
         target = torch.distributions.Bernoulli(z.new_tensor(recipe.sparsity_target))
         kl = torch.distributions.kl_divergence(
-            target, torch.distributions.Bernoulli(z.sigmoid().mean(0))
+            target, torch.distributions.Bernoulli(given @ z.sigmoid() / given.sum())
         )
-        return error(out, x) + member.sparsity * kl.sum()
+        return (
+            given @ error(out, x, reduction="none").mean(1) / given.sum()
+            + member.sparsity * kl.sum()
+        )
 
-    x, y = map(torch.from_numpy, rows)
+    x, y, given = map(torch.from_numpy, [*rows, np.ones(len(rows[1]))][:3])
     for stage, modules in enumerate(
         [*zip(encoders, decoders, strict=True), [head], [*encoders, head]]
     ):
@@ -103,15 +120,16 @@ def train_alone(net, m, rows, steps, batch_size):
             for group in adam.param_groups:
                 group["lr"] = member.lr * recipe.rate(step / steps[stage])
             adam.zero_grad()
-            loss(stage, step, x[batch], y[batch]).backward()
+            loss(stage, step, x[batch], y[batch], given[batch]).backward()
             adam.step()
     return [*encoders, head]
 
 
-def check(members, recipe, tables, steps, batch_size, device="cpu"):
-    net = PackedSDAE(6, 3, members, recipe, aligned).double()
+def check(members, recipe, tables, steps, batch_size, device="cpu", classes=3):
+    pack = pack_of(members, recipe, classes, padded=True).double()
+    net = pack.net
     expected = [train_alone(net, m, rows, steps, batch_size) for m, rows in enumerate(tables)]
-    pack.train_pack(net, tables, steps=steps, batch_size=batch_size, device=device)
+    train(pack, tables, steps, batch_size, device)
     for m, modules in enumerate(expected):
         for dense, module in zip(net.dense_layers(m), modules, strict=True):
             np.testing.assert_allclose(dense.weight.T, module.weight.detach(), atol=1e-7)
@@ -134,9 +152,9 @@ def test_members_end_as_if_trained_alone(device, batch_size):
     check(MEMBERS, Recipe(), TABLES, [60, 60, 260, 60], batch_size, device)
 
 
-@pytest.mark.parametrize("product", [torch.bmm, pack._numpy_product])
+@pytest.mark.parametrize("product", [torch.bmm, stages.numpy_product])
 def test_either_library_may_multiply(product, monkeypatch):
-    monkeypatch.setattr(pack, "_product_for", lambda device: product)
+    monkeypatch.setattr(stages, "product_for", lambda device: product)
     check(MEMBERS, Recipe(activation="silu"), TABLES, [3, 3, 3, 3], 30)
 
 
@@ -166,22 +184,30 @@ def test_every_recipe_matches_autograd(widths, activation, noise, output, schedu
     check(members, recipe, TABLES[:2], [3] * (len(widths) + 2), size)
 
 
-def test_a_diverging_member_harms_no_other():
-    def train(lr):
-        members = [Member(hidden_sizes=(9, 4), lr=lr), *MEMBERS[1:]]
-        net = PackedSDAE(6, 3, members, Recipe(activation="silu"))
-        pack.train_pack(net, TABLES, steps=[20] * 4, batch_size=30)
-        return net.layers[0].weight.detach()
+@pytest.mark.parametrize("classes", [3, None])
+@pytest.mark.parametrize("batch_size", [30, 8])
+def test_weighted_rows_and_quantities_match_autograd(classes, batch_size):
+    tables = [(x, y if classes else x[:, 0] * x[:, 1], x[:, 5] + 0.1) for x, y in TABLES]
+    check(MEMBERS, Recipe(activation="silu"), tables, [4] * 4, batch_size, classes=classes)
 
-    wild, tame = train(1e30), train(0.01)
+
+def test_a_diverging_member_harms_no_other():
+    def trained(lr):
+        members = [Member(hidden_sizes=(9, 4), lr=lr), *MEMBERS[1:]]
+        pack = pack_of(members, Recipe(activation="silu"))
+        train(pack, TABLES, [20] * 4, 30)
+        return pack.net.layers[0].weight.detach()
+
+    wild, tame = trained(1e30), trained(0.01)
     assert not wild[0].isfinite().all()
     assert torch.equal(wild[1:], tame[1:])
 
 
 def test_a_hurried_training_passes_through_every_stage():
-    net, fresh = (PackedSDAE(6, 3, MEMBERS, Recipe()) for _ in range(2))
-    pack.train_pack(net, TABLES, steps=[10**6] * 4, batch_size=30, clock=lambda: 2.0)
-    assert not any(map(torch.equal, net.parameters(), fresh.parameters()))
+    pack, fresh, clock = pack_of(MEMBERS, Recipe()), pack_of(MEMBERS, Recipe()), Clock(0)
+    train(pack, TABLES, [10**6] * 4, 30, clock=clock)
+    assert clock.hurried
+    assert not any(map(torch.equal, pack.parameters(), fresh.parameters()))
 
 
 class OnlyOnTheDevice(TorchDispatchMode):
@@ -201,13 +227,17 @@ class OnlyOnTheDevice(TorchDispatchMode):
 def test_no_tensor_is_made_on_the_wrong_device(recipe, batch_size, monkeypatch):
     watch = OnlyOnTheDevice()
 
-    def fit(module, plan, device):
-        module.to("meta").configure_optimizers()
+    def fit(module, loader, device, max_epochs):
+        optimizers = [module.to("meta").configure_optimizers()]
+        module.trainer = SimpleNamespace(optimizers=optimizers, callbacks=[])
+        module.configure_callbacks()
         with watch:
-            module.on_train_start()
-            for index, batch in enumerate(plan):
-                module.training_step(batch, index)
+            for epoch in range(max_epochs):
+                loader.set_epoch(epoch)
+                module.progress.stage = epoch
+                for burst in loader:
+                    module.training_step(burst)
 
     monkeypatch.setattr(training, "fit", fit)
-    pack.train_pack(PackedSDAE(6, 3, MEMBERS, recipe), TABLES, steps=[2] * 4, batch_size=batch_size)
+    train(pack_of(MEMBERS, recipe), TABLES, [2] * 4, batch_size)
     assert watch.calls > 100

@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from sklearn import metrics
-from sklearn.model_selection import KFold
 
 from lit_models.data.plan import SplitPlan
-from lit_models.sdae.family import DefaultSDAE, ReferenceSDAE
+from lit_models.sdae.recipes import DefaultSDAE, ReferenceSDAE
 from lit_models.tasks import Classes
 from lit_models.tuning import spaces, validation
 from lit_models.tuning.ensemble import greedy
@@ -34,7 +33,7 @@ def problem(rows=60, columns=4, cv=3, seed=0):
         Classes(np.arange(3)),
         columns,
         plan,
-        validation.choose_folds(x, y, cv, plan, seed)[0],
+        validation.choose_folds(y, cv, plan, seed)[0],
         seed,
     )
 
@@ -49,6 +48,8 @@ def test_fitness_agrees_with_scikit_learn(seed):
         "balanced_accuracy": metrics.balanced_accuracy_score(y, p.argmax(1)),
         "f1_macro": metrics.f1_score(y, p.argmax(1), average="macro"),
         "log_loss": metrics.log_loss(y, p),
+        "roc_auc": metrics.roc_auc_score(y, p, multi_class="ovr"),
+        "average_precision": metrics.average_precision_score(y, p),
         "brier": metrics.brier_score_loss(y, p, sample_weight=np.bincount(y)[y] ** -0.5),
     }
     assert {name: Fitness(own, name)(held) for name in expected} == pytest.approx(expected)
@@ -93,16 +94,13 @@ def test_larger_tables_get_fewer_folds(rows, folds):
 def test_a_sample_of_a_large_table_keeps_rare_classes(monkeypatch):
     monkeypatch.setattr(validation, "SEARCH_ROWS", 1000)
     y = (np.arange(20_000) < 10).astype(int)
-    [(train, held)], note = validation.choose_folds(
-        np.arange(2e4)[:, None], y, None, SplitPlan.given(len(y)), 0
-    )
+    [(train, held)], note = validation.choose_folds(y, None, SplitPlan.given(len(y)), 0)
     assert len(train) < 1200
     assert (y[train].sum(), y[held].sum()) == (8, 2)
     assert "a sample of" in note
 
 
-def test_a_splitter_is_taken_as_given():
-    assert [held.tolist() for _, held in problem(6, cv=KFold(2)).folds] == [[0, 1, 2], [3, 4, 5]]
+def test_a_wrong_cv_is_named():
     with pytest.raises(ValueError, match="cv must be"):
         problem(cv=2.5)
 

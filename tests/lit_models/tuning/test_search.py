@@ -171,15 +171,15 @@ def test_even_no_time_gives_a_model():
 
 
 def test_a_pack_that_does_not_fit_in_memory_is_split(monkeypatch):
-    whole, train, sizes = search(n_trials=4).fit(X, Y), sdae.train_pack, []
+    whole, train, sizes = search(n_trials=4).fit(X, Y), sdae.train_networks, []
 
-    def cramped(net, tables, **options):
-        if len(tables) > 2:
+    def cramped(kind, classes, members, *arguments, **options):
+        if len(members) > 2:
             raise torch.OutOfMemoryError
-        sizes.append(len(tables))
-        train(net, tables, **options)
+        sizes.append(len(members))
+        return train(kind, classes, members, *arguments, **options)
 
-    monkeypatch.setattr(sdae, "train_pack", cramped)
+    monkeypatch.setattr(sdae, "train_networks", cramped)
     values = [t.value for t in search(n_trials=4).fit(X, Y).study_.trials]
     assert values == pytest.approx([t.value for t in whole.study_.trials], abs=1e-4)
     monkeypatch.setattr(sdae, "_free_bytes", lambda device: 0)

@@ -1,0 +1,131 @@
+"""The scikit-learn estimators that tune an SDAE."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from lit_models.data.schema import Schema
+from lit_models.estimators.base import NetworkClassifier, NetworkRegressor
+from lit_models.estimators.sdae import checked_module, class_weights
+from lit_models.estimators.search import SearchEstimator
+from lit_models.sdae.family import SDAEFamily, own_arguments
+from lit_models.sdae.module import SDAE
+from lit_models.sdae.recipes import DefaultSDAE, QuantitySDAE, ReferenceSDAE
+from lit_models.sdae.settings import Member
+from lit_models.tuning.problem import Fit, Problem
+
+_MOST_PRETRAINING = 100
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _TunedSDAE(SearchEstimator):
+    recipe: str = "default"
+    pretraining: float | None = None
+    module: type[SDAE] | None = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        times: Any = None,
+        schema: Schema | None = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Search, then train the final model on all the rows.
+
+        The folds follow the split plan, which is found from the rows. Rows of one of `groups` stay
+        on one side of each fold. With `times`, each fold is scored on later rows than it trains
+        on. `sample_weight` counts in training and in the trials' scores. After Ctrl-C the
+        estimator holds the best model so far.
+
+        A run gives its whole plan as `groups`, and the `schema` that it fitted on these rows.
+        """
+        return self._search(X, y, groups, times, schema, sample_weight)
+
+    def _extra_names(self) -> list[str]:
+        settings = [n for n in Member.__dataclass_fields__ if n not in ("hidden_sizes", "seed")]
+        return ["scaling", "n3", "n4", "n5", *settings, *own_arguments(checked_module(self.module))]
+
+    def _defaults(self) -> dict[str, Any]:
+        if self.recipe not in ("default", "reference"):
+            raise ValueError(f"recipe must be 'default' or 'reference', got {self.recipe!r}.")
+        if self.recipe == "default":
+            return super()._defaults()
+        protocol = {"n_trials": 400, "n_particles": 20, "cv": 5, "ensemble": 1}
+        return super()._defaults() | protocol | {"warm": False, "drop_early": False}
+
+    def _recipe(self, default: type[SDAEFamily], **settings: Any) -> SDAEFamily:
+        if self.pretraining is not None:
+            if not 0 <= self.pretraining <= _MOST_PRETRAINING:
+                raise ValueError(
+                    f"pretraining must be between 0 and {_MOST_PRETRAINING}, "
+                    f"got {self.pretraining!r}."
+                )
+            settings["pretraining"] = float(self.pretraining)
+        kind = ReferenceSDAE if self.recipe == "reference" else default
+        return kind(module=checked_module(self.module), **settings)
+
+    def _notes(self, problem: Problem, family: SDAEFamily) -> list[str]:
+        size = family.schedule(problem, Fit(family.start(problem), 0)).batch_size
+        return [f"Networks train on mini-batches of {size} rows."] if size < problem.size(0) else []
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
+    """An SDAE tuned by a particle swarm. Whatever is None follows the data's size.
+
+    Args:
+        n_trials: The positions to try, those already in `storage` included.
+        timeout: Seconds for the whole `fit`. Without `n_trials`, the search uses them up.
+        scoring: "brier" (the default), "log_loss", "accuracy", "balanced_accuracy", "f1_macro",
+            "roc_auc", "average_precision", or a scikit-learn scorer.
+        cv: A number of folds, the share of the rows in one validation split, or a splitter.
+        space: Changes to the ranges: `(low, high)`, a list of choices, a value, or None to leave
+            a parameter out.
+        ensemble: The number of final networks. 1 keeps the best position's network alone.
+        recipe: "default", or "reference" for the textbook network, ranges and search.
+        class_weight: "auto" lifts rare classes as far as `scoring` calls for. Or "balanced", a
+            dict, or None.
+        pretraining: Each layer's pretraining updates, as a share of those of fine-tuning.
+        module: A subclass of `SDAE` to tune. `space` may name the arguments that it adds.
+        cost_penalty: The fitness that a doubling of the training's operations must earn.
+        pca: The number of principal components that the networks get in place of the features.
+        coarse_trials: The trials of a first search, whose best narrow the ranges of the second.
+        coarse_pca: As `pca`, for the first search alone.
+        n_particles: The trials in a generation.
+        sampler: "guided", "classic", or any Optuna sampler.
+        storage: A database URL or the path of an SQLite file. Fitting again continues its study.
+        study_name: The study's name in `storage`.
+        gpus: The CUDA devices to use; where there are fewer, those that exist.
+        n_jobs: The cores to use; by default all.
+        dask: The address of a Dask scheduler, whose workers then do the training.
+        verbose: Show the plan and a progress bar on standard error.
+
+    Attributes:
+        study_: The Optuna study, as a copy in memory.
+        best_params_: The best position.
+        ensemble_params_: The position of each final network.
+        n_fits_: The networks that the search trained.
+        search_seconds_: The time that it took.
+    """
+
+    class_weight: Any = "auto"
+
+    def _defaults(self) -> dict[str, Any]:
+        defaults = super()._defaults()
+        return defaults | {"scoring": "accuracy"} if self.recipe == "reference" else defaults
+
+    def _family(self, problem: Problem) -> SDAEFamily:
+        weights = class_weights(self.class_weight, problem, self.scoring)
+        return self._recipe(DefaultSDAE, class_weight=weights)
+
+
+class PSOSDAERegressor(NetworkRegressor, _TunedSDAE):
+    """An SDAE for a quantity, tuned by a particle swarm, with a 90% interval for each prediction.
+
+    Its parameters and attributes are those of `PSOSDAEClassifier`, less `class_weight`. `scoring`
+    is "rmse" (the default), "mae", "r2", or a scikit-learn scorer.
+    """
+
+    def _family(self, problem: Problem) -> SDAEFamily:
+        return self._recipe(QuantitySDAE)

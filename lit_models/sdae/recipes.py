@@ -1,0 +1,125 @@
+"""The networks, ranges and lengths of training that a search uses: the reference and default."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+from lit_models.sdae.family import SDAEFamily, hidden_sizes
+from lit_models.sdae.fitting import Schedule
+from lit_models.sdae.settings import Recipe
+from lit_models.tuning.problem import Fit, Params, Problem, Space
+from lit_models.tuning.spaces import useful_scalings
+
+_ROWS_SEEN = 350_000  # in the fine-tuning on a table of 4,000 rows
+_SMALL = 3_000  # rows; a larger table gets a third layer
+_WIDE = 800  # columns
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReferenceSDAE(SDAEFamily):
+    """Two sigmoid layers with masking noise, trained on the full batch for 200 epochs a stage."""
+
+    pretraining: float = 1.0
+
+    def space(self, problem: Problem) -> Space:
+        return {
+            "n1": IntDistribution(8, 50),
+            "n2": IntDistribution(4, 30),
+            "lr": FloatDistribution(0.001, 0.01),
+            "noise": FloatDistribution(0.0, 0.3),
+            "sparsity": FloatDistribution(0.0, 0.01),
+        }
+
+    def start(self, problem: Problem) -> Params:
+        return {"n1": 20, "n2": 10, "lr": 0.01, "noise": 0.3, "sparsity": 0.0}
+
+    def scaling(self, params: Params) -> str:
+        return params.get("scaling", "minmax")
+
+    def recipe(self, seed: int) -> Recipe:
+        return Recipe(class_weight=self.class_weight, seed=seed)
+
+    def schedule(self, problem: Problem, fit: Fit) -> Schedule:
+        epochs = max(1, round(200 * fit.effort))
+        layers = [round(epochs * self.pretraining)] * len(hidden_sizes(fit.params))
+        return Schedule((*layers, epochs, epochs), problem.size(fit.fold))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DefaultSDAE(SDAEFamily):
+    """SiLU layers, a cosine schedule and short pretraining. The scaling and the noise of
+    fine-tuning decide the most, so they are searched too."""
+
+    def space(self, problem: Problem) -> Space:
+        rows = len(problem.y)
+        widths = {
+            name: IntDistribution(width // 2, width * 3 // 2, step=width // 8)
+            for name, width in self._usual_widths(problem).items()
+        }
+        return {
+            "scaling": CategoricalDistribution(useful_scalings(problem)),
+            **widths,
+            "lr": FloatDistribution(0.005, 0.06, log=True),
+            "noise": FloatDistribution(0.0, 0.5),
+            "finetune_noise": FloatDistribution(0.01 if rows > _SMALL else 0.025, 1.5, log=True),
+            "dropout": FloatDistribution(0.0, 0.2 if rows > _SMALL else 0.5),
+            "weight_decay": FloatDistribution(0.003 if rows > _SMALL else 0.015, 1.0, log=True),
+            **({} if rows > _SMALL else {"mixup": FloatDistribution(0.0, 0.7)}),
+        }
+
+    def start(self, problem: Problem) -> Params:
+        # Fewer rows need more regularisation.
+        strength = min(1.0, (500 / len(problem.y)) ** 0.4)
+        return {
+            "scaling": "standard",
+            **self._usual_widths(problem),
+            "lr": 0.015,
+            "noise": 0.2,
+            "finetune_noise": round(0.4 * strength, 3),
+            "dropout": round(0.15 * strength**2, 3),
+            "weight_decay": round(0.25 * strength**2, 3),
+            "mixup": 0.3 if len(problem.y) <= _SMALL else 0.0,
+        }
+
+    def less_regularised(self, problem: Problem, params: Params) -> Params:
+        # What suits one network on a fold holds back an average of networks on more rows.
+        factor = max(0.75, (problem.size(0) / problem.size(None)) ** 0.5)
+        names = "finetune_noise", "dropout", "weight_decay", "mixup"
+        return {name: factor * params[name] for name in names if name in params}
+
+    def _usual_widths(self, problem: Problem) -> dict[str, int]:
+        widths = [128, 128, 96] if len(problem.y) > _SMALL else [96, 64]
+        # In a very wide table, the first layer would cost more than it is worth.
+        widths[0] = int(np.clip(100_000 // problem.inputs("standard") // 8 * 8, 24, widths[0]))
+        return {f"n{i + 1}": width for i, width in enumerate(widths)}
+
+    def scaling(self, params: Params) -> str:
+        return params.get("scaling", "standard")
+
+    def recipe(self, seed: int) -> Recipe:
+        return Recipe(
+            activation="silu", schedule="cosine", class_weight=self.class_weight, seed=seed
+        )
+
+    def schedule(self, problem: Problem, fit: Fit) -> Schedule:
+        rows, depth = problem.size(fit.fold), len(hidden_sizes(fit.params))
+        # A table much wider than it is long is learned in fewer steps, and each costs more.
+        need = np.clip(max(_WIDE, len(problem.y)) / problem.inputs("standard"), 0.25, 1)
+        return default_schedule(rows, depth, self.pretraining, fit.effort * float(need))
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantitySDAE(DefaultSDAE):
+    """For a quantity."""
+
+
+def default_schedule(
+    rows: int, depth: int, pretraining: float = 0.1, effort: float = 1.0
+) -> Schedule:
+    """Fine-tuning makes about 260 passes over 100 rows, 90 over 4,000 and 2.4 over a million."""
+    seen = _ROWS_SEEN * (rows / 4000) ** (0.7 if rows < 4000 else 0.35)
+    batch_size = min(rows, 128 if rows <= 8000 else 256)
+    steps = max(1, round(effort * seen / batch_size))
+    short = round(steps * pretraining)
+    return Schedule((*[short] * depth, short // 2, steps), batch_size)

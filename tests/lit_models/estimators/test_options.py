@@ -1,0 +1,146 @@
+"""Weights, scorers and a user's own module, in the estimators."""
+
+import numpy as np
+import pytest
+import torch
+from sklearn import metrics
+from sklearn.datasets import load_iris, make_classification
+from sklearn.model_selection import KFold
+from torch import nn
+
+from lit_models import (
+    SDAE,
+    PSOSDAEClassifier,
+    PSOSDAERegressor,
+    SDAEClassifier,
+    SDAERegressor,
+    load,
+)
+from lit_models.model import Dense
+
+pytestmark = pytest.mark.usefixtures("short_training")
+TINY = {"n_trials": 2, "cv": 2, "ensemble": 1, "n_jobs": 1, "random_state": 0}
+X, Y = load_iris(return_X_y=True)
+
+
+@pytest.mark.parametrize("weights", [(1, 3), (0.1, 0.3), (100, 300)])
+def test_weights_give_the_weighted_mean_and_the_weighted_shares(weights):
+    x, y = np.tile(np.linspace(0, 1, 100), 2)[:, None], np.repeat([0, 1], 100)
+    given = {"sample_weight": np.repeat(weights, 100)}
+    for regressor in (SDAERegressor(random_state=0), PSOSDAERegressor(**TINY)):
+        assert regressor.fit(x, y, **given).predict(x).mean() == pytest.approx(0.75, abs=0.05)
+    for classifier in (SDAEClassifier(random_state=0), PSOSDAEClassifier(**TINY)):
+        shares = classifier.fit(x, y, **given).predict_proba(x)
+        assert shares[:, 1].mean() == pytest.approx(0.75, abs=0.05)
+
+
+def test_rows_of_no_weight_change_nothing():
+    weights = np.random.default_rng(0).random(150) * (np.arange(150) % 5 > 0)
+    wild = np.where(weights[:, None] > 0, X, 1e6), np.where(weights > 0, Y, 7)
+    one, other = (SDAEClassifier(random_state=0).fit(*rows, weights) for rows in ((X, Y), wild))
+    np.testing.assert_array_equal(one.predict_proba(X), other.predict_proba(X))
+
+
+def test_a_row_of_weight_two_stays_on_one_side_of_each_fold():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(3, size=(200, 5)), rng.integers(2, size=200)
+    model = PSOSDAEClassifier(**TINY, scoring="accuracy")
+    assert model.fit(x, y, sample_weight=rng.integers(3, 6, 200)).study_.best_value < 0.62
+
+
+@pytest.mark.parametrize("weights", [[1.0] * 3, [-1.0] + [1.0] * 149, [np.nan] * 150, [0] * 150])
+def test_bad_weights_are_named(weights):
+    with pytest.raises(ValueError, match="sample_weight must"):
+        SDAEClassifier().fit(X, Y, sample_weight=weights)
+
+
+def values(estimator, *rows, **options):
+    return [trial.value for trial in estimator.fit(*rows, **options).study_.trials]
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision"])
+def test_our_rankings_agree_with_scikit_learns_scorers(name):
+    x, y = make_classification(200, weights=[0.8], flip_y=0.2, random_state=0)
+    options = TINY | {"cv": KFold(2)}
+    ours = values(PSOSDAEClassifier(**options, scoring=name), x, y)
+    theirs = values(PSOSDAEClassifier(**options, scoring=metrics.get_scorer(name)), x, y)
+    assert ours == pytest.approx(theirs) and 0.3 < min(ours) < 1
+
+
+def test_a_scorer_gets_the_users_rows_labels_and_weights():
+    weights, y = np.tile([0.5, 1.5], 75), 100 + X[:, 0]
+
+    def scorer(estimator, rows, labels, sample_weight):
+        np.testing.assert_allclose(labels, 100 + rows.iloc[:, 0])
+        predicted = estimator.predict(rows)
+        return -metrics.mean_absolute_error(labels, predicted, sample_weight=sample_weight)
+
+    options = TINY | {"cv": KFold(3)}
+    ours = values(PSOSDAERegressor(**options, scoring="mae"), X, y, sample_weight=weights)
+    model = PSOSDAERegressor(**options, scoring=scorer)
+    assert values(model, X, y, sample_weight=weights) == pytest.approx(np.negative(ours))
+    assert model.history()[1:] == ("scorer", "maximize")
+
+
+@pytest.mark.parametrize(
+    ("scoring", "message"),
+    [
+        (lambda y, predicted: 0, "make_scorer"),
+        (metrics.f1_score, "make_scorer"),
+        ("rmse", "one of brier"),
+        ("f1", "multiclass"),
+        (lambda model, rows, y: model.predict(rows[:5]), "only the X"),
+    ],
+)
+def test_a_scorer_that_cannot_work_is_refused_before_training(scoring, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        PSOSDAEClassifier(scoring=scoring, storage=tmp_path / "study.db").fit(X, Y)
+    assert not list(tmp_path.iterdir())
+
+
+class Tempered(SDAE):
+    """Learns a temperature, by an optimiser and a scheduler of its own."""
+
+    def __init__(self, *args, momentum=0.9, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.momentum, self.temperature = momentum, nn.Parameter(1 + torch.rand(()) / 10)
+
+    def forward(self, x):
+        return super().forward(x) / self.temperature
+
+    def dense_layers(self, member=0):
+        *layers, last = super().dense_layers(member)
+        factor = 1 / self.temperature.item()
+        return [*layers, Dense(last.weight * factor, last.bias * factor, "linear")]
+
+    def configure_optimizers(self):
+        optimizer = torch.optim.SGD(self.parameters(), self.hparams.lr, self.momentum)
+        plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer)
+        return {"optimizer": optimizer, "lr_scheduler": plateau, "monitor": "train_loss"}
+
+
+def test_a_subclass_is_tuned_with_its_own_arguments(tmp_path):
+    options = TINY | {"n_trials": 3, "module": Tempered}
+    space = {"momentum": (0.5, 0.95), "scaling": "standard"}
+    model = PSOSDAEClassifier(**options, space=space).fit(X, Y)
+    assert model.score(X, Y) > 0.8 and "momentum" in model.best_params_
+    model.save(tmp_path)
+    np.testing.assert_array_equal(load(tmp_path).predict_proba(X), model.predict_proba(X))
+
+    again = PSOSDAEClassifier(**options | {"n_jobs": 2}, space=space).fit(X, Y)
+    np.testing.assert_array_equal(again.predict_proba(X), model.predict_proba(X))
+    slow = values(
+        PSOSDAEClassifier(**options | {"n_trials": 1}, space=space | {"momentum": 0.0}), X, Y
+    )
+    assert slow[0] > model.study_.trials[0].value
+
+
+def test_a_subclass_that_could_not_be_saved_is_refused():
+    class Doubled(SDAE):
+        def forward(self, x):
+            return super().forward(2 * x)
+
+    with pytest.raises(ValueError, match="Override dense_layers"):
+        SDAEClassifier(module=Doubled).fit(X, Y)
+    with pytest.raises(ValueError, match="the class itself"):
+        PSOSDAEClassifier(module=SDAE(4, 3)).fit(X, Y)
