@@ -6,17 +6,22 @@ from pathlib import Path
 
 import torch
 
-if __name__ == "__main__":
-    if not torch.cuda.is_available():
-        sys.exit("This needs a CUDA device, and torch finds none.")
-    benchmark = [
-        "scripts.benchmarks.speed",
-        "--gpus",
-        str(torch.cuda.device_count()),
-        *sys.argv[1:],
-    ]
-    for module in (["pytest", "-m", "gpu"], benchmark):
-        if status := subprocess.call(
-            [sys.executable, "-m", *module], cwd=Path(__file__).parents[1]
-        ):
+from lit_models import training
+
+ROOT = Path(__file__).parents[1]
+
+
+def main() -> None:
+    devices = training.devices(max(1, torch.cuda.device_count()))  # says why, if none works
+    if devices == ["cpu"]:
+        sys.exit("This needs a working CUDA device.")
+    tests = ["pytest", "-m", "gpu"]
+    benchmark = ["scripts.benchmarks.speed", "--gpus", str(len(devices)), *sys.argv[1:]]
+    for module in (tests, benchmark):
+        status = subprocess.call([sys.executable, "-m", *module], cwd=ROOT)
+        if status != 0:
             sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

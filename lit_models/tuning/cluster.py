@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
-
-from threadpoolctl import threadpool_limits
 
 try:
     from distributed import Client, WorkerPlugin
@@ -14,6 +12,7 @@ except ModuleNotFoundError as error:
         "A cluster needs Dask: pip install distributed", name="distributed"
     ) from error
 
+from lit_models import training
 from lit_models.tuning.work import JOBS, Job
 
 
@@ -24,11 +23,15 @@ class _Deliver(WorkerPlugin):
         self.name, self.job = key, job
 
     def setup(self, worker: Any) -> None:
-        threadpool_limits(1)
-        JOBS[self.name] = self.job
+        self.limits = ExitStack()
+        self.limits.enter_context(training.one_thread())
+        # The driver's device says only whether a GPU is wanted. A worker takes its own first one.
+        gpus = 0 if self.job.device == "cpu" else 1
+        JOBS[self.name] = self.job._replace(device=training.devices(gpus)[0])
 
     def teardown(self, worker: Any) -> None:
         JOBS.pop(self.name, None)
+        self.limits.close()
 
 
 @contextmanager

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from lit_models import training
 from lit_models.model import Dense, Network
 from lit_models.model.network import forward
-from lit_models.training.clock import Clock
+from lit_models.training.clock import CalledOff, Clock
 from lit_models.tuning.problem import Family, Fit, Problem
 
 
@@ -19,44 +20,56 @@ class Outcome(NamedTuple):
 
 
 class Job(NamedTuple):
-    """What a worker is given once. `stop` is an Event, where the worker can see one."""
+    """What a worker is given once."""
 
     problem: Problem
     family: Family
-    stop: Any = None
+    device: str = "cpu"
+    stop: Any = None  # an Event, where the worker can see one
 
 
 JOBS: dict[str, Job] = {}
 
 
-def run_pack(
-    key: str, fits: Sequence[Fit], device: str, keep: bool, seconds: float
-) -> list[Outcome]:
+def run_pack(key: str, fits: Sequence[Fit], keep: bool, seconds: float) -> list[Outcome]:
     """Train `fits` together, within `seconds`. `keep` asks for the networks too."""
-    problem, family, stop = JOBS[key]
-    # Both settings belong to the thread. Denormal numbers slow some processors a hundredfold.
-    torch.set_num_threads(1)
+    job = JOBS[key]
+    clock = Clock(seconds, None if job.stop is None else job.stop.is_set)
+    # Both settings belong to the worker's thread. Denormal numbers slow some processors a
+    # hundredfold.
+    training.use_one_thread()
     torch.set_flush_denormal(True)
-    clock = Clock(seconds, None if stop is None else stop.is_set)
+    try:
+        trained = _train(job, fits, clock)
+        return [
+            _outcome(job, fit, layers, keep, whole=not clock.hurried)
+            for fit, layers in zip(fits, trained, strict=True)
+        ]
+    except CalledOff as called_off:
+        raise called_off.with_traceback(None) from None  # its frames hold the pack
+    finally:
+        torch.set_flush_denormal(False)  # Dask's threads go on to other work
 
-    def train(part: Sequence[Fit]) -> list[list[Dense]]:
-        try:
-            return family.train(problem, part, device, clock)
-        except (torch.OutOfMemoryError, MemoryError):
-            if len(part) == 1:
-                raise
-        # Out here the failed attempt's tensors are free again.
-        torch.cuda.empty_cache()
-        return train(part[: len(part) // 2]) + train(part[len(part) // 2 :])
 
-    outcomes = []
-    for fit, layers in zip(fits, train(fits), strict=True):
-        rows = problem.scaled(fit.fold, family.scaling(fit.params))
-        with np.errstate(all="ignore"):
-            predictions = problem.task.output(forward(layers, rows.held)).astype(np.float32)
-        sound = all(np.isfinite(a).all() for layer in layers for a in (layer.weight, layer.bias))
-        network = Network(rows.scaler, layers) if keep and sound else None
-        if not sound:
-            predictions.fill(np.nan)
-        outcomes.append(Outcome(predictions, network, whole=not clock.hurried))
-    return outcomes
+def _train(job: Job, fits: Sequence[Fit], clock: Clock) -> list[list[Dense]]:
+    """Each fit's layers. A pack that does not fit in memory is trained in halves."""
+    try:
+        return job.family.train(job.problem, fits, job.device, clock)
+    except (torch.OutOfMemoryError, MemoryError):
+        if len(fits) == 1:
+            raise
+    # Out here the traceback is gone, and with it the failed attempt's tensors.
+    torch.cuda.empty_cache()  # does nothing unless CUDA has started
+    half = len(fits) // 2
+    return _train(job, fits[:half], clock) + _train(job, fits[half:], clock)
+
+
+def _outcome(job: Job, fit: Fit, layers: list[Dense], keep: bool, whole: bool) -> Outcome:
+    rows = job.problem.scaled(fit.fold, job.family.scaling(fit.params))
+    with np.errstate(all="ignore"):
+        predictions = job.problem.task.output(forward(layers, rows.held)).astype(np.float32)
+    arrays = [array for layer in layers for array in (layer.weight, layer.bias)]
+    if not all(np.isfinite(array).all() for array in arrays):
+        return Outcome(np.full_like(predictions, np.nan), None, whole)
+    network = Network(rows.scaler, layers) if keep else None
+    return Outcome(predictions, network, whole)

@@ -1,36 +1,46 @@
 """Where packs run. Cores, GPUs and a Dask cluster are each a `concurrent.futures.Executor`."""
 
-import gc
 import math
 import multiprocessing
-import os
-import signal
 import sys
 import threading
 import time
 import uuid
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import (
     FIRST_EXCEPTION,
     BrokenExecutor,
     Executor,
-    ProcessPoolExecutor,
+    Future,
     ThreadPoolExecutor,
     wait,
 )
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import joblib
 import torch
+from threadpoolctl import threadpool_limits
 
 from lit_models import training
+from lit_models.training.quiet import ignore_warnings
+from lit_models.training.trainer import pl
+from lit_models.tuning import processes
 from lit_models.tuning.problem import Family, Fit, Problem
 from lit_models.tuning.work import JOBS, Job, Outcome, run_pack
 
-_own = threading.local()  # `device`: the one that this worker thread computes on
+_MOST_CORES = 32  # by default; a generation has too few packs for more
+_TICK_SECONDS = 0.05
+_CALL_OFF_SECONDS = 5  # the wait for running packs to notice that they are called off
+_KILLED = "A worker process was killed, perhaps for lack of memory."
+
+
+class _Pool(NamedTuple):
+    executor: Executor
+    size: int  # the packs that it runs at a time
+    stop: Any  # an Event that calls them off
 
 
 @dataclass
@@ -64,33 +74,52 @@ class Workers:
         """
         packs = self.family.packs(self.problem, fits, self.gpus)
         costs = [sum(self.family.operations(self.problem, fits[i]) for i in p) for p in packs]
-        loads = [0.0] * self.count
-        for cost in sorted(costs, reverse=True):
-            loads[loads.index(min(loads))] += cost
+        busiest = _busiest_load(costs, self.count)
         began = time.monotonic()
         futures = {}
         try:
             # Largest first, so that the workers finish together.
             for cost, pack in sorted(zip(costs, packs, strict=True), reverse=True):
-                allowed = seconds * cost / max(loads)
-                arguments = self.key, [fits[i] for i in pack], bool(self.gpus), keep, allowed
-                futures[self.executor.submit(_run, *arguments)] = pack
-            while True:
-                done, pending = wait(futures, 0.05, FIRST_EXCEPTION)
-                results = {i: r for f in done for i, r in zip(futures[f], f.result(), strict=True)}
-                if not pending:
-                    self.operations += sum(costs)
-                    self.seconds += time.monotonic() - began
-                    return [results[i] for i in range(len(fits))]
-                tick()
+                allowed = seconds * cost / busiest
+                members = [fits[i] for i in pack]
+                futures[self.executor.submit(run_pack, self.key, members, keep, allowed)] = pack
+            _wait_for(list(futures), tick)
         except BaseException as error:
-            self.stop.set()
-            running = [future for future in futures if not future.cancel()]
-            wait(running, 5)
-            self.stop.clear()
+            self._call_off(list(futures))
             if isinstance(error, BrokenExecutor):
-                raise OSError("A worker process was killed, perhaps for lack of memory.") from error
+                raise OSError(_KILLED) from error
             raise
+        self.operations += sum(costs)
+        self.seconds += time.monotonic() - began
+        outcomes: dict[int, Outcome] = {}
+        for future, pack in futures.items():
+            outcomes.update(zip(pack, future.result(), strict=True))
+        return [outcomes[i] for i in range(len(fits))]
+
+    def _call_off(self, futures: list[Future[Any]]) -> None:
+        self.stop.set()
+        running = [future for future in futures if not future.cancel()]
+        wait(running, _CALL_OFF_SECONDS)
+        self.stop.clear()
+
+
+def _busiest_load(costs: Sequence[float], workers: int) -> float:
+    """The most that one worker does, if each pack, largest first, goes to the least busy."""
+    loads = [0.0] * workers
+    for cost in sorted(costs, reverse=True):
+        loads[loads.index(min(loads))] += cost
+    return max(loads)
+
+
+def _wait_for(futures: list[Future[Any]], tick: Callable[[], None]) -> None:
+    """Call `tick` until all are done, or raise the first error."""
+    while True:
+        done, pending = wait(futures, _TICK_SECONDS, FIRST_EXCEPTION)
+        for future in done:
+            future.result()
+        if not pending:
+            return
+        tick()
 
 
 @contextmanager
@@ -103,38 +132,35 @@ def start_workers(
     dask: str | None = None,
 ) -> Iterator[Workers]:
     """Workers that hold the problem. Which ones run a pack does not change its result."""
-    key, gpus = uuid.uuid4().hex, sum(device != "cpu" for device in devices)
+    key = uuid.uuid4().hex
+    job = Job(problem, family, devices[0])
+    gpus = sum(device != "cpu" for device in devices)
+    cores = _cores(n_jobs)
+    place: AbstractContextManager[_Pool]
+    if dask is not None:
+        place = _on_a_cluster(key, job, dask)
+    elif gpus and not multiprocessing.current_process().daemon:  # which may have no children
+        place = _on_gpus(key, job, devices)
+    elif gpus:
+        place = _on_threads(key, job, 1)
+    elif cores > 1 and _can_fork():
+        place = _on_forks(key, job, cores)
+    else:
+        place = _on_threads(key, job, cores)
+    try:
+        with training.one_thread(), place as pool:
+            yield Workers(problem, family, pool.executor, key, pool.size, gpus, pool.stop)
+    finally:
+        JOBS.pop(key, None)
+
+
+def _cores(n_jobs: int | None) -> int:
     cores = joblib.cpu_count()
-    count = gpus or max(
-        1, min(cores, 32) if n_jobs is None else n_jobs + (cores + 1) * (n_jobs < 0)
-    )
-    stop: Any = threading.Event()
-    with ExitStack() as stack:
-        stack.enter_context(training.one_thread())
-        stack.callback(JOBS.pop, key, None)
-        if dask is not None:
-            from lit_models.tuning.cluster import connect
-
-            executor, count = stack.enter_context(connect(dask, key, Job(problem, family)))
-        elif not gpus and count > 1 and _can_fork():
-            stop = multiprocessing.get_context("fork").Event()
-            JOBS[key] = Job(problem, family, stop)
-            executor = _fork(count)
-        else:
-            JOBS[key] = Job(problem, family, stop)
-            free = list(devices) * count
-            executor = ThreadPoolExecutor(
-                count, initializer=lambda: setattr(_own, "device", free.pop())
-            )
-        if dask is None:
-            stack.callback(executor.shutdown, cancel_futures=True)
-        stack.callback(stop.set)
-        yield Workers(problem, family, executor, key, count, gpus, stop)
-
-
-def _run(key: str, fits: list[Fit], gpu: bool, keep: bool, seconds: float) -> list[Outcome]:
-    device = getattr(_own, "device", None) or training.devices(int(gpu))[0]
-    return run_pack(key, fits, device, keep, seconds)
+    if n_jobs is None:
+        return min(cores, _MOST_CORES)
+    if n_jobs < 0:  # as in scikit-learn: -1 is all of them, and -2 all but one
+        return max(1, cores + 1 + n_jobs)
+    return max(1, n_jobs)
 
 
 def _can_fork() -> bool:
@@ -147,26 +173,68 @@ def _can_fork() -> bool:
     )
 
 
-def _fork(count: int) -> Executor:
-    executor = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _follow_parent)
-    with warnings.catch_warnings():
+def _on_threads(key: str, job: Job, count: int) -> AbstractContextManager[_Pool]:
+    stop = threading.Event()
+    JOBS[key] = job._replace(stop=stop)
+    return _closing(_Pool(ThreadPoolExecutor(count), count, stop))
+
+
+@contextmanager
+def _on_forks(key: str, job: Job, count: int) -> Iterator[_Pool]:
+    stop = processes.StopFlag()
+    JOBS[key] = job._replace(stop=stop)
+    with _closing(_Pool(processes.fork(count), count, stop)) as pool:
         # Python warns of other threads. Those are idle thread pools, which workers never use.
-        warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
-        executor.submit(int).result()  # forks them all, before a database is opened
-    return executor
+        with ignore_warnings(message=".*fork"):
+            check = pool.executor.submit(_autograd_works)  # forks, before a database is opened
+        if check.result():
+            yield pool
+            return
+    with _on_threads(key, job, count) as pool:
+        yield pool
 
 
-def _follow_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    # Even on the CPU, Lightning reads CUDA's random state, which is an error after a fork.
-    torch.cuda.is_available = lambda: False
-    gc.freeze()  # a collection would copy every inherited page
-    parent = multiprocessing.parent_process()
+def _autograd_works() -> bool:
+    """On a machine with a GPU, torch refuses it to the forks of a process that has used it."""
+    try:
+        with ignore_warnings(message="CUDA initialization"), torch.enable_grad():
+            torch.zeros((), requires_grad=True).backward()
+    except RuntimeError:
+        return False
+    return True
 
-    def watch() -> None:
-        while parent is not None and os.getppid() == parent.pid:
-            time.sleep(0.2)
-        os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+@contextmanager
+def _on_gpus(key: str, job: Job, devices: Sequence[str]) -> Iterator[_Pool]:
+    stop = processes.StopFlag()
+    # A worker must build on the same one of Lightning's two packages as the driver.
+    executor = processes.spawn(devices, [pl.__name__], partial(_take_job, key, job), stop)
+    with _closing(_Pool(executor, len(devices), stop)) as pool:
+        # Start them all now, so that their imports are not timed as training.
+        for started in [executor.submit(int) for _ in devices]:
+            started.result()
+        yield pool
+
+
+def _take_job(key: str, job: Job, stop: processes.StopFlag, device: str) -> None:
+    threadpool_limits(1)
+    JOBS[key] = job._replace(device=device, stop=stop)
+
+
+@contextmanager
+def _on_a_cluster(key: str, job: Job, address: str) -> Iterator[_Pool]:
+    from lit_models.tuning.cluster import connect
+
+    with connect(address, key, job) as (executor, count):
+        yield _Pool(executor, count, threading.Event())
+
+
+@contextmanager
+def _closing(pool: _Pool) -> Iterator[_Pool]:
+    try:
+        yield pool
+    except BrokenExecutor as error:
+        raise OSError(_KILLED) from error
+    finally:
+        pool.stop.set()
+        pool.executor.shutdown(cancel_futures=True)

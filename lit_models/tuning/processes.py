@@ -1,0 +1,95 @@
+"""Worker processes: forked ones for cores, and a fresh one for each GPU.
+
+A fresh process imports this file first. It loads no torch, so that the process ignores Ctrl-C from
+the start, and so that the driver need not wait for one's imports before it starts the next.
+"""
+
+import gc
+import importlib
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+import cloudpickle
+import psutil
+from joblib.externals.loky.backend import get_context
+
+_WATCH_SECONDS = 0.2  # how long a worker may outlive its driver
+
+
+class StopFlag:
+    """An Event between processes that has no lock, which a killed worker would never release."""
+
+    def __init__(self) -> None:
+        self._reader, self._writer = multiprocessing.Pipe(duplex=False)
+
+    def is_set(self) -> bool:
+        return self._reader.poll()
+
+    def set(self) -> None:
+        self._writer.send_bytes(b"stop")
+
+    def clear(self) -> None:
+        while self.is_set():
+            self._reader.recv_bytes()
+
+
+def fork(count: int) -> Executor:
+    """Copies of this process, which have its imports and its data. The first task forks them."""
+    context = multiprocessing.get_context("fork")
+    return ProcessPoolExecutor(count, context, _begin_forked, (os.getpid(),))
+
+
+def spawn(
+    devices: Sequence[str], imports: Sequence[str], begin: Callable[..., None], stop: StopFlag
+) -> Executor:
+    """A new interpreter for each device, which loads `imports` and calls `begin(stop, device)`.
+
+    `begin` is sent once, and may hold classes from `__main__`. A task starts one process, until
+    all are running.
+    """
+    # CUDA does not survive a fork, and multiprocessing's "spawn" runs the user's script again.
+    # Loky's processes do neither. Its executor is not used: it restarts a worker that has grown
+    # by 300 MB, as one does when CUDA loads its kernels.
+    context = get_context("loky")
+    free = context.SimpleQueue()
+    for device in devices:
+        free.put(device)
+    arguments = (os.getpid(), imports, cloudpickle.dumps(begin), stop, free)
+    return ProcessPoolExecutor(len(devices), context, _begin_spawned, arguments)
+
+
+def _begin_forked(driver: int) -> None:
+    _follow(driver)
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or autograd would start a thread for each GPU
+    gc.freeze()  # a collection would copy every inherited page
+
+
+def _begin_spawned(
+    driver: int, imports: Sequence[str], begin: bytes, stop: StopFlag, free: Any
+) -> None:
+    _follow(driver)
+    for name in imports:
+        importlib.import_module(name)
+    pickle.loads(begin)(stop, free.get())
+
+
+def _follow(driver: int) -> None:
+    """Leave Ctrl-C to the driver, and end when it does."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_exit_after, args=(driver,), daemon=True).start()
+
+
+def _exit_after(driver: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        while psutil.Process(driver).status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_WATCH_SECONDS)
+    os._exit(1)

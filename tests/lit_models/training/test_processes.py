@@ -1,0 +1,114 @@
+"""Worker processes. Those for GPUs run here with CPUs for devices."""
+
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_iris
+
+import lit_models
+from lit_models import PSOSDAEClassifier, training
+from lit_models.tuning import workers
+
+X, Y = load_iris(return_X_y=True)
+WAIT = 120
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and POSIX signals")
+
+
+def answer(**options):
+    tiny = {"n_trials": 2, "n_particles": 2, "cv": 2, "ensemble": 1, "random_state": 0}
+    model = PSOSDAEClassifier(**tiny, **options).fit(X, Y)
+    return [trial.value for trial in model.study_.trials], model.predict_proba(X).tolist()
+
+
+@pytest.mark.parametrize(
+    ("devices", "indexes", "times_sent"), [(["cpu"], [0, 0], 0), (["cpu:0", "cpu:1"], [0, 1], 1)]
+)
+def test_the_life_of_the_workers(devices, indexes, times_sent, tmp_path):
+    program = Path(__file__).with_name("unguarded_program.py")
+    # The workers hold the program's output open, so this returns only once they have all ended.
+    ended = subprocess.run(
+        [sys.executable, program, *devices],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(Path(lit_models.__file__).parents[1])},
+        capture_output=True,
+        text=True,
+        timeout=WAIT,
+    )
+    assert ended.stdout, ended.stderr
+    seen = json.loads(ended.stdout)
+    pids, found = zip(*seen["first"], strict=True)
+    assert len({*pids, seen["driver"], seen["orphan"]}) == 4
+    assert sorted(found) == indexes
+    assert seen["after"] == seen["first"]  # after Ctrl-C, and after being called off
+    assert seen["times_sent"] == times_sent
+    assert seen["error"] == "A worker process was killed, perhaps for lack of memory."
+    assert "KeyboardInterrupt" not in ended.stderr
+
+
+def test_threads_forks_and_new_processes_give_one_answer(monkeypatch):
+    on_threads = answer(n_jobs=1)
+    monkeypatch.setattr(workers, "_can_fork", lambda: True)
+    assert answer(n_jobs=2) == on_threads
+    monkeypatch.setattr(
+        workers, "_on_forks", lambda key, job, count: workers._on_gpus(key, job, ["cpu"])
+    )
+    assert answer(n_jobs=2) == on_threads
+
+
+def test_threads_step_in_where_forks_may_not_use_autograd(monkeypatch, short_training):
+    backward, fit, trained_in = torch.autograd.backward, training.fit, []
+    driver = os.getpid()
+
+    def refuse_in_forks(*arguments, **options):
+        if os.getpid() != driver:
+            raise RuntimeError("Unable to handle autograd's threading in combination with fork")
+        backward(*arguments, **options)
+
+    def watched(*arguments, **options):
+        trained_in.append(os.getpid())
+        fit(*arguments, **options)
+
+    monkeypatch.setattr(workers, "_can_fork", lambda: True)
+    monkeypatch.setattr(training, "fit", watched)
+    on_forks = answer(n_jobs=2)
+    assert not trained_in
+    monkeypatch.setattr(torch.autograd, "backward", refuse_in_forks)
+    assert answer(n_jobs=2) == on_forks
+    assert set(trained_in) == {driver}
+
+
+def test_a_fork_does_not_wait_for_a_thread_that_it_left_behind():
+    inside, forked = threading.Event(), threading.Event()
+
+    def hold():
+        with training.own_random_state(0):
+            inside.set()
+            forked.wait(WAIT)
+
+    def enter():
+        with training.own_random_state(1):
+            pass
+
+    holder = threading.Thread(target=hold)
+    holder.start()
+    inside.wait(WAIT)
+    child = multiprocessing.get_context("fork").Process(target=enter, daemon=True)
+    child.start()
+    forked.set()
+    holder.join()
+    child.join(WAIT)
+    assert child.exitcode == 0
+
+
+@pytest.mark.gpu
+def test_gpus_work_after_the_program_has_used_cuda():
+    torch.ones(1, device="cuda")
+    np.testing.assert_allclose(answer(gpus=torch.cuda.device_count())[0], answer()[0], atol=0.01)
