@@ -1,13 +1,13 @@
 """The model folder: model.json, and the safetensors file that it names."""
 
 import hashlib
-import json
 import os
 import re
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Required, TypedDict
 
+import msgspec
 import numpy as np
 import safetensors.numpy
 
@@ -15,11 +15,58 @@ from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
 from lit_models.model.model import Model
 from lit_models.model.network import Dense, Network
+from lit_models.model.shapes import check_shapes
 from lit_models.tasks import Classes, Quantity, Task
-from lit_models.utils.files import atomic, write_json
+from lit_models.utils.files import Damaged, atomic, checked, format_version, read_json, write_json
 
 FORMAT_VERSION = 3
 _OLD_LAYOUT = "columns.json"  # up to version 2, it held what is now "source"
+_WEIGHTS_NAME = r"^weights-[0-9a-f]{12}\.safetensors\Z"
+_NOT_EMPTY = msgspec.Meta(min_length=1)
+
+
+class _Network(msgspec.Struct):
+    scaler: int
+    activations: Annotated[list[str], _NOT_EMPTY]
+    share: Annotated[float, msgspec.Meta(ge=0)]
+
+
+class _Description(msgspec.Struct):
+    """model.json. It has either a quantity or classes."""
+
+    weights: Annotated[str, msgspec.Meta(pattern=_WEIGHTS_NAME)]
+    label: str | None
+    columns: Schema
+    networks: Annotated[list[_Network], _NOT_EMPTY]
+    quantity: Quantity | None = None
+    classes: list[str | bool | int | float] | None = None
+    classes_dtype: str | None = None
+    source: dict[str, Any] = {}
+
+
+class _Options(TypedDict, total=False):
+    """Those of the reader's `Options` that outlast the training file."""
+
+    sheet: str | int | list[str | int]
+    variables: str | list[str]
+    separator: str
+    decimal: str
+    stack: bool
+    usual_encoding: str
+
+
+class _Source(TypedDict, total=False):
+    """The reader's `Source`, as it is stored."""
+
+    labels: Required[Annotated[list[str], _NOT_EMPTY]]
+    columns: list[str]
+    named: bool
+    transposed: bool
+    options: _Options
+    added: list[str]
+    pattern: bool
+    first_index: Literal[0, 1] | None
+    order: Literal["C", "F"] | None
 
 
 def save(model: Model, folder: str | os.PathLike[str]) -> None:
@@ -55,7 +102,7 @@ def save(model: Model, folder: str | os.PathLike[str]) -> None:
     }
     write_json(folder / "model.json", description)
     for old in folder.iterdir():
-        if old.name != weights and re.fullmatch(r"weights-[0-9a-f]{12}\.safetensors", old.name):
+        if old.name != weights and re.match(_WEIGHTS_NAME, old.name):
             old.unlink()
 
 
@@ -65,22 +112,22 @@ def load(folder: str | os.PathLike[str]) -> Model:
     path = next((place for place in places if place.is_file()), None)
     if path is None:
         raise FileNotFoundError(f"{folder} holds no model: there is no model.json in it.")
+    content = read_json(path)
+    version = format_version(content, FORMAT_VERSION, path)
+    description = checked(content, _Description, path)
+    arrays = _read_weights(path.with_name(description.weights))
+    if version < 3:
+        source = _old_source(path.with_name(_OLD_LAYOUT), description.columns)
+    else:
+        source = _source(description.source, path)
     try:
-        description = json.loads(path.read_text(encoding="utf-8"))
-        version = description["format_version"]
-        if version in range(1, FORMAT_VERSION + 1):
-            content = path.with_name(description["weights"]).read_bytes()
-            if _weights_name(content) != description["weights"]:
-                raise ValueError(f"{description['weights']} does not match its checksum")
-            if version < 3:
-                description["source"] = _old_source(path.with_name(_OLD_LAYOUT), description)
-            return _build(description, safetensors.numpy.load(content))
-    except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"The model in {path.parent} is damaged: {error!r}") from error
-    raise ValueError(
-        f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
-        "Upgrade psosampler."
-    )
+        networks = _networks(description.networks, arrays)
+        model = Model(description.columns, networks, _task(description), description.label, source)
+        check_shapes(model)
+    except (ValueError, TypeError, OverflowError) as error:
+        # The weights have passed their checksum, so it is the description that is wrong.
+        raise Damaged(path, error) from None
+    return model
 
 
 def _describe(task: Task) -> dict[str, Any]:
@@ -93,42 +140,71 @@ def _describe(task: Task) -> dict[str, Any]:
     }
 
 
-def _task(description: dict[str, Any]) -> Task:
-    if "quantity" in description:
-        return Quantity(**description["quantity"])
-    return Classes(np.array(description["classes"], dtype=description["classes_dtype"]))
+def _task(description: _Description) -> Task:
+    if description.quantity is not None:
+        return description.quantity
+    if description.classes is None or description.classes_dtype is None:
+        raise ValueError("it has neither a quantity, nor classes and their type")
+    task = Classes(np.array(description.classes, dtype=description.classes_dtype))
+    if _describe(task)["classes"] != description.classes:
+        raise ValueError(f"the classes are not of type {description.classes_dtype}")
+    if len(set(description.classes)) < len(description.classes):
+        raise ValueError("a class is listed twice")
+    return task
 
 
-def _old_source(path: Path, description: dict[str, Any]) -> dict[str, Any]:
+def _source(content: Any, path: Path) -> dict[str, Any]:
+    if content == {}:  # the model was not trained on a file
+        return {}
+    source = checked(content, _Source, path)
+    if source.get("columns") and not set(source["labels"]) <= set(source["columns"]):
+        raise Damaged(path, "the label is not among the training file's columns")
+    return dict(source)
+
+
+def _old_source(path: Path, schema: Schema) -> dict[str, Any]:
     if not path.is_file():
         return {}
-    source = json.loads(path.read_text(encoding="utf-8"))
-    del source["format"]
+    source = _source(read_json(path), path)
     # A model that was saved from Python over a run's model left the run's layout behind.
-    return source if set(description["columns"]["features"]) <= set(source["columns"]) else {}
+    return source if set(schema.features) <= set(source.get("columns", ())) else {}
 
 
 def _weights_name(content: bytes) -> str:
     return f"weights-{hashlib.sha256(content).hexdigest()[:12]}.safetensors"
 
 
-def _build(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
-    def part(prefix: str) -> dict[str, Any]:
-        return {k.removeprefix(prefix): a for k, a in arrays.items() if k.startswith(prefix)}
+def _read_weights(path: Path) -> dict[str, np.ndarray]:
+    if not path.is_file():
+        raise Damaged(path, "it is missing")
+    content = path.read_bytes()
+    if _weights_name(content) != path.name:
+        raise Damaged(path, "it does not match its checksum")
+    try:
+        return safetensors.numpy.load(content)
+    except safetensors.SafetensorError as error:
+        raise Damaged(path, error) from None
 
-    scalers = {
-        n["scaler"]: Scaler(**part(f"scaler.{n['scaler']}.")) for n in description["networks"]
-    }
-    networks = [
-        Network(
-            scalers[network["scaler"]],
-            [
-                Dense(**part(f"network.{i}.{j}."), activation=activation)
-                for j, activation in enumerate(network["activations"])
-            ],
-            network["share"],
-        )
-        for i, network in enumerate(description["networks"])
-    ]
-    schema = Schema(**description["columns"])
-    return Model(schema, networks, _task(description), description["label"], description["source"])
+
+def _networks(described: list[_Network], arrays: dict[str, np.ndarray]) -> list[Network]:
+    unused = dict(arrays)
+
+    def take(prefix: str) -> dict[str, Any]:
+        names = [name for name in unused if name.startswith(prefix)]
+        if not names:
+            raise ValueError(f"the weights hold no {prefix}*")
+        return {name.removeprefix(prefix): unused.pop(name) for name in names}
+
+    scalers: dict[int, Scaler] = {}
+    networks = []
+    for i, network in enumerate(described):
+        if network.scaler not in scalers:
+            scalers[network.scaler] = Scaler(**take(f"scaler.{network.scaler}."))
+        layers = [
+            Dense(**take(f"network.{i}.{j}."), activation=activation)
+            for j, activation in enumerate(network.activations)
+        ]
+        networks.append(Network(scalers[network.scaler], layers, network.share))
+    if unused:
+        raise ValueError(f"it does not describe {min(unused)}, which the weights hold")
+    return networks
