@@ -14,7 +14,7 @@ import pytest
 from lit_models import PSOSDAEClassifier, load, read_table, report
 from lit_models.cli import main
 from lit_models.data.plan import SplitPlan
-from lit_models.tuning.ledger import Ledger
+from lit_models.tuning.study import SharedStudy
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("fixtures/*/*/run.json"))
 
@@ -86,11 +86,11 @@ def test_a_range_that_the_user_changes_is_still_refused(tmp_path):
     settings = study.user_attrs["psotune:settings"] | {"format_version": 2}
     settings["space"] = settings["space"] | {"lr": settings["space"]["dropout"]}
 
-    def ledger(chosen):
+    def join(chosen):
         storage, sampler = tmp_path / "sdae/study.db", optuna.samplers.RandomSampler()
-        return Ledger(storage, "psotune", "minimize", sampler, settings, 0, chosen)
+        return SharedStudy(storage, "psotune", "minimize", sampler, settings, 0, chosen)
 
-    with closing(ledger(["noise"])) as kept:
+    with closing(join(["noise"])) as kept:
         assert kept.settings == study.user_attrs["psotune:settings"]
     with pytest.raises(ValueError, match="differ: space"):
-        ledger(["lr"])
+        join(["lr"])

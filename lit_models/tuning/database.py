@@ -1,7 +1,8 @@
 """An Optuna RDB, written a generation at a time. The only module that knows Optuna's tables.
 
-Through Optuna's own calls a trial costs 43 statements, which is more than training it. Here a
-generation is one transaction, so it is also never half written.
+Optuna's public calls cost too much beside a small network's training, as
+scripts/benchmarks/storage.py measures, and cannot make a generation one transaction. The tables are
+private, so pyproject.toml allows only the releases of Optuna that have been tested.
 """
 
 import json
@@ -17,44 +18,45 @@ from optuna.distributions import distribution_to_json
 from optuna.storages._rdb import models
 from optuna.trial import FrozenTrial, TrialState
 
-from lit_models.tuning.settings import storage_url, without_password
+from lit_models.tuning.settings import shown, storage_url, without_secrets
+from lit_models.utils.files import Damaged
 
 OUTAGE_SECONDS = 300  # how long a database may be away before the search gives up
+_OPENING_ATTEMPTS = 8  # workers that start together race to create the tables
+_DATABASE_ERRORS = (sql.exc.DBAPIError, optuna.exceptions.StorageInternalError)
 _TABLES = models.BaseModel.metadata.tables
 _TRIALS, _BEATS = _TABLES["trials"], _TABLES["trial_heartbeats"]
 T = TypeVar("T")
+Row = dict[str, Any]
 
 
 class Database:
     def __init__(self, storage: str | os.PathLike[str], name: str, direction: Any) -> None:
-        url = storage_url(storage)
-        self.shown = without_password(url)
-        self.sqlite = url.startswith("sqlite")
-        try:
-            if "@" in (sql.make_url(url).host or ""):
-                raise ValueError
-        except (sql.exc.ArgumentError, ValueError):
-            # The parser's own message could quote the password.
-            raise ValueError(
-                f"{self.shown} is not a database URL. Write @ in a password as %40."
-            ) from None
-        options = {"connect_args": {"timeout": 60}} if self.sqlite else {"pool_pre_ping": True}
-        # Workers that start together race to create the tables.
-        for attempts_left in reversed(range(8)):
+        self._url = storage_url(storage)
+        self.shown = shown(self._url)
+        self.sqlite = self._url.startswith("sqlite")
+        for _ in range(_OPENING_ATTEMPTS):
             try:
-                self.storage = optuna.storages.RDBStorage(url, engine_kwargs=options)
-                self.study = optuna.create_study(
-                    storage=self.storage, study_name=name, direction=direction, load_if_exists=True
+                self._open(name, direction)
+                return
+            except (ImportError, sql.exc.NoSuchModuleError):
+                failure: Exception = ValueError(
+                    f"No driver for {self.shown}. For PostgreSQL: pip install 'psycopg[binary]'"
                 )
                 break
-            except (ImportError, sql.exc.NoSuchModuleError) as error:
-                raise ValueError(
-                    f"No driver for {self.shown}. For PostgreSQL: pip install 'psycopg[binary]'"
-                ) from error
-            except (sql.exc.DBAPIError, optuna.exceptions.StorageInternalError) as error:
-                if not attempts_left:
-                    raise self._failure(error) from None
-                time.sleep(0.1 + os.getpid() % 16 / 100)
+            except Exception as error:  # drivers raise all kinds, and may quote the URL in any
+                failure = self._failure(error)
+                if not isinstance(error, _DATABASE_ERRORS) or isinstance(failure, Damaged):
+                    break
+            time.sleep(0.1 + os.getpid() % 16 / 100)  # each worker waits for a different time
+        raise failure  # out here, no error that holds the password is chained to it
+
+    def _open(self, name: str, direction: Any) -> None:
+        options = {"connect_args": {"timeout": 60}} if self.sqlite else {"pool_pre_ping": True}
+        self.storage = optuna.storages.RDBStorage(self._url, engine_kwargs=options)
+        self.study = optuna.create_study(
+            storage=self.storage, study_name=name, direction=direction, load_if_exists=True
+        )
         self.id = self.storage.get_study_id_from_name(name)
 
     def close(self) -> None:
@@ -65,28 +67,43 @@ class Database:
         """Run `action` while holding the study's lock, again if the server goes away."""
         studies = _TABLES["studies"]
         lock = studies.update().where(studies.c.study_id == self.id)
-        give_up = time.monotonic() + OUTAGE_SECONDS * patient
+        give_up = time.monotonic() + (OUTAGE_SECONDS if patient else 0)
         while True:
             try:
                 with self.storage.engine.begin() as connection:
                     connection.execute(lock.values(study_name=studies.c.study_name))
                     return action(connection)
-            except (sql.exc.DBAPIError, optuna.exceptions.StorageInternalError) as error:
-                # Waiting does not mend a full disk or a damaged file.
-                if time.monotonic() >= give_up or (self.sqlite and "locked" not in str(error)):
-                    raise self._failure(error) from None
-                self.storage.remove_session()
-                time.sleep(0.5)
+            except _DATABASE_ERRORS as error:
+                failure = self._failure(error)
+            # Waiting does not mend a full disk or a damaged file.
+            hopeless = self.sqlite and "database is locked" not in str(failure)
+            if hopeless or time.monotonic() >= give_up:
+                raise failure
+            self.storage.remove_session()
+            time.sleep(0.5)
 
-    def _failure(self, error: BaseException) -> OSError:
+    def _failure(self, error: BaseException) -> Exception:
         while error.__cause__ is not None:
             error = error.__cause__
-        return OSError(f"The database {self.shown} failed: {str(error).splitlines()[0]}")
+        reason = without_secrets(str(error), self._url).partition("\n")[0]
+        if getattr(error, "sqlite_errorname", None) in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+            return self.damaged(reason)
+        return OSError(f"The database {self.shown} failed: {reason}")
+
+    def damaged(self, reason: object) -> Damaged:
+        # No other file holds the trials, and this one may hold other studies: it is left alone.
+        advice = "Restore it, or search afresh in another folder or database"
+        return Damaged(f"The database {self.shown}", f"{reason}. {advice}")
 
     def attribute(self, connection: sql.Connection, key: str) -> Any:
+        """One of the study's user attributes; None if it is not set."""
         table = _TABLES["study_user_attributes"]
         own = (table.c.study_id == self.id) & (table.c.key == key)
-        return json.loads(connection.scalar(sql.select(table.c.value_json).where(own)) or "null")
+        text = connection.scalar(sql.select(table.c.value_json).where(own))
+        try:
+            return None if text is None else json.loads(text)
+        except ValueError as error:
+            raise self.damaged(f"{key} is not JSON ({error})") from None
 
     def set_attribute(self, connection: sql.Connection, key: str, value: Any) -> None:
         table = _TABLES["study_user_attributes"]
@@ -103,7 +120,10 @@ class Database:
         return {row.number: row.state for row in rows}
 
     def trials(self) -> list[FrozenTrial]:
-        return self.study.get_trials(deepcopy=False)
+        try:
+            return self.study.get_trials(deepcopy=False)
+        except (ValueError, LookupError, TypeError) as error:
+            raise self.damaged(f"a trial cannot be read ({error})") from None
 
     def silences(self, connection: sql.Connection) -> dict[int, float]:
         """Seconds since the last heartbeat of each running trial, by the server's clock."""
@@ -142,7 +162,12 @@ class Database:
         for name, rows_of in _DETAILS.items():
             table = _TABLES[name]
             connection.execute(table.delete().where(table.c.trial_id.in_(ids.values())))
-            if rows := [{"trial_id": i, **row} for i, t in open_trials for row in rows_of(t)]:
+            rows = [
+                {"trial_id": trial_id, **row}
+                for trial_id, trial in open_trials
+                for row in rows_of(trial)
+            ]
+            if rows:
                 connection.execute(table.insert(), rows)
 
     def _unfinished(self, connection: sql.Connection, numbers: Iterable[int]) -> dict[int, int]:
@@ -155,27 +180,42 @@ class Database:
 
 
 def _utc(moment: datetime | None) -> datetime | None:
-    return moment and moment.astimezone(UTC).replace(tzinfo=None)
+    if moment is None:
+        return None
+    return moment.astimezone(UTC).replace(tzinfo=None)
 
 
-def _attributes(attributes: dict[str, Any]) -> list[dict[str, Any]]:
-    return [{"key": key, "value_json": json.dumps(value)} for key, value in attributes.items()]
-
-
-_DETAILS: dict[str, Callable[[FrozenTrial], list[dict[str, Any]]]] = {
-    "trial_params": lambda trial: [
+def _params(trial: FrozenTrial) -> list[Row]:
+    return [
         {
             "param_name": name,
             "param_value": distribution.to_internal_repr(trial.params[name]),
             "distribution_json": distribution_to_json(distribution),
         }
         for name, distribution in trial.distributions.items()
-    ],
-    "trial_values": lambda trial: [
-        {"objective": 0, "value": value, "value_type": models.TrialValueModel.TrialValueType.FINITE}
-        for value in trial.values or ()
-    ],
+    ]
+
+
+def _values(trial: FrozenTrial) -> list[Row]:
+    finite = models.TrialValueModel.TrialValueType.FINITE
+    return [{"objective": 0, "value": value, "value_type": finite} for value in trial.values or ()]
+
+
+def _attributes(attributes: dict[str, Any]) -> list[Row]:
+    return [{"key": key, "value_json": json.dumps(value)} for key, value in attributes.items()]
+
+
+def _heartbeats(trial: FrozenTrial) -> list[Row]:
+    if trial.state != TrialState.RUNNING:
+        return []
+    return [{}]  # the server fills in the time
+
+
+# The tables that hold a trial's details, and its rows in each.
+_DETAILS: dict[str, Callable[[FrozenTrial], list[Row]]] = {
+    "trial_params": _params,
+    "trial_values": _values,
     "trial_user_attributes": lambda trial: _attributes(trial.user_attrs),
     "trial_system_attributes": lambda trial: _attributes(trial.system_attrs),
-    "trial_heartbeats": lambda trial: [{}] * (trial.state == TrialState.RUNNING),
+    "trial_heartbeats": _heartbeats,
 }

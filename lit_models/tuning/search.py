@@ -3,33 +3,45 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from lit_models.tuning.fitness import Fitness
-from lit_models.tuning.ledger import Ledger, Result
 from lit_models.tuning.problem import Fit, Params, Space
+from lit_models.tuning.study import Result, SharedStudy
 from lit_models.tuning.workers import Workers
 
 # With early dropping, a generation gets this share of its training, and its better half the whole.
 SCREENING_EFFORT, PROMOTED_SHARE = 0.2, 0.5
-# In a smaller table, a glance favours the networks that would go on to overfit.
+# In a smaller table, screening favours the networks that would go on to overfit.
 DROPPING_ROWS = 10_000
+_FIRST_PACE = 1e-3  # seconds for a trial until one has been timed: any time is worth a first try
+_POLL_SECONDS = 0.5  # while other workers hold the last trials
 _GENERATION, _FITS, _FITNESS = "generation", "n_fits", "fitness"
+_Key = tuple[tuple[str, object], ...]
+
+
+class _Score(NamedTuple):
+    fitness: float  # NaN if a network diverged
+    whole: bool  # False if the clock cut any fold's training short
 
 
 @dataclass
 class Search:
+    """A trial that the clock cut short gets no result. It waits until there is time for it."""
+
     workers: Workers
-    ledger: Ledger
+    study: SharedStudy
     fitness: Fitness
     space: Space
     starts: Sequence[Params]
     size: int  # of a generation
     drop_early: bool = False
     cost_penalty: float = 0.0
+    _hurried: list[Params] = field(init=False, default_factory=list)
 
     def run(
         self,
@@ -37,86 +49,112 @@ class Search:
         seconds_left: Callable[[], float],
         show: Callable[[Sequence[FrozenTrial]], None],
     ) -> None:
-        """Go on until the study has `n_trials` trials, or the time for searching is gone."""
-        pace = 1e-3  # seconds for one trial of the last generation
+        """Go on until the study has `n_trials` trials, or the time or the positions run out."""
+        pace = _FIRST_PACE  # seconds for one trial of the last generation
         while True:
             left = max(seconds_left(), 0.0)
             size = int(min(self.size, left / pace))
             began = time.monotonic()
-            trials = self.ledger.ask(self.space, size, n_trials, self.starts)
-            show(self.ledger.trials)
+            trials = self.study.ask(self.space, size, n_trials, self.starts)
+            show(self.study.trials)
             if trials is None or not size:
                 return
-            if not trials:  # other workers hold the last ones
-                time.sleep(0.5)
+            if not trials:
+                time.sleep(_POLL_SECONDS)
                 continue
-            self.ledger.tell(self._evaluate(trials, left))
+            self.study.tell(self._evaluate(trials, left))
             pace = (time.monotonic() - began) / len(trials)
 
-    def _evaluate(self, trials: Sequence[FrozenTrial], seconds: float) -> list[Result]:
-        known = {
+    def ranking(self) -> list[Params]:
+        """The positions of whole trials, best first. Hurried ones follow, for want of better."""
+        trials = self.study.trials
+        finished = {_key(trial.params) for trial in trials if trial.state.is_finished()}
+        fallbacks = [params for params in self._hurried if _key(params) not in finished]
+        return ranked(trials, self.fitness) + _distinct(fallbacks)
+
+    def _evaluate(self, trials: Sequence[FrozenTrial], seconds: float) -> list[Result | None]:
+        known: dict[_Key, Result | None] = {
             _key(trial.params): Result(trial.state, trial.value, trial.user_attrs)
-            for trial in self.ledger.trials
+            for trial in self.study.trials
             if trial.state.is_finished()
         }
         new = {key: t.params for t in trials if (key := _key(t.params)) not in known}
         known |= zip(new, self._train(list(new.values()), seconds), strict=True)
-        results = []
+        results: list[Result | None] = []
         for trial in trials:
             key = _key(trial.params)
-            state, value, notes = known[key]
-            notes = {name: note for name, note in notes.items() if name in (_FITS, _FITNESS)}
-            if new.pop(key, None) is None:  # a position is never trained twice
-                notes[_FITS] = 0
-            results.append(Result(state, value, notes | {_GENERATION: trial.number // self.size}))
+            result = known[key]
+            if result is not None:
+                notes = {k: v for k, v in result.notes.items() if k in (_FITS, _FITNESS)}
+                notes[_GENERATION] = trial.number // self.size
+                if new.pop(key, None) is None:  # a position is never trained twice
+                    notes[_FITS] = 0
+                result = result._replace(notes=notes)
+            results.append(result)
         return results
 
-    def _train(self, positions: list[Params], seconds: float) -> list[Result]:
+    def _train(self, positions: list[Params], seconds: float) -> list[Result | None]:
         folds = len(self.workers.problem.folds)
-        kept, glanced = list(range(len(positions))), 0
-        results: dict[int, Result] = {}
         deadline = time.monotonic() + seconds
+        screened: list[_Score] = []
+        promoted = list(range(len(positions)))
         if self.drop_early and len(positions) > 1:
-            values = self._score(
-                positions,
-                SCREENING_EFFORT,
-                seconds * SCREENING_EFFORT / (SCREENING_EFFORT + PROMOTED_SHARE),
-            )
-            losses = [
-                self.fitness.sign * self._penalised(*v) for v in zip(values, positions, strict=True)
-            ]
-            order = np.argsort(losses, kind="stable")  # NaN goes last
-            kept, glanced = sorted(order[: math.ceil(PROMOTED_SHARE * len(order))]), folds
-            for i, value in enumerate(values):
-                state = TrialState.FAIL if math.isnan(value) else TrialState.PRUNED
-                results[i] = Result(state, None, {_FITS: folds})
-        values = self._score([positions[i] for i in kept], 1.0, deadline - time.monotonic())
-        for i, value in zip(kept, values, strict=True):
-            notes: dict[str, float] = {_FITS: glanced + folds}
-            if math.isnan(value):
-                results[i] = Result(TrialState.FAIL, None, notes)
-            else:
-                notes |= {_FITNESS: value} if self.cost_penalty else {}
-                results[i] = Result(
-                    TrialState.COMPLETE, self._penalised(value, positions[i]), notes
-                )
-        return [results[i] for i in range(len(positions))]
+            screening_share = SCREENING_EFFORT / (SCREENING_EFFORT + PROMOTED_SHARE)
+            screened = self._score(positions, SCREENING_EFFORT, seconds * screening_share)
+            order = self._best_first(positions, screened)
+            promoted = sorted(order[: math.ceil(PROMOTED_SHARE * len(order))])
 
-    def _score(self, positions: Sequence[Params], effort: float, seconds: float) -> list[float]:
+        finalists = [positions[i] for i in promoted]
+        scores = self._score(finalists, 1.0, deadline - time.monotonic())
+        for i in self._best_first(finalists, scores):
+            if not scores[i].whole and not math.isnan(scores[i].fitness):
+                self._hurried.append(finalists[i])
+
+        results: list[Result | None] = [None for _ in positions]
+        # A position is dropped only in favour of others that were compared fairly and finished.
+        if all(score.whole for score in screened + scores):
+            for i, score in enumerate(screened):
+                state = TrialState.FAIL if math.isnan(score.fitness) else TrialState.PRUNED
+                results[i] = Result(state, None, {_FITS: folds})
+        n_fits = 2 * folds if screened else folds
+        for i, score in zip(promoted, scores, strict=True):
+            if score.whole:
+                results[i] = self._result(score.fitness, positions[i], n_fits)
+        return results
+
+    def _score(self, positions: Sequence[Params], effort: float, seconds: float) -> list[_Score]:
         folds = len(self.workers.problem.folds)
         fits = [Fit(params, fold, effort) for params in positions for fold in range(folds)]
-        outcomes = self.workers.run(fits, seconds=seconds, tick=self.ledger.beat)
-        held = [outcome.predictions for outcome in outcomes]
-        return [self.fitness(held[i : i + folds]) for i in range(0, len(fits), folds)]
+        outcomes = self.workers.run(fits, seconds=seconds, tick=self.study.heartbeat)
+        scores = []
+        for first in range(0, len(fits), folds):
+            own = outcomes[first : first + folds]
+            fitness = self.fitness([outcome.predictions for outcome in own])
+            scores.append(_Score(fitness, all(outcome.whole for outcome in own)))
+        return scores
+
+    def _best_first(self, positions: Sequence[Params], scores: Sequence[_Score]) -> list[int]:
+        losses = [
+            self.fitness.sign * self._penalised(score.fitness, params)
+            for score, params in zip(scores, positions, strict=True)
+        ]
+        return np.argsort(losses, kind="stable").tolist()  # NaN goes last
+
+    def _result(self, fitness: float, params: Params, n_fits: int) -> Result:
+        notes: dict[str, float] = {_FITS: n_fits}
+        if math.isnan(fitness):
+            return Result(TrialState.FAIL, None, notes)
+        if self.cost_penalty:
+            notes[_FITNESS] = fitness
+        return Result(TrialState.COMPLETE, self._penalised(fitness, params), notes)
 
     def _penalised(self, value: float, params: Params) -> float:
         """`cost_penalty` is the fitness that a doubling of the training's operations must earn."""
         if not self.cost_penalty:
             return value
         problem, family = self.workers.problem, self.workers.family
-        own, usual = (
-            family.operations(problem, Fit(p, 0)) for p in (params, family.start(problem))
-        )
+        own = family.operations(problem, Fit(params, 0))
+        usual = family.operations(problem, Fit(family.start(problem), 0))
         return value + self.fitness.sign * self.cost_penalty * math.log2(own / usual)
 
 
@@ -124,7 +162,7 @@ def ranked(trials: Sequence[FrozenTrial], fitness: Fitness) -> list[Params]:
     """The distinct positions that were scored, best first; of equals, the earliest first."""
     scored = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     scored.sort(key=lambda trial: fitness.sign * (trial.value or 0.0))
-    return list({_key(trial.params): trial.params for trial in scored}.values())
+    return _distinct([trial.params for trial in scored])
 
 
 def count_fits(trials: Sequence[FrozenTrial]) -> int:
@@ -138,5 +176,9 @@ def history(trials: Sequence[FrozenTrial]) -> list[tuple[int, float | None, int]
     return [(trial.number, trial.value, trial.user_attrs[_GENERATION]) for trial in finished]
 
 
-def _key(params: Params) -> tuple[tuple[str, object], ...]:
+def _distinct(positions: Sequence[Params]) -> list[Params]:
+    return list({_key(params): params for params in positions}.values())
+
+
+def _key(params: Params) -> _Key:
     return tuple(sorted(params.items()))

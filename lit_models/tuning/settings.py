@@ -1,36 +1,143 @@
-"""Naming where a study is stored, and how its settings differ. Quick to import."""
+"""Naming where a study is stored, and how its settings differ. Quick to import.
+
+A storage may hold a password anywhere, above all when it is mistyped. So no message quotes it:
+messages are put together from the parts that SQLAlchemy has parsed and that are known to be safe.
+"""
+
+from __future__ import annotations
 
 import json
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL
+
+HIDDEN = "***"
+_SAFE_OPTIONS = {"host", "port", "sslmode", "charset", "connect_timeout", "driver", "timeout"}
+# As libpq and ODBC take it: "host=db password=...", or "Server=db;Pwd=...".
+_CONNECTION_STRING = re.compile(
+    r"(^|[\s;])(host|hostaddr|dbname|server|driver|dsn|uid)\s*=|(password|passwd|pwd)\s*=", re.I
+)
+_PLAINLY_A_PATH = re.compile(r"/[^/]|\.\.?[/\\]|[A-Za-z]:[/\\]")
+# The only bare @ that a server's URL may have is the one that ends the user and the password.
+_ONE_LOGIN = re.compile(r"[\w+]+://([^:/]*(:[^@]*)?@)?[^@]*")
+_DIGESTS = ("data", "test data", "folds", "space")  # settings whose values tell a reader nothing
 
 
 def storage_url(storage: str | os.PathLike[str]) -> str:
     """A database URL. Anything without a scheme is the path of an SQLite file."""
-    if isinstance(storage, str) and "://" in storage:
-        return re.sub("^postgres(ql)?://", "postgresql+psycopg://", storage)
-    return f"sqlite:///{Path(storage).as_posix().replace('%', '%25').replace('?', '%3F')}"
+    text = os.fspath(storage)
+    if "://" not in text:
+        _require_path(text)
+        return sqlite_url(text)
+    text = re.sub("^postgres(ql)?://", "postgresql+psycopg://", text)
+    _parsed(text)
+    return _without_braces(text)
 
 
-def without_password(url: str) -> str:
-    url = re.sub(r"(?i)([?&]\w*(password|passwd|pwd)=)[^&]*", r"\1***", url)
-    return re.sub(r"(?s)(://[^:/]*:).*@", r"\1***@", url)
+def sqlite_url(path: str | os.PathLike[str]) -> str:
+    escaped = Path(path).as_posix().replace("%", "%25").replace("?", "%3F")
+    return f"sqlite:///{_without_braces(escaped)}"
 
 
-def shown(storage: str | os.PathLike[str]) -> str:
-    """`storage` as it may be printed."""
-    return without_password(os.fspath(storage))
+def shown(storage: object) -> str:
+    """`storage` as it may be printed. This never raises: what is not understood is hidden."""
+    if not isinstance(storage, str | os.PathLike):
+        return "None" if storage is None else HIDDEN
+    try:
+        text = os.fsdecode(storage)
+        if "://" not in text:
+            _require_path(text)
+            return text
+        url = _parsed(text)
+        safe = {key: value for key, value in url.query.items() if key in _SAFE_OPTIONS}
+        if url.get_backend_name() == "sqlite" and url.database and not url.query:
+            return sqlite_url(url.database)  # SQLAlchemy would escape every Chinese letter
+        rendered = url.set(query=safe).render_as_string(hide_password=True)
+    except ValueError:
+        return HIDDEN
+    if len(safe) == len(url.query):
+        return rendered
+    return rendered + ("&" if safe else "?") + HIDDEN
+
+
+without_password = shown  # delete this with its test in test_parts.py
+
+
+def without_secrets(message: str, url: str) -> str:
+    """A driver's `message`, less whatever it quotes of the hidden parts of `url`."""
+    parsed = _parsed(url)
+    secrets = [parsed.password or ""]
+    for key, values in parsed.normalized_query.items():
+        if key not in _SAFE_OPTIONS:
+            secrets += values
+            if key != "password":  # it may be the rest of a password with & in it
+                secrets.append(key)
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, message)
+    return message
+
+
+def database_name(url: str) -> str:
+    """The database's own name, which stays when its file moves or its server gets an alias."""
+    return Path(_parsed(url).database or "").name
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> str:
     """The settings that changed, in words; empty if none did."""
-    new = json.loads(json.dumps(new))
-    return ", ".join(
-        key
-        if key in ("data", "test data", "folds", "space")
-        else f"{key} (was {old.get(key)}, now {value})"
-        for key, value in new.items()
-        if old.get(key) != value
-    )
+    changes = []
+    for key, value in json.loads(json.dumps(new)).items():
+        if old.get(key) == value:
+            continue
+        if key in _DIGESTS:
+            changes.append(key)
+        else:
+            changes.append(f"{key} (was {old.get(key)}, now {value})")
+    return ", ".join(changes)
+
+
+def _require_path(text: str) -> None:
+    has_login = re.search(":.*@", text, re.S) and not _PLAINLY_A_PATH.match(text)
+    if has_login or _CONNECTION_STRING.search(text):
+        raise ValueError(
+            "The storage looks like a mistyped URL or a connection string. Give a URL, such as "
+            "postgresql://user@host/database, or sqlite:///path if it is a file."
+        )
+
+
+def _parsed(text: str) -> URL:
+    from sqlalchemy import exc, make_url
+
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        url = None  # raised below, since the parser's error quotes the text and would be chained
+    if url is None or _is_ambiguous(text, url):
+        raise ValueError(
+            "The storage is not a database URL, such as postgresql://user:password@host/database. "
+            "In a password, write @ as %40, ? as %3F and & as %26."
+        )
+    return url
+
+
+def _is_ambiguous(text: str, url: URL) -> bool:
+    """Whether a piece of a password may have been parsed as something else."""
+    for key, values in url.normalized_query.items():
+        if key in _SAFE_OPTIONS and re.search("[=;]", "".join(values)):
+            return True
+    if url.get_backend_name() == "sqlite":
+        return bool(url.host or url.username)
+    if not _ONE_LOGIN.fullmatch(text):
+        return True
+    login = text.rpartition("@")[0]
+    if re.search(r"\?\w+=", login):  # the @ is in an option: db:5432/x?password=a@b
+        return True
+    return any(re.search("[=;]", part or "") for part in (url.username, url.host, url.database))
+
+
+def _without_braces(url: str) -> str:
+    """Optuna takes a URL for a template, and SQLAlchemy undoes these escapes."""
+    return url.replace("{", "%7B").replace("}", "%7D")

@@ -1,6 +1,5 @@
 """The one path from a problem to a tuned model: the search, then the final training."""
 
-import copy
 import math
 import os
 import sys
@@ -19,13 +18,18 @@ from tqdm import tqdm
 from lit_models.tuning import spaces
 from lit_models.tuning.ensemble import Ensemble, FinalTraining
 from lit_models.tuning.fitness import Fitness
-from lit_models.tuning.ledger import Ledger
 from lit_models.tuning.problem import Family, Params, Problem, Space
-from lit_models.tuning.search import Search, count_fits, ranked
+from lit_models.tuning.samplers import copy_sampler, dictates_positions
+from lit_models.tuning.search import Search, count_fits
+from lit_models.tuning.study import SharedStudy
 from lit_models.tuning.workers import Workers, start_workers
 from psosampler import PSOSampler
 
 COARSE_PARTICLES = 15
+_COARSE_SHARE = 0.3  # of a timeout
+_FINAL_SHARE = 0.5  # of a timeout: the most that is set aside for the final networks
+_FINAL_MARGIN = 1.1  # on the estimate of their time
+_CLASSIC_ITERATIONS = 20  # over which inertia falls, when only a timeout ends the search
 _RESCUE_SECONDS = 3.0  # for training the best position so far, after Ctrl-C
 
 
@@ -65,13 +69,15 @@ class Tuning:
         self._began = time.monotonic()
         start = spaces.inside(self.family.start(self.problem), self.space)
         try:
-            space, starts = self.space, spaces.each_scaling(start, self.space) * self.warm
+            space, starts = self.space, []
+            if self.warm and not dictates_positions(self.sampler):
+                starts = spaces.each_scaling(start, self.space)
             if self.coarse_trials:
-                with self._workers(
-                    replace(self.problem, pca=self.coarse_pca or self.problem.pca)
-                ) as workers:
+                coarse_problem = replace(self.problem, pca=self.coarse_pca or self.problem.pca)
+                with self._workers(coarse_problem) as workers:
                     self._search(workers, space, starts, coarse=True)
-                space = spaces.narrowed(self.space, self.ranking[: max(3, len(self.ranking) // 10)])
+                best_tenth = self.ranking[: max(3, len(self.ranking) // 10)]
+                space = spaces.narrowed(self.space, best_tenth)
                 starts = [spaces.inside(params, space) for params in self.ranking[:1]]
             with self._workers(self.problem) as workers:
                 self._search(workers, space, starts, coarse=False)
@@ -88,26 +94,35 @@ class Tuning:
         return start_workers(problem, self.family, self.devices, n_jobs=self.n_jobs, dask=self.dask)
 
     def _search(self, workers: Workers, space: Space, starts: list[Params], coarse: bool) -> None:
-        name = self.study_name + "-coarse" * coarse
-        total = self.coarse_trials if coarse else self.n_trials
-        size = COARSE_PARTICLES if coarse else self.n_particles
+        name, total, size = self.study_name, self.n_trials, self.n_particles
+        if coarse:
+            name, total, size = f"{name}-coarse", self.coarse_trials, COARSE_PARTICLES
         sampler = self._sampler(total, size)
         settings = self._settings(workers.problem)
         direction = self.fitness.direction
-        ledger = Ledger(self.storage, name, direction, sampler, settings, self._began, self.chosen)
-        if (kept := ledger.settings["space"]) != settings["space"]:
+        shared = SharedStudy(
+            self.storage, name, direction, sampler, settings, self._began, self.chosen
+        )
+        if (kept := shared.settings["space"]) != settings["space"]:
             self.space = space = {name: json_to_distribution(d) for name, d in kept.items()}
             starts = [spaces.inside(params, space) for params in starts]
-        finish = FinalTraining(workers, self.ensemble)
+        search = Search(
+            workers, shared, self.fitness, space, starts, size, self.drop_early, self.cost_penalty
+        )
+        final_training = FinalTraining(workers, self.ensemble)
         budget = self.deadline - time.monotonic()
 
         def seconds_left() -> float:
             left = self.deadline - time.monotonic()
             if left == math.inf:
                 return left
-            ranking = ranked(ledger.trials, self.fitness)
-            reserve = min(budget / 2, 1.1 * finish.estimate(ranking, budget / 2) or math.inf)
-            return left - (0.7 * budget if coarse else reserve)
+            if coarse:
+                return left - (1 - _COARSE_SHARE) * budget
+            most = _FINAL_SHARE * budget
+            estimate = final_training.estimate(search.ranking(), most)
+            if not estimate:  # nothing has been timed yet
+                return left - most
+            return left - min(most, _FINAL_MARGIN * estimate)
 
         bar = tqdm(
             desc="Coarse search" if coarse else "Search",
@@ -119,21 +134,18 @@ class Tuning:
 
         def show(trials: Sequence[FrozenTrial]) -> None:
             if self.verbose and any(trial.state == TrialState.COMPLETE for trial in trials):
-                best = f"best {self.fitness.scoring} {ledger.study.best_value:.4f}"
+                best = f"best {self.fitness.scoring} {shared.study.best_value:.4f}"
                 bar.set_postfix_str(best, refresh=False)
                 bar.update(sum(trial.state.is_finished() for trial in trials) - bar.n)
 
-        search = Search(
-            workers, ledger, self.fitness, space, starts, size, self.drop_early, self.cost_penalty
-        )
         try:
-            with bar, closing(ledger):
+            with bar, closing(shared):
                 search.run(total, seconds_left, show)
         finally:
-            self.study = ledger.study
-            self.ranking = ranked(ledger.trials, self.fitness) or self.ranking
-            self.n_fits += count_fits(ledger.trials)
-            self.search_seconds += ledger.seconds
+            self.study = shared.for_user()
+            self.ranking = search.ranking() or self.ranking
+            self.n_fits += count_fits(shared.trials)
+            self.search_seconds += shared.seconds
             self._began = time.monotonic()
 
     def _finish(self, workers: Workers, size: int, seconds: float) -> None:
@@ -142,9 +154,9 @@ class Tuning:
 
     def _sampler(self, total: float, size: int) -> BaseSampler:
         if isinstance(self.sampler, BaseSampler):
-            return copy.deepcopy(self.sampler)
+            return copy_sampler(self.sampler)
         if self.sampler == "classic":
-            iterations = 20 if total == math.inf else max(1, math.ceil(total / size))
+            iterations = _CLASSIC_ITERATIONS if total == math.inf else math.ceil(total / size)
             return PSOSampler.classic(size, iterations, self.problem.seed)
         return PSOSampler(n_particles=size, seed=self.problem.seed)
 

@@ -19,7 +19,7 @@ from sklearn.datasets import load_iris, make_classification
 
 from lit_models import PSOSDAEClassifier
 from lit_models.sdae import family as sdae
-from lit_models.tuning import ledger, workers
+from lit_models.tuning import study, workers
 from lit_models.tuning.search import Search
 
 X, Y = load_iris(return_X_y=True)
@@ -38,8 +38,8 @@ def search(**options):
     return PSOSDAEClassifier(**tiny | options)
 
 
-def account(study):
-    return [(t.number, t.state, t.params, t.value, t.user_attrs) for t in study.trials]
+def account(searched):
+    return [(t.number, t.state, t.params, t.value, t.user_attrs) for t in searched.trials]
 
 
 def stored(url, name="psotune"):
@@ -238,7 +238,9 @@ def test_the_dashboard_shows_the_trials_while_the_search_writes(url, free_port):
 
 def test_a_database_restart_loses_no_trial(postgres, postgres_url, monkeypatch):
     straight, restart = search().fit(X, Y), threading.Timer(1.0, postgres.start)
-    before_call(monkeypatch, ledger.Ledger, "tell", 2, lambda: (postgres.stop(), restart.start()))
+    before_call(
+        monkeypatch, study.SharedStudy, "tell", 2, lambda: (postgres.stop(), restart.start())
+    )
     assert_same(search(storage=postgres_url).fit(X, Y), straight)
     restart.join()
     assert account(stored(postgres_url)) == account(straight.study_)
@@ -247,13 +249,13 @@ def test_a_database_restart_loses_no_trial(postgres, postgres_url, monkeypatch):
 def test_a_silent_worker_on_another_machine_is_taken_over(postgres_url, monkeypatch):
     straight = search().fit(X, Y)
     with monkeypatch.context() as elsewhere:
-        elsewhere.setattr(ledger, "_host", lambda: "elsewhere")
-        elsewhere.setattr(ledger.Ledger, "close", lambda self: self.database.close())
+        elsewhere.setattr(study, "_host", lambda: "elsewhere")
+        elsewhere.setattr(study.SharedStudy, "close", lambda self: self.database.close())
         before_call(elsewhere, Search, "_train", 3, ctrl_c)
         with pytest.raises(KeyboardInterrupt):
             search(storage=postgres_url).fit(X, Y)
     assert stored(postgres_url).trials[-1].state == TrialState.RUNNING
-    monkeypatch.setattr(ledger, "GRACE_SECONDS", 1.0)
+    monkeypatch.setattr(study, "GRACE_SECONDS", 1.0)
     assert_same(search(storage=postgres_url).fit(X, Y), straight)
 
 

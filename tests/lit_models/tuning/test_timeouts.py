@@ -1,0 +1,99 @@
+"""Trials that the clock cuts short. A made-up clock stands in, so nothing here is timed."""
+
+import itertools
+import math
+
+import numpy as np
+import optuna
+import pytest
+from optuna.trial import TrialState
+from sklearn.datasets import load_iris
+
+from lit_models import PSOSDAEClassifier
+from lit_models.tuning.search import Search
+from lit_models.tuning.workers import Workers
+
+X, Y = load_iris(return_X_y=True)
+COMPLETE, WAITING = TrialState.COMPLETE, TrialState.WAITING
+pytestmark = pytest.mark.usefixtures("short_training")
+
+
+def search(**options):
+    tiny = {"n_trials": 8, "n_particles": 4, "cv": 2, "ensemble": 1, "n_jobs": 1}
+    return PSOSDAEClassifier(**tiny | options, random_state=0).fit(X, Y)
+
+
+def account(model):
+    return [(t.state, t.params, t.value, t.user_attrs) for t in model.study_.trials]
+
+
+def hurry(monkeypatch, batch, generations=math.inf, cut=slice(None)):
+    """Cut short the fits `cut` of that batch of training, and end the time after `generations`."""
+    train, run, batches = Workers.run, Search.run, itertools.count(1)
+
+    def hurried(self, fits, **options):
+        outcomes = train(self, fits, **options)
+        if next(batches) == batch:
+            outcomes[cut] = [outcome._replace(whole=False) for outcome in outcomes[cut]]
+        return outcomes
+
+    def limited(self, n_trials, seconds_left, show):
+        asked = itertools.count(1)
+        run(self, n_trials, lambda: math.inf if next(asked) <= generations else 0.0, show)
+
+    monkeypatch.setattr(Workers, "run", hurried)
+    monkeypatch.setattr(Search, "run", limited)
+
+
+@pytest.mark.parametrize(
+    ("drop_early", "batch"), [(False, 2), (True, 4)], ids=["plain", "after screening"]
+)
+def test_hurried_trials_wait_and_a_resumed_search_trains_them_whole(
+    drop_early, batch, tmp_path, monkeypatch
+):
+    if drop_early:
+        monkeypatch.setattr("lit_models.estimators.search.DROPPING_ROWS", 0)
+    straight, storage = search(), f"sqlite:///{tmp_path}/study.db"
+    with monkeypatch.context() as patch:
+        hurry(patch, batch, generations=2)
+        short = search(storage=storage)
+    for study in (short.study_, optuna.load_study(study_name="psotune", storage=storage)):
+        assert [(t.state, t.value) for t in study.trials[4:]] == [(WAITING, None)] * 4
+    assert short.summary()["n_trials"] == 4
+    assert short.best_params_ == short.study_.best_params
+    resumed = search(storage=storage)
+    assert account(resumed) == account(straight)
+    np.testing.assert_array_equal(resumed.predict_proba(X), straight.predict_proba(X))
+
+
+def test_one_hurried_fold_holds_back_its_own_trial_alone(monkeypatch):
+    hurry(monkeypatch, 1, generations=1, cut=slice(3, 4))
+    assert [t.state for t in search().study_.trials] == [COMPLETE, WAITING, COMPLETE, COMPLETE]
+
+
+def test_a_hurried_screening_drops_nobody(monkeypatch):
+    monkeypatch.setattr("lit_models.estimators.search.DROPPING_ROWS", 0)
+    hurry(monkeypatch, 1, generations=1)
+    states = [t.state for t in search().study_.trials]
+    assert (states.count(COMPLETE), states.count(WAITING)) == (2, 2)
+
+
+def test_without_a_whole_trial_the_best_hurried_one_gives_the_model(monkeypatch):
+    options = {"sampler": optuna.samplers.GridSampler({"lr": [1e-9, 0.01, 1e30]}, seed=0)}
+    space = {"lr": [1e-9, 0.01, 1e30], "n1": 8, "n2": 4, "noise": 0.1, "sparsity": 0.0}
+    hurry(monkeypatch, 1, generations=1)
+    model = search(recipe="reference", space=space, **options)
+    assert (model.summary()["n_trials"], model.summary()["best_value"]) == (0, None)
+    assert model.best_params_["lr"] == 0.01
+    assert model.score(X, Y) > 0.7
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_hiccup_with_time_to_spare_loses_no_trial(stored, tmp_path, monkeypatch):
+    straight = search()
+    hurry(monkeypatch, 1)
+    assert account(search(storage=tmp_path / "a.db" if stored else None)) == account(straight)
+
+
+def test_a_long_timeout_changes_nothing():
+    assert account(search(timeout=1e6)) == account(search())
