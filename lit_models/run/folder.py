@@ -1,36 +1,45 @@
 """A run's folder: whose it is, whether it is finished, and what may be written there."""
 
-import json
+import math
 import os
 import shlex
 import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from lit_models.tuning.settings import differences, storage_url, without_password
-from lit_models.utils.files import write_json
+import filelock
+import msgspec
 
-FORMAT_VERSION = 2
+from lit_models.run import contents
+from lit_models.run.contents import FORMAT_VERSION, Budget, Record
+from lit_models.tuning.settings import database_name, differences, shown, sqlite_url, storage_url
+from lit_models.utils.files import Damaged, write_json
+
 _BEFORE_PLANS = 1
-_RESULTS = ("results.json", "model")
-_OUTPUTS = (*_RESULTS, "figures", "report.html", "report.xlsx")
+_OUTPUTS = ("results.json", "model", "figures", "report.html", "report.xlsx")
+_DATABASE, _LOCK = "study.db", ".psotune.lock"
 
 
 def settings_before_plans(path: str | os.PathLike[str]) -> dict[str, Any] | None:
     """The settings of the folder's run, if it began before runs had a split plan."""
-    try:
-        stored = json.loads((Path(path) / "run.json").read_text(encoding="utf-8"))
-        return stored["settings"] if stored["format_version"] == _BEFORE_PLANS else None
-    except (OSError, ValueError, KeyError):
-        return None  # `RunFolder` says what is wrong with it
+    record = contents.read_record(Path(path))
+    if record is None or record.format_version != _BEFORE_PLANS:
+        return None
+    return record.settings
 
 
 class RunFolder:
-    """Claims `path` for a run with `settings`. Refuses it if it holds anything else's results."""
+    """The folder `path`, for a run with `settings`. Refused if it holds anything else's results.
+
+    Nothing is written outside `working`, so a finished run may lie in a read-only folder.
+    """
+
+    _record: Record
+    _damage: Damaged | None  # of a run that was finished
 
     def __init__(
         self,
@@ -39,72 +48,129 @@ class RunFolder:
         storage: str | None = None,
         study: str = "psotune",
     ) -> None:
-        self.path, self.study = Path(path), study
-        self.storage = storage_url(storage or self.path / "study.db")
-        self.settings = settings
-        # A run keeps the version that it began with, since that says how its rows were split.
-        earlier = settings_before_plans(path)
-        continued = earlier is not None and not differences(earlier, settings)
-        if earlier is not None and not continued and (self.path / "study.db").exists():
-            raise ValueError(
-                f"{self.path} holds another run, begun by an earlier release. These differ: "
-                f"{differences(earlier, settings)}. Choose another --out."
-            )
-        self.version = _BEFORE_PLANS if continued else FORMAT_VERSION
-        self.budget: dict[str, Any] | None = None  # of the command that finished the run
-        if self.path.exists() and not self.path.is_dir():
-            raise ValueError(f"{self.path} is a file. Give --out a folder.")
-        held = [name for name in _OUTPUTS if (self.path / name).exists()]
-        if held and not (self.path / "run.json").exists():
-            raise ValueError(
-                f"{self.path} holds {held[0]}, which is no run's. Choose another --out."
-            )
-        if any(name in held for name in _RESULTS):
-            stored = self._read("run.json")
-            if stored["format_version"] > FORMAT_VERSION:
-                raise ValueError(f"{self.path} was made by a later release. Upgrade psosampler.")
-            if changes := differences(stored["settings"], settings):
-                raise ValueError(
-                    f"{self.path} holds another run. These differ: {changes}. Choose another --out."
-                )
-            self.budget = stored["budget"] if all(name in held for name in _RESULTS) else None
-        else:
-            self.path.mkdir(parents=True, exist_ok=True)
-            self._mark()
+        self.path, self.settings = Path(path), settings
+        self._own_storage = sqlite_url(self.path / _DATABASE)
+        self.storage = storage_url(storage) if storage else self._own_storage
+        database = database_name(self.storage) if storage else _DATABASE
+        self._study = {"study": study, "database": database}
+        self._read()
 
     def results(self) -> dict[str, Any] | None:
-        """The results, if the run is finished."""
-        return None if self.budget is None else self._read("results.json")
+        """The results, if a command has brought the run to its end and they are whole."""
+        if self._record.budget is None or self._damage is not None:
+            return None
+        return contents.read_results(self.path)
 
     def is_finished(self, trials: int | None, timeout: float | None) -> bool:
-        """Whether the folder holds this run, with as large a budget as is asked for now."""
-        results, earlier = self.results(), self.budget
+        """Whether the folder holds this run, whole, with as large a budget as is asked for now."""
+        results, earlier = self.results(), self._record.budget
         if results is None or earlier is None:
             return False
-        if (trials, timeout) == (earlier["trials"], earlier.get("timeout")):
+        if results["n_trials"] == 0:  # the time ran out before anything was tuned
+            return False
+        if Budget(trials, timeout) == earlier:
             return True
         if trials is not None:
             return bool(trials <= results["n_trials"])
-        return earlier.get("timeout") is None or (timeout or float("inf")) <= earlier["timeout"]
+        return earlier.timeout is None or (timeout or math.inf) <= earlier.timeout
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Do the run's work inside. Ask `is_finished` again there."""
-        with self.interruptible():
+        """Have the folder to oneself. Ask `is_finished` again inside: another may have had it."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with self._interruptible(), self._locked():
+            self._read()
+            if self._damage is not None:
+                _say(f"{self._damage} Rebuilding it from the study.")
+            elif self._record.budget is None:
+                self._write_record()
             yield
 
     @contextmanager
     def finishing(self, results: dict[str, Any], budget: dict[str, Any]) -> Iterator[None]:
         """Write the model and figures inside. If that is cut short, the next run does it again."""
-        self.budget = None
-        self._mark()
+        record = self._record
+        record.budget = None
+        self._write_record()
+        before = contents.report_files(self.path)
         yield
-        write_json(self.path / "results.json", {"format_version": self.version, **results})
-        self.budget = budget
-        self._mark()
+        write_json(self.path / "results.json", {"format_version": record.format_version, **results})
+        after = contents.report_files(self.path)
+        record.report = sorted(name for name in after if after[name] != before.get(name))
+        record.budget, self._damage = Budget(**budget), None
+        self._write_record()
+
+    def dashboard_command(self) -> str:
+        # The folder's own URL has no secret, and parsing it would load SQLAlchemy.
+        url = self.storage if self.storage == self._own_storage else shown(self.storage)
+        return shlex.join(["optuna-dashboard", url])
+
+    def _read(self) -> None:
+        """Take stock of the folder, and refuse it unless it is free or this run's."""
+        if self.path.exists() and not self.path.is_dir():
+            raise ValueError(f"{self.path} is a file. Give --out a folder.")
+        # In this order, because a command at work writes run.json before any output.
+        outputs = [name for name in _OUTPUTS if (self.path / name).exists()]
+        stored = contents.read_record(self.path)
+        self._damage = None
+        self._record = Record(
+            format_version=FORMAT_VERSION, settings=self.settings, study=self._study, budget=None
+        )
+        if stored is None:
+            if outputs:
+                raise ValueError(
+                    f"{self.path} holds {outputs[0]}, which is no run's. Choose another --out."
+                )
+            return
+        recorded = stored.settings | (stored.study or self._study)
+        if changes := differences(recorded, self.settings | self._study):
+            self._refuse_if_taken(stored, changes, bool(outputs))
+            return
+        # A run keeps the version that it began with, since that says how its rows were split.
+        self._record = msgspec.structs.replace(stored, study=self._study)
+        if stored.budget is not None:
+            try:
+                contents.check_outputs(self.path, stored)
+            except Damaged as damage:
+                self._damage = damage
+
+    def _refuse_if_taken(self, stored: Record, changes: str, has_outputs: bool) -> None:
+        """Another run that has left nothing behind gives way."""
+        if stored.format_version == _BEFORE_PLANS and (self.path / _DATABASE).exists():
+            other = "another run, begun by an earlier release"
+        elif has_outputs:
+            other = "another run"
+        else:
+            return
+        raise ValueError(
+            f"{self.path} holds {other}. These differ: {changes}. Choose another --out."
+        )
+
+    def _write_record(self) -> None:
+        write_json(self.path / "run.json", msgspec.to_builtins(self._record))
 
     @contextmanager
-    def interruptible(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
+        # The system frees the lock of a killed process, and filelock closes it in forked workers.
+        lock = filelock.FileLock(self.path / _LOCK)
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            _say(
+                f"Another command is working in {self.path}. Waiting for it. "
+                "To work beside it, choose another --out."
+            )
+            lock.acquire()
+        try:
+            yield
+        finally:
+            # While it is still held: filelock starts again if it has locked a file that is gone.
+            with suppress(OSError):  # Windows cannot delete an open file
+                (self.path / _LOCK).unlink()
+            lock.release()
+
+    @contextmanager
+    def _interruptible(self) -> Iterator[None]:
         """On Ctrl-C, or the SIGTERM that schedulers send, say how to go on, and exit."""
 
         def interrupt(number: int, frame: object) -> None:
@@ -112,33 +178,17 @@ class RunFolder:
 
         with ExitStack() as stack:
             if threading.current_thread() is threading.main_thread():
-                stack.callback(
-                    signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, interrupt)
-                )
+                earlier_handler = signal.signal(signal.SIGTERM, interrupt)
+                stack.callback(signal.signal, signal.SIGTERM, earlier_handler)
             try:
                 yield
             except KeyboardInterrupt as stop:
-                lines = [
-                    "Interrupted. Finished trials are stored: run the same command to continue."
-                ]
+                _say("\nInterrupted. Finished trials are stored: run the same command to continue.")
                 if (self.path / "model" / "model.json").exists():
-                    lines.append(f"The best model so far is in {self.path / 'model'}.")
-                print("", *lines, sep="\n", file=sys.stderr)
-                raise SystemExit(128 + (stop.args[0] if stop.args else signal.SIGINT)) from None
+                    _say(f"The best model so far is in {self.path / 'model'}.")
+                number = stop.args[0] if stop.args else signal.SIGINT
+                raise SystemExit(128 + number) from None
 
-    def dashboard_command(self) -> str:
-        return shlex.join(["optuna-dashboard", without_password(self.storage)])
 
-    def _mark(self) -> None:
-        content = {
-            "format_version": self.version,
-            "settings": self.settings,
-            "budget": self.budget,
-        }
-        write_json(self.path / "run.json", content)
-
-    def _read(self, name: str) -> dict[str, Any]:
-        try:
-            return json.loads((self.path / name).read_text(encoding="utf-8"))
-        except ValueError as error:
-            raise ValueError(f"{self.path / name} is damaged: {error}") from None
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,90 @@
+"""The files of a run's folder: their shapes, and how to tell that one is damaged."""
+
+import zipfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from lit_models.utils.files import Damaged, checked, format_version, read_json
+
+FORMAT_VERSION = 2
+# How a whole file of each kind ends. A checksum would take the user's own edits for damage.
+_ENDINGS = {".html": b"</html>", ".svg": b"</svg>", ".png": b"IEND"}
+_ENDING_BYTES = 4096  # an editor may add something after the ending
+
+
+class Budget(msgspec.Struct):
+    trials: int | None
+    timeout: float | None = None
+
+
+class Record(msgspec.Struct, kw_only=True):
+    """run.json. Runs of release 0.2.0 and earlier lack the fields that have defaults."""
+
+    format_version: int
+    settings: dict[str, Any]
+    study: dict[str, str] | None = None  # its name, and its database's
+    budget: Budget | None  # of the command that finished the run; None until one has
+    report: list[str] = []  # the figures and reports that it wrote
+
+
+class _Results(msgspec.Struct):
+    """What is read back from results.json, whatever the task."""
+
+    n_trials: Annotated[int, msgspec.Meta(ge=0)]
+    best_params: dict[str, Any]
+    summary: str
+
+
+def read_record(folder: Path) -> Record | None:
+    path = folder / "run.json"
+    if not path.exists():
+        return None
+    try:
+        content = read_json(path)
+        format_version(content, FORMAT_VERSION, path)
+        return checked(content, Record, path)
+    except Damaged as error:
+        # It alone says whose the folder is, so nothing there can safely be replaced.
+        advice = "Restore it, or choose another --out"
+        raise Damaged(path, f"{error.reason}. {advice}") from None
+
+
+def read_results(folder: Path) -> dict[str, Any]:
+    path = folder / "results.json"
+    content = read_json(path)
+    format_version(content, FORMAT_VERSION, path)
+    checked(content, _Results, path)
+    return content
+
+
+def report_files(folder: Path) -> dict[str, tuple[int, int]]:
+    """Each figure and report in `folder`, with a stamp that changes when it is replaced."""
+    stamps = {}
+    for path in [folder / "report.html", folder / "report.xlsx", *folder.glob("figures/*")]:
+        if path.is_file():
+            status = path.stat()
+            stamps[path.relative_to(folder).as_posix()] = (status.st_ino, status.st_mtime_ns)
+    return stamps
+
+
+def check_outputs(folder: Path, record: Record) -> None:
+    """Raise `Damaged` for the first output of a finished run that is missing or broken."""
+    from lit_models.model import load
+
+    read_results(folder)
+    for path in [folder / "model" / "model.json", *(folder / name for name in record.report)]:
+        if not path.is_file():
+            raise Damaged(path, "it is missing")
+        if not _is_whole(path):
+            raise Damaged(path, "it is cut short or overwritten")
+    load(folder / "model")
+
+
+def _is_whole(path: Path) -> bool:
+    if path.suffix == ".xlsx":
+        return zipfile.is_zipfile(path)
+    if path.suffix in _ENDINGS:
+        return _ENDINGS[path.suffix] in path.read_bytes()[-_ENDING_BYTES:]
+    return True
