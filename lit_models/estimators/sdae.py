@@ -129,8 +129,8 @@ class SDAERegressor(NetworkRegressor, _OneSDAE):
     Its parameters are those of `SDAEClassifier`, less `class_weight`. Some defaults differ.
     """
 
-    weight_decay: float = 0.05
-    finetune_noise: float = 0.02
+    lr: float = 0.02
+    finetune_noise: float = 0.05
     dropout: float = 0.0
 
     def fit(

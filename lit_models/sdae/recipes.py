@@ -11,9 +11,17 @@ from lit_models.sdae.settings import Recipe
 from lit_models.tuning.problem import Fit, Params, Problem, Space
 from lit_models.tuning.spaces import useful_scalings
 
-_ROWS_SEEN = 350_000  # in the fine-tuning on a table of 4,000 rows
-_SMALL = 3_000  # rows; a larger table gets a third layer
-_WIDE = 800  # columns
+_REFERENCE_EPOCHS = 200
+_SMALL = 3_000  # rows; a larger table gets a third layer, and lighter regularisation
+_WIDE = 800  # columns; a table that has more, and more than it has rows, is learned in fewer steps
+_LEAST_STEPS = 0.25  # of the usual number, however wide the table
+_FIRST_LAYER_WEIGHTS, _NARROWEST = 100_000, 24  # more would cost more than they are worth
+_FULLY_REGULARISED = 500  # rows; more need less
+_LEAST_REGULARISATION = 0.75  # of a trial's, in a final network
+# Fine-tuning sees `_ROWS_SEEN` rows of a table of `_USUAL_ROWS`. For other tables that follows a
+# power of their size, which is lower for large ones to bound the time.
+_USUAL_ROWS, _ROWS_SEEN, _SMALL_POWER, _LARGE_POWER = 4_000, 350_000, 0.7, 0.35
+_BATCH, _LARGE_BATCH, _LARGE = 128, 256, 8_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +49,7 @@ class ReferenceSDAE(SDAEFamily):
         return Recipe(class_weight=self.class_weight, seed=seed)
 
     def schedule(self, problem: Problem, fit: Fit) -> Schedule:
-        epochs = max(1, round(200 * fit.effort))
+        epochs = max(1, round(_REFERENCE_EPOCHS * fit.effort))
         layers = [round(epochs * self.pretraining)] * len(hidden_sizes(fit.params))
         return Schedule((*layers, epochs, epochs), problem.size(fit.fold))
 
@@ -57,7 +65,7 @@ class DefaultSDAE(SDAEFamily):
             name: IntDistribution(width // 2, width * 3 // 2, step=width // 8)
             for name, width in self._usual_widths(problem).items()
         }
-        return {
+        space: Space = {
             "scaling": CategoricalDistribution(useful_scalings(problem)),
             **widths,
             "lr": FloatDistribution(0.005, 0.06, log=True),
@@ -65,12 +73,13 @@ class DefaultSDAE(SDAEFamily):
             "finetune_noise": FloatDistribution(0.01 if rows > _SMALL else 0.025, 1.5, log=True),
             "dropout": FloatDistribution(0.0, 0.2 if rows > _SMALL else 0.5),
             "weight_decay": FloatDistribution(0.003 if rows > _SMALL else 0.015, 1.0, log=True),
-            **({} if rows > _SMALL else {"mixup": FloatDistribution(0.0, 0.7)}),
         }
+        if rows <= _SMALL:
+            space["mixup"] = FloatDistribution(0.0, 0.7)
+        return space
 
     def start(self, problem: Problem) -> Params:
-        # Fewer rows need more regularisation.
-        strength = min(1.0, (500 / len(problem.y)) ** 0.4)
+        strength = _regularisation(problem)
         return {
             "scaling": "standard",
             **self._usual_widths(problem),
@@ -84,14 +93,14 @@ class DefaultSDAE(SDAEFamily):
 
     def less_regularised(self, problem: Problem, params: Params) -> Params:
         # What suits one network on a fold holds back an average of networks on more rows.
-        factor = max(0.75, (problem.size(0) / problem.size(None)) ** 0.5)
+        factor = max(_LEAST_REGULARISATION, (problem.size(0) / problem.size(None)) ** 0.5)
         names = "finetune_noise", "dropout", "weight_decay", "mixup"
         return {name: factor * params[name] for name in names if name in params}
 
     def _usual_widths(self, problem: Problem) -> dict[str, int]:
         widths = [128, 128, 96] if len(problem.y) > _SMALL else [96, 64]
-        # In a very wide table, the first layer would cost more than it is worth.
-        widths[0] = int(np.clip(100_000 // problem.inputs("standard") // 8 * 8, 24, widths[0]))
+        affordable = _FIRST_LAYER_WEIGHTS // problem.inputs("standard") // 8 * 8
+        widths[0] = int(np.clip(affordable, _NARROWEST, widths[0]))
         return {f"n{i + 1}": width for i, width in enumerate(widths)}
 
     def scaling(self, params: Params) -> str:
@@ -104,22 +113,45 @@ class DefaultSDAE(SDAEFamily):
 
     def schedule(self, problem: Problem, fit: Fit) -> Schedule:
         rows, depth = problem.size(fit.fold), len(hidden_sizes(fit.params))
-        # A table much wider than it is long is learned in fewer steps, and each costs more.
-        need = np.clip(max(_WIDE, len(problem.y)) / problem.inputs("standard"), 0.25, 1)
+        need = np.clip(max(_WIDE, len(problem.y)) / problem.inputs("standard"), _LEAST_STEPS, 1)
         return default_schedule(rows, depth, self.pretraining, fit.effort * float(need))
 
 
 @dataclass(frozen=True, kw_only=True)
 class QuantitySDAE(DefaultSDAE):
-    """For a quantity."""
+    """A quantity is often nearly free of noise, so the ranges reach down to lighter
+    regularisation."""
+
+    def space(self, problem: Problem) -> Space:
+        return super().space(problem) | {
+            "finetune_noise": FloatDistribution(0.003, 1.0, log=True),
+            "dropout": FloatDistribution(0.0, 0.15),
+            "weight_decay": FloatDistribution(0.01, 1.5, log=True),
+        }
+
+    def start(self, problem: Problem) -> Params:
+        strength = _regularisation(problem)
+        return super().start(problem) | {
+            "lr": 0.025,
+            "finetune_noise": round(0.08 * strength, 3),
+            "dropout": 0.0,
+            "weight_decay": round(0.15 * strength, 3),
+            "mixup": 0.0,
+        }
+
+
+def _regularisation(problem: Problem) -> float:
+    """From 1 for a small table, towards 0 for a huge one."""
+    return min(1.0, (_FULLY_REGULARISED / len(problem.y)) ** 0.4)
 
 
 def default_schedule(
     rows: int, depth: int, pretraining: float = 0.1, effort: float = 1.0
 ) -> Schedule:
     """Fine-tuning makes about 260 passes over 100 rows, 90 over 4,000 and 2.4 over a million."""
-    seen = _ROWS_SEEN * (rows / 4000) ** (0.7 if rows < 4000 else 0.35)
-    batch_size = min(rows, 128 if rows <= 8000 else 256)
+    power = _SMALL_POWER if rows < _USUAL_ROWS else _LARGE_POWER
+    seen = _ROWS_SEEN * (rows / _USUAL_ROWS) ** power
+    batch_size = min(rows, _BATCH if rows <= _LARGE else _LARGE_BATCH)
     steps = max(1, round(effort * seen / batch_size))
     short = round(steps * pretraining)
     return Schedule((*[short] * depth, short // 2, steps), batch_size)

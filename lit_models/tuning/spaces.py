@@ -16,7 +16,7 @@ from lit_models.data.scaling import Scaler
 from lit_models.tuning.problem import Params, Problem, Space
 
 _WHITENED_COLUMNS, _ROWS_PER_COLUMN = 500, 3  # with fewer rows, a covariance is mostly noise
-_STEPPED_CELLS = 150_000_000  # each worker holds the scaled table
+_MOST_CELLS = 150_000_000  # each worker holds the scaled table
 
 
 def useful_scalings(problem: Problem) -> list[str]:
@@ -27,9 +27,11 @@ def useful_scalings(problem: Problem) -> list[str]:
         scalings.append("quantile")
     if 1 < columns <= min(_WHITENED_COLUMNS, rows / _ROWS_PER_COLUMN):
         scalings.append("whiten")
-    stepped = Scaler.width(columns, problem.measurements, "steps")
-    if problem.measurements and rows * stepped <= _STEPPED_CELLS:
-        scalings.append("steps")
+    # Evenly spread ramps suit a quantity, which changes all along a column and not at a few places.
+    for ramps in ["steps"] if problem.n_classes else ["steps", "bins"]:
+        width = Scaler.width(columns, problem.measurements, ramps)
+        if problem.measurements and rows * width <= _MOST_CELLS:
+            scalings.append(ramps)
     return scalings
 
 
