@@ -25,6 +25,7 @@ from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.ledger import stored_settings
 from lit_models.tuning.problem import Family, Fit, Problem, Space, folds_digest
 from lit_models.tuning.search import DROPPING_ROWS, PROMOTED_SHARE, SCREENING_EFFORT, history
+from lit_models.tuning.settings import shown
 from lit_models.tuning.tune import Tuning
 from lit_models.tuning.validation import choose_folds, is_splitter
 
@@ -35,6 +36,13 @@ SEARCH_WORK, FINAL_WORK = 8e11, 4e11
 
 def _count(least: int) -> Interval:
     return Interval(Integral, least, None, closed="left")
+
+
+class _SecretURL(str):
+    """scikit-learn prints every parameter: alone, in a pipeline, and in a notebook."""
+
+    def __repr__(self) -> str:
+        return repr(shown(self))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -79,6 +87,11 @@ class SearchEstimator(NetworkEstimator):
         "n_jobs": [Integral, None],
         "dask": [str, None],
     }
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "storage" and type(value) is str and shown(value) != value:
+            value = _SecretURL(value)
+        super().__setattr__(name, value)
 
     def _search(
         self,

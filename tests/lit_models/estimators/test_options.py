@@ -1,11 +1,15 @@
 """Weights, scorers and a user's own module, in the estimators."""
 
+import pickle
+
 import numpy as np
 import pytest
 import torch
 from sklearn import metrics
+from sklearn.base import clone
 from sklearn.datasets import load_iris, make_classification
 from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
 from torch import nn
 
 from lit_models import (
@@ -96,6 +100,23 @@ def test_a_scorer_that_cannot_work_is_refused_before_training(scoring, message, 
     with pytest.raises(ValueError, match=message):
         PSOSDAEClassifier(scoring=scoring, storage=tmp_path / "study.db").fit(X, Y)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("storage", ["postgresql://me:s3cret@db/x", "host=db password=s3cret"])
+def test_no_way_to_print_an_estimator_shows_a_password(storage):
+    given, changed = (
+        PSOSDAEClassifier(storage=storage),
+        PSOSDAERegressor().set_params(storage=storage),
+    )
+    for model in (given, clone(given), pickle.loads(pickle.dumps(changed))):
+        assert model.get_params()["storage"] == storage
+        texts = (
+            repr(model),
+            repr(make_pipeline(model)),
+            model._repr_html_(),
+            str(model.get_params()),
+        )
+        assert "storage" in texts[0] and "s3cret" not in "".join(texts)
 
 
 class Tempered(SDAE):

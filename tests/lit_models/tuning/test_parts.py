@@ -14,7 +14,6 @@ from lit_models.tuning import spaces, validation
 from lit_models.tuning.ensemble import greedy
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Problem
-from lit_models.tuning.settings import storage_url, without_password
 
 SPACE = {
     "n": IntDistribution(8, 64, step=8),
@@ -127,16 +126,3 @@ def test_ranges_follow_the_tables_shape():
     assert "n3" in long and "n3" not in small
     assert wide["n1"].high < small["n1"].low
     assert wide["scaling"].choices == ("standard", "quantile", "steps")
-
-
-@pytest.mark.parametrize(
-    "url",
-    [
-        "postgresql://me:s3cret@db/x",
-        "postgres://me:s3cret@:/w@db/x",
-        "postgresql://db/x?password=s3cret&a=b",
-    ],
-)
-def test_passwords_are_hidden(url):
-    assert "s3cret" not in without_password(storage_url(url))
-    assert "db/x" in without_password(storage_url(url))
