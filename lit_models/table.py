@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lit_models.data import plan
 from lit_models.data.columns import Column
+from lit_models.data.echoes import copies_of_label
 from lit_models.data.frames import frame_of
-from lit_models.data.groups import find_groups, group_candidates
 from lit_models.data.names import listing
 from lit_models.data.remarks import Remarks
 from lit_models.data.schema import Schema
@@ -20,6 +21,7 @@ from lit_models.reading.places import Expected, Source
 from lit_models.reading.samples import Columns, Paths, Samples, read_samples
 
 GROUPS = "names the groups, which no split parts (--keep makes it a feature)"
+_SHOWN_CLASSES = 40
 
 
 @dataclass(eq=False, repr=False)
@@ -29,7 +31,7 @@ class Table:
     X: pd.DataFrame
     """The features: float64 columns with NaN for missing values, or text columns."""
     y: np.ndarray
-    """The class of each row: integers where all are whole numbers, or else text."""
+    """A quantity as float64, or classes: integers where all are whole numbers, or else text."""
     label: str
     dropped: dict[str, str]
     """Why each column that is not a feature was left out."""
@@ -44,6 +46,8 @@ class Table:
     found: str
     """How the label was recognised."""
     notes: list[str]
+    quantity: Schema | None = None
+    """How the label's cells are read, if it is a quantity: its unit and decimal mark."""
 
     @classmethod
     def of(
@@ -73,6 +77,7 @@ class Table:
             samples.origin,
             samples.found,
             samples.notes + merges + remarks.notes(),
+            samples.quantity,
         )
 
     @property
@@ -80,18 +85,34 @@ class Table:
         return f"{self.name} ({self.origin})"
 
     @property
+    def task(self) -> str:
+        """What the label holds: "classes" or "quantity"."""
+        return "classes" if self.quantity is None else "quantity"
+
+    @property
+    def unit(self) -> str:
+        """Of a quantity, if its cells or a row of units state one."""
+        units = self.quantity.units if self.quantity else None
+        return (units or {}).get(self.label, "")
+
+    @property
     def features(self) -> list[str]:
         return list(self.X.columns)
 
     @property
     def classes(self) -> dict[str, int]:
-        """The rows of each class."""
+        """The rows of each class. A quantity has none."""
+        if self.quantity is not None:
+            return {}
         counts = pd.Series(self.y).value_counts().sort_index()
         return {str(name): int(count) for name, count in counts.items()}
 
     def expected(self) -> Expected:
         """What a test set or a file to predict must hold."""
-        return Expected(self.schema, list(self.classes), self.source)
+        if self.quantity is None:
+            return Expected(self.schema, list(self.classes), self.source)
+        spread = float(self.y.mean()), float(self.y.std())
+        return Expected(self.schema, [], self.source, self.quantity, spread)
 
     def summary(self) -> dict[str, Any]:
         """The account that `describe` gives, as plain values for JSON."""
@@ -101,6 +122,7 @@ class Table:
             "features": self.features,
             "text_features": list(self.schema.categories),
             "label": self.label,
+            "task": self.task,
             "classes": self.classes,
             "dropped": self.dropped,
             "notes": self.notes,
@@ -108,15 +130,14 @@ class Table:
 
     def describe(self) -> str:
         """How the file was read: rows, label, classes, and each column dropped and why."""
-        text, classes = list(self.schema.categories), self.classes
-        shown = [f"{name} ({count:,})" for name, count in classes.items()]
+        text = list(self.schema.categories)
         entries = {
             "File": [self._file],
             "Rows": [f"{len(self.y):,}"],
             "Features": [f"{len(self.features):,}: {listing(self.features, 12)}"],
             "Text": [f"{len(text):,}: {listing(text, 12)}"] if text else [],
             "Label": [f"{self.label!r} ({self.found})"],
-            "Classes": [f"{len(shown)}: {', '.join(shown[:40])}{', ...' * (len(shown) > 40)}"],
+            self.task.capitalize(): [self._describe_labels()],
             "Aside": [listing(self.aside.columns)] if self.aside.shape[1] else [],
             "Dropped": [
                 f"{', '.join(repr(n) for n in self.dropped if self.dropped[n] == why)}: {why}"
@@ -130,6 +151,17 @@ class Table:
             for place, line in enumerate(lines)
         )
 
+    def _describe_labels(self) -> str:
+        if self.quantity is not None:
+            low, middle, high = np.quantile(self.y, [0, 0.5, 1], method="nearest")
+            unit = f" {self.unit}" if self.unit else ""
+            return f"from {low:,.10g} to {high:,.10g}{unit}, median {middle:,.10g}"
+        classes = [f"{name} ({count:,})" for name, count in self.classes.items()]
+        shown = classes[:_SHOWN_CLASSES]
+        if len(classes) > len(shown):
+            shown.append("...")
+        return f"{len(classes)}: {', '.join(shown)}"
+
     def __repr__(self) -> str:
         return self.describe()
 
@@ -138,6 +170,7 @@ def read_table(
     path: Paths,
     *,
     label: Columns | None = None,
+    task: str | None = None,
     drop: Columns = (),
     keep: Columns = (),
     aside: Columns = (),
@@ -156,7 +189,8 @@ def read_table(
     the file; where the file leaves it open, a ValueError says what to give.
 
     Args:
-        label: The column of classes, or several flag columns whose pattern is the class.
+        label: The column to predict, or several flag columns whose pattern is the class.
+        task: "classes" or "quantity". Numbers that could be either are classes without it.
         drop: Columns to leave out.
         keep: Columns to use although they look like row numbers, times or the label restated.
         aside: Columns that go to `Table.aside` and are no features, such as groups or times.
@@ -173,6 +207,7 @@ def read_table(
     samples = read_samples(
         path,
         label=label,
+        task=task,
         drop=drop,
         keep=keep,
         aside=aside,
@@ -197,9 +232,9 @@ def group_column(samples: Samples) -> Column | None:
     """The column that names recordings or batches, if there is one."""
     free = [column for column in samples.columns if column.name not in samples.keep]
     with naming(samples.name):
-        if candidates := group_candidates(free, samples.codes):
-            return find_groups(candidates, frame_of(informative(samples)), samples.codes)
-    return None
+        return plan.group_column(
+            free, lambda: frame_of(informative(samples)), samples.targets, samples.task
+        )
 
 
 def fit_table(
@@ -207,15 +242,14 @@ def fit_table(
 ) -> Table:
     """All of `samples`, with the features and the schema that `training` (by default all) gives."""
     training = training or samples
-    order, source = samples.source.columns, samples.source
+    order = samples.source.columns
     useless = {name: why for name, why in training.useless.items() if name not in samples.keep}
     dropped = samples.dropped | useless
     if groups is not None:
         dropped[groups.name] = GROUPS
     suspects = [c for c in training.columns if c.name not in dropped and c.name not in samples.keep]
-    later = set(order[order.index(source.labels[-1]) :])
     with naming(samples.name):
-        dropped |= leaks(suspects, training.codes, list(map(str, training.classes)), later)
+        dropped |= _leaks(suspects, training)
         dropped = {name: dropped[name] for name in order if name in dropped}
         features = [column for column in training.columns if column.name not in dropped]
         if not features:
@@ -223,3 +257,12 @@ def fit_table(
             raise ValueError(f"no column is left as a feature.{reasons} --keep overrides a drop.")
         schema = Schema.fit_columns(features, dropped)
     return Table.of(replace(samples, dropped=dropped), schema, groups, check_types=False)
+
+
+def _leaks(suspects: list[Column], training: Samples) -> dict[str, str]:
+    """The columns that give the label away, and how."""
+    if training.task == "quantity":
+        return copies_of_label(suspects, training.y)
+    order = training.source.columns
+    later = set(order[order.index(training.source.labels[-1]) :])
+    return leaks(suspects, training.codes, list(map(str, training.levels)), later)

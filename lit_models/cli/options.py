@@ -7,7 +7,7 @@ from typing import Any
 
 _FORMAT: dict[str, dict[str, Any]] = {
     "sheet": {"metavar": "SHEET", "help": "the workbook's sheet; several (a,b) are stacked"},
-    "variables": {"metavar": "X,Y", "help": "the Matlab variables, the labels last"},
+    "variables": {"metavar": "X,Y", "help": "the Matlab or NumPy variables, the labels last"},
     "stack": {
         "action": "store_true",
         "default": None,
@@ -52,7 +52,12 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
         "columns", "Give a name, a position from 1, a range such as 2-5, or a list such as a,b."
     )
-    group.add_argument("--label", metavar="COLUMN", help="the classes, or their flag columns")
+    group.add_argument("--label", metavar="COLUMN", help="what to predict, or its flag columns")
+    group.add_argument(
+        "--task",
+        choices=("classes", "quantity"),
+        help="what the label holds (default: a quantity if it is continuous)",
+    )
     many: dict[str, Any] = {"metavar": "COLUMNS", "action": "append", "default": []}
     group.add_argument("--drop", help="columns to leave out", **many)
     group.add_argument("--keep", help="columns to use that would be dropped", **many)
@@ -67,7 +72,7 @@ def add_test_arguments(parser: argparse.ArgumentParser) -> None:
         help="a ready test set, a file or a folder; else rows are held out",
     )
     group.add_argument("--test-sheet", metavar="SHEET", help="the test set's sheet")
-    group.add_argument("--test-variables", metavar="X,Y", help="the test set's Matlab variables")
+    group.add_argument("--test-variables", metavar="X,Y", help="the test set's variables")
 
 
 def format_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -76,4 +81,5 @@ def format_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def table_options(args: argparse.Namespace) -> dict[str, Any]:
     """The keywords for `read_table`."""
-    return {"label": args.label, "drop": args.drop, "keep": args.keep, **format_options(args)}
+    columns = {"label": args.label, "task": args.task, "drop": args.drop, "keep": args.keep}
+    return columns | format_options(args)

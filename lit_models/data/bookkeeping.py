@@ -12,6 +12,7 @@ from lit_models.data.clocks import rises_evenly, steps_of
 from lit_models.data.columns import Column
 
 DATES, ROW_NUMBERS = "dates or times", "row numbers"
+EVEN_STEPS = "rises or falls evenly with the row number"
 _NOT_REAL = "complex numbers (save their abs, or their real and imag parts)"
 _FILE_NAME = re.compile(
     r".\.(?:csv|txt|tsv|dat|mat|xlsx?|wav|tdms|npy|npz|data|parquet|gz|zip|h5|bin|json|png|jpe?g|bmp|tiff?)$"
@@ -51,7 +52,7 @@ def no_feature(column: Column, first: bool = False) -> str | None:
     if column.is_whole and (why := _numbering(column, steps, first)):
         return why
     if len(sample.counts) >= 2 * _ENOUGH_VALUES and rises_evenly(numbers, rows):
-        return "rises or falls evenly with the row number"
+        return EVEN_STEPS
     return None
 
 

@@ -6,16 +6,17 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from lit_models.data.names import words
+from lit_models.data.names import CLOCK, DATE, words
 
 _FEWEST_VALUES = 20  # fewer may well be the settings of an experiment
 _LONG_RUN = 5  # rows of one class; a noisy boundary in a sorted feature makes shorter runs
 _IN_ORDER = 0.999  # the rank correlation with the row number, a few slips allowed
 _STEADY = 13.3  # the 99% point of chi-squared with four degrees of freedom
 _RELATED = 0.5  # the rank correlation of the steps of a measurement and of a function of it
+_USE = "hours?|hrs|minutes|seconds|secs?|days?|(?:odo)?meter|mileage|cycles?|ticks?|runtime"
+_ELAPSED = re.compile(rf"\b(?:{_USE})(?: no| number)?$")
 _COUNTING = re.compile(
-    r"\b(?:hours?|hrs|minutes|seconds|secs?|days?|(?:odo)?meter|mileage|counter|cycles?|ticks?"
-    r"|runtime|specimen|sample|serial|seq|sequence|record)(?: no| number)?$"
+    rf"\b(?:{_USE}|counter|specimen|sample|serial|seq|sequence|record)(?: no| number)?$"
 )
 
 
@@ -35,6 +36,10 @@ def find_clocks(columns: Mapping[str, np.ndarray], rows: np.ndarray, y: np.ndarr
     steps = pd.DataFrame({name: np.abs(np.diff(columns[name])) for name in steady[:10]})
     several = (steps.corr("spearman") < _RELATED).any(axis=None)
     return [name for name in steady if classes_return or several or _COUNTING.search(words(name))]
+
+
+def is_named_as_clock(name_words: str) -> bool:
+    return any(kind.search(name_words) for kind in (DATE, CLOCK, _ELAPSED))
 
 
 def rises_evenly(values: np.ndarray, rows: np.ndarray) -> bool:

@@ -14,7 +14,7 @@ from lit_models.data.selection import ENOUGH_ROWS, flags_by_class, telling_rows
 
 _SLACK = 0.04  # the mistakes allowed, as a share of the rows outside the commonest class
 _FLAG_SLACK = 0.15  # wider, since one flag marks few rows
-_MOST_ALONE = 3  # if more columns each give the class, and most do, the table is simply easy
+MOST_ALONE = 3  # if more columns each give the class, and most do, the table is simply easy
 
 
 def giveaways(columns: Sequence[Column], y: np.ndarray) -> dict[str, str]:
@@ -25,8 +25,8 @@ def giveaways(columns: Sequence[Column], y: np.ndarray) -> dict[str, str]:
     # Shuffled, so that equal values do not stand in the order of their classes.
     rows = np.random.default_rng(0).permutation(rows)
     samples, y = [column.take(rows) for column in columns], y[rows]
-    alone = [column.name for column in samples if _gives_class(column, y)]
-    if len(alone) > max(_MOST_ALONE, len(columns) / 2):
+    alone = [column.name for column in samples if gives_class(column, y)]
+    if len(alone) > max(MOST_ALONE, len(columns) / 2):
         alone = []
     found = dict.fromkeys(alone, "gives the class on its own")
     for column in samples:
@@ -35,7 +35,7 @@ def giveaways(columns: Sequence[Column], y: np.ndarray) -> dict[str, str]:
     return found | dict.fromkeys(_covering_flags(samples, y), "flags that together give the class")
 
 
-def _gives_class(column: Column, y: np.ndarray) -> bool:
+def gives_class(column: Column, y: np.ndarray) -> bool:
     sizes = np.bincount(y)
     allowed = _SLACK * (len(y) - sizes.max())
     if not column.is_numeric:

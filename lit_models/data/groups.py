@@ -18,7 +18,7 @@ _FEWEST_NAMED, _FEWEST_UNNAMED = 4, 12
 _PURE, _MOSTLY_PURE = 0.05, 0.3
 _LEAST_ROWS = 4  # in a group, on average, for its one class to be more than luck
 _MOST_GAPS = 0.1  # of the rows; every row has a source, but only some have a fault code
-_MOST_TRIED = 10  # candidates, since trying each takes a pass over the table
+MOST_TRIED = 10  # candidates, since trying each takes a pass over the table
 
 
 def group_candidates(columns: Sequence[Column], y: np.ndarray) -> list[Column]:
@@ -26,7 +26,7 @@ def group_candidates(columns: Sequence[Column], y: np.ndarray) -> list[Column]:
     candidates = [
         column
         for column in columns
-        if names_pure_groups(column, y) or _looks_like_batches(column) or _sorts_classes(column, y)
+        if names_pure_groups(column, y) or looks_like_batches(column) or _sorts_classes(column, y)
     ]
     return sorted(candidates, key=lambda column: len(column.counts))
 
@@ -37,21 +37,21 @@ def find_groups(
     """The first candidate that the rows bear out, and that leaves a feature."""
     candidates = [c for c in candidates if features.shape[1] > (c.name in features)]
     pure = [column for column in candidates if names_pure_groups(column, y)]
-    for column in candidates[:_MOST_TRIED]:
+    for column in candidates[:MOST_TRIED]:
         if pure and column is pure[0]:
             break
         # Larger groups serve only if they keep those together that would give the class away.
         holds_pure = not pure or not misses(pure[0].codes + 1, column.codes + 1)
-        if holds_pure and _has_alike_rows(column, features, y):
+        if holds_pure and has_alike_rows(column, features, y):
             return column
     return pure[0] if pure else None
 
 
 def names_pure_groups(column: Column, y: np.ndarray) -> bool:
     """Whether a column looks like the names of recordings, and each has one class."""
-    if not (_is_named(column) or _is_serial(column) or _is_listed(column, y)):
+    if not (is_named(column) or is_serial(column) or _is_listed_by_turns(column, y)):
         return False
-    return _repeats(column) and _is_pure(column, y, _PURE)
+    return repeats(column) and _is_pure(column, y, _PURE)
 
 
 def can_be_held_out(groups: np.ndarray, y: np.ndarray) -> bool:
@@ -94,13 +94,13 @@ def misses(given: np.ndarray, wanted: np.ndarray) -> int:
     return len(given) - int(best.sum())
 
 
-def _looks_like_batches(column: Column) -> bool:
-    if _is_named(column):
+def looks_like_batches(column: Column) -> bool:
+    if is_named(column):
         repeated = column.counts[column.counts > 1].sum()
-        if column.is_numeric and not column.is_whole and not _repeats(column):
+        if column.is_numeric and not column.is_whole and not repeats(column):
             return False
         return len(column.counts) >= _FEWEST_NAMED and repeated >= FEWEST_ROWS
-    return _is_serial(column) and _repeats(column) and len(column.counts) >= _FEWEST_UNNAMED
+    return is_serial(column) and repeats(column) and len(column.counts) >= _FEWEST_UNNAMED
 
 
 def _sorts_classes(column: Column, y: np.ndarray) -> bool:
@@ -108,15 +108,15 @@ def _sorts_classes(column: Column, y: np.ndarray) -> bool:
     sample, rows = column.sample, sample_rows(len(y))
     if _LEAST_ROWS * len(sample.counts) > len(sample) or names.CONDITION.search(column.words):
         return False
-    if not _is_pure(sample, y[rows], _MOSTLY_PURE) or not _repeats(column):
+    if not _is_pure(sample, y[rows], _MOSTLY_PURE) or not repeats(column):
         return False
     many = len(column.counts) >= _FEWEST_UNNAMED
     return (many or _in_runs(column)) and not _is_measurement(column, y)
 
 
-def _has_alike_rows(column: Column, features: pd.DataFrame, y: np.ndarray) -> bool:
+def has_alike_rows(column: Column, features: pd.DataFrame, y: np.ndarray) -> bool:
     """The less a column looks like names, the more its rows must show."""
-    groups, named = column.codes + 1, _is_named(column)
+    groups, named = column.codes + 1, is_named(column)
     commonest = pd.DataFrame({"class": y == np.bincount(y).argmax()})
     if named and alike_within(commonest, np.zeros_like(y), groups):
         return True  # Each batch has its own share of faults.
@@ -125,12 +125,12 @@ def _has_alike_rows(column: Column, features: pd.DataFrame, y: np.ndarray) -> bo
     rows = np.unique(joint_codes(equal_rows(others), groups), return_index=True)[1]
     # A real feature moves a few others, and smoothly. A recording shifts most, and at random.
     trend = not named and column.is_numeric and _in_runs(column)
-    return alike_within(others.iloc[rows], y[rows], groups[rows], most=not named, trend=trend)
+    return alike_within(others.iloc[rows], y[rows], groups[rows], not named, int(trend))
 
 
-def _repeats(column: Column) -> bool:
+def repeats(column: Column) -> bool:
     filled = column.counts.sum()
-    whole = _is_named(column) or filled >= (1 - _MOST_GAPS) * len(column)
+    whole = is_named(column) or filled >= (1 - _MOST_GAPS) * len(column)
     return whole and 2 < len(column.counts) <= filled / 2
 
 
@@ -154,14 +154,14 @@ def _is_measurement(column: Column, y: np.ndarray) -> bool:
     return bool(np.mean(np.diff(classes) != 0) <= by_chance / 2)
 
 
-def _is_named(column: Column) -> bool:
+def is_named(column: Column) -> bool:
     """By its heading, or as files or days."""
     if names.SOURCE.search(column.words) and not names.label_rank(column.name):
         return True
     return not column.is_numeric and (column.is_time or holds_file_names(column))
 
 
-def _is_serial(column: Column) -> bool:
+def is_serial(column: Column) -> bool:
     """Words that count, such as "rec1", "rec2", ... Sizes and grades skip most numbers."""
     if column.is_numeric:
         return False
@@ -172,15 +172,20 @@ def _is_serial(column: Column) -> bool:
     return bool(len(numbers) > 1 and np.ptp(numbers) < 1.25 * len(column.counts))
 
 
-def _is_listed(column: Column, y: np.ndarray) -> bool:
-    """Many values, each in one run: words, or a count whose ranges are not simply the classes."""
+def is_listed(column: Column) -> bool:
+    """Many values, each in one run of rows: words, or a count."""
     if column.is_numeric and (not column.is_whole or names.CONDITION.search(column.words)):
         return False
     if not _in_runs(column.sample) or len(column.counts) < _FEWEST_UNNAMED or not _in_runs(column):
         return False
-    if not column.is_numeric:
-        return True
-    return _counts_up(column) and bool(np.count_nonzero(np.diff(y)) > 2 * len(np.unique(y)))
+    return not column.is_numeric or _counts_up(column)
+
+
+def _is_listed_by_turns(column: Column, y: np.ndarray) -> bool:
+    """As `is_listed`, but not a count whose ranges are simply the classes."""
+    if not is_listed(column):
+        return False
+    return not column.is_numeric or bool(np.count_nonzero(np.diff(y)) > 2 * len(np.unique(y)))
 
 
 def _counts_up(column: Column) -> bool:

@@ -43,6 +43,11 @@ PLACE = re.compile(
     rf"{_START}(?:machine|unit|device|motor|engine|rig|sensor|channel|line|station|site|plant"
     rf"|location|operator|设备|机组|测点|产线){_CODE}$"
 )
+# What wears out, and so gives a series of its own.
+MACHINE = re.compile(
+    rf"{_START}(?:machine|unit|device|motor|engine|rig|asset|tool|cutter|bearing|battery|cell|pump"
+    rf"|turbine|设备|机组|刀具|轴承|电池){_CODE}$"
+)
 IDENTIFIER = re.compile(
     rf"{_START}(?:id|uid|udi|uuid|serial(?: no| number)?)$|^id |序号|编号|行号|^unnamed 0$"
 )
@@ -55,6 +60,19 @@ CLOCK = re.compile(
     rf"^(?:t|epoch)$|{_START}(?:time|elapsed|uptime|clock|zeit|temps|tiempo){_END}|时间|时刻"
 )
 QUANTITY = re.compile(r"^(?:outputs?|result|response|price|rul|输出|结果|目标|剩余寿命)值?$")
+REMAINING_LIFE = re.compile(
+    rf"{_START}(?:rul|ttf|remaining(?: useful)? life|life left|(?:time|cycles|hours) to failure)"
+    rf"{_END}|剩余寿命"
+)
+# What is often predicted, but is a feature just as often. It may be followed by a short unit.
+MEASURED = re.compile(
+    rf"{_START}(?:wear|life|lifetime|strength|concentration|yield|capacity|soh|roughness|price)"
+    r"(?: [^ ]{1,6})?$|(?:磨损|寿命|强度|浓度|含量)[量值]?$"
+)
+# Of the names that speak for a label, those that a quantity has as often as classes do.
+EITHER_TASK = re.compile(
+    rf"{_START}(?:y|targets?|outputs?|result|outcome|quality|level|grade|health){_END}|输出|结果|等级"
+)
 REMARK = re.compile(r"^(?:remarks?|notes?|comments?|备注|说明|注释)$")
 SOURCE = re.compile(
     rf"{_START}(?:batch|lot|run|rec|recording|session|subject|patient|specimen|trial|experiment"

@@ -24,8 +24,9 @@ _FADED = 0.1  # the share of the neighbours' likeness at which rows count as ind
 _PAIRS, _MOST_COLUMNS = 4000, 500  # more would only cost time
 _CLIPPED = 0.025  # of each tail, so that a few wild readings decide nothing
 _FEW_VALUES = 15  # a sort by such numbers, or by text, makes strata; by others, a trend
-_TREND_PIECES = 4  # straight pieces: enough for a feature's curve, too few to absorb batches
+TREND_PIECES = 4  # straight pieces: enough for a feature's curve, too few to absorb batches
 _ONE_WAY = 0.9  # the share of steps in one direction in a column that follows the row order
+SORTED = 0.99  # the same, in a column by which the table is sorted
 
 
 class Likeness(NamedTuple):
@@ -45,7 +46,7 @@ def likeness(frame: pd.DataFrame, y: np.ndarray) -> Likeness:
     partners = _later_rows(strata, rows, lags)
     paired = partners >= 0
     names, nearest, correlograms = [], [], []
-    for name, residuals in _residuals(evidence, y, strata, _TREND_PIECES if trend else 0):
+    for name, residuals in _residuals(evidence, y, strata, TREND_PIECES if trend else 0):
         products = np.where(paired, residuals[rows] * residuals[partners], 0.0)
         names.append(name)
         nearest.append(products[0, paired[0]])
@@ -64,16 +65,17 @@ def likeness(frame: pd.DataFrame, y: np.ndarray) -> Likeness:
 
 
 def alike_within(
-    frame: pd.DataFrame, y: np.ndarray, groups: np.ndarray, most: bool = False, trend: bool = False
+    frame: pd.DataFrame, y: np.ndarray, groups: np.ndarray, most: bool = False, pieces: int = 0
 ) -> bool:
     """Whether the rows of a group are more alike than their class explains.
 
-    `most` asks for that in most columns. `trend` first takes out a line along the rows.
+    `most` asks for that in most columns. A trend of so many straight `pieces` along the rows is
+    taken out first.
     """
     rows = _some(len(y), _PAIRS)
     partners = _later_rows(joint_codes(groups, y), rows, np.array([1]))[0]
     rows, partners = rows[partners >= 0], partners[partners >= 0]
-    nearest = np.array([r[rows] * r[partners] for _, r in _residuals(frame, y, y, int(trend))])
+    nearest = np.array([r[rows] * r[partners] for _, r in _residuals(frame, y, y, pieces)])
     if not _alike_columns(nearest).any():
         return False
     return not most or bool(np.mean(nearest.mean(axis=1) > _ALL_COLUMNS) > 0.5)
@@ -117,7 +119,7 @@ def _residuals(
     if pieces:
         share = pd.Series(strata).groupby(strata).rank(method="first", pct=True).to_numpy()
         strata = joint_codes(strata, np.ceil(share * pieces).astype(int))
-        along = _centred(share, strata)
+        along = centred(share, strata)
         squares = np.bincount(strata, along**2).clip(1e-300)
     sample = _some(len(y), _PAIRS)
     for place in _some(frame.shape[1], _MOST_COLUMNS):
@@ -129,18 +131,18 @@ def _residuals(
         if low == high:
             continue
         values = np.nan_to_num(values, nan=middle).clip(low, high) / max(abs(low), abs(high))
-        residuals = _centred(values, y)
+        residuals = centred(values, y)
         spread = residuals.std()
         if spread < 1e-9 * np.ptp(values) + 1e-13:  # only rounding is left
             continue
         if strata is not y:
-            residuals = _centred(values, strata)
+            residuals = centred(values, strata)
         if pieces:
             residuals -= along * (np.bincount(strata, along * residuals) / squares)[strata]
         yield frame.columns[place], residuals / spread
 
 
-def _centred(values: np.ndarray, strata: np.ndarray) -> np.ndarray:
+def centred(values: np.ndarray, strata: np.ndarray) -> np.ndarray:
     return values - (np.bincount(strata, values) / np.bincount(strata).clip(1))[strata]
 
 
@@ -175,7 +177,7 @@ def _sorting(frame: pd.DataFrame, y: np.ndarray) -> tuple[np.ndarray, bool, list
         moves = (changes & tied).sum(axis=1)
         one_way = np.maximum(((steps > 0) & tied).sum(axis=1), ((steps < 0) & tied).sum(axis=1))
         follows = free & (moves >= _FEW_VALUES) & (one_way >= _ONE_WAY * moves)
-        keys = follows & (one_way >= 0.99 * moves)
+        keys = follows & (one_way >= SORTED * moves)
         # Categories may be sorted in any order: then none comes back once it has been left.
         for place in np.flatnonzero(free & (moves > 0) & (moves <= 0.7 * tied.sum())):
             codes, levels = pd.factorize(values[place], use_na_sentinel=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -11,22 +11,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lit_models.data import frames, neighbours
+from lit_models.data import frames, neighbours, series
 from lit_models.data.columns import Column
 from lit_models.data.copies import equal_rows, find_copies, joint_codes
 from lit_models.data.groups import can_be_held_out, find_groups, group_candidates
 from lit_models.data.names import counted, listing
+from lit_models.data.sweeps import find_sweeps
+from lit_models.data.timeline import Split as Split
+from lit_models.data.timeline import Timeline
 from lit_models.data.times import in_order
-from lit_models.tasks import TASKS
-
-Split = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
+from lit_models.tasks import Quantity
+from lit_models.tasks.quantity import numbers
 
 VALIDATION_SHARE = 0.2
-_FIVE_FOLDS, _THREE_FOLDS = 1_000, 3_000  # the most rows for each
+_MOST_ROWS = {5: 1_000, 3: 3_000}  # for so many folds; more rows need only a single split
 _FIRST_FOLD = 0.4  # the share of the time that the earliest fold trains on
-_MOST_GAP = 0.3  # the share of a class's training rows that a gap may take
 _FEWEST_BLOCKS = 8  # an interval from fewer would run from nothing to everything
-_MIXED = (0.1, 0.6)  # of each class in the table's last 30%, if one stretch is to serve them all
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +68,14 @@ class SplitPlan:
         """The plan for a table: its `groups` and `times`, and what its rows show."""
         frame = frames.as_frame(X)
         plan = cls.given(len(frame), groups, times, task)
-        y = plan._classes(y)
-        column = None
+        y = plan._targets(y)
+        columns, column = [], None
         if groups is None:
             usable = frame.loc[:, [dtype.kind not in "Mmc" for dtype in frame.dtypes]]
-            column = find_groups(group_candidates(frames.columns_of(usable), y), frame, y)
+            columns = frames.columns_of(usable)
+            column = group_column(columns, lambda: frame, y, task)
         if column is None:
-            return plan.completed(frame, y)
+            return plan.completed(frame, y, columns=columns)
         return plan.with_groups(column).completed(frame.drop(columns=column.name), y)
 
     @classmethod
@@ -97,36 +98,62 @@ class SplitPlan:
         return replace(self, units=units, grouped_by=f"groups of {column.name!r}", found=found)
 
     def completed(
-        self, frame: pd.DataFrame, y: Any, orders: Iterable[np.ndarray] = ()
+        self,
+        frame: pd.DataFrame,
+        y: Any,
+        orders: Iterable[np.ndarray] = (),
+        columns: Sequence[Column] = (),
     ) -> SplitPlan:
         """With the copies, and the likeness of neighbours.
 
         `orders` are values such as times, by which the rows may have neighbours that the table's
-        own order hides.
+        own order hides. A clock among `columns` tells a rising quantity from a sorted one.
         """
-        y = self._classes(y)
-        if self.found and not self.forward and not can_be_held_out(self.units, y):
-            return self._in_stretches(y).completed(frame, y, orders)
-        copies = find_copies(frame, y)
+        classes, y = self._classes(y), self._targets(y)
+        if self.found and not self.forward and not can_be_held_out(self.units, classes):
+            return self._in_stretches(classes).completed(frame, y, orders)
+        copies = find_copies(frame, y if self.task == "classes" else Quantity.strata(y))
         plan = replace(self, units=linked(copies, self.units) if self.grouped_by else copies)
         if self.grouped_by and (self.forward or not self.found):
             return plan
+        if self.task == "classes" or self.grouped_by or self.forward:
+            return plan._with_neighbours(frame, y, orders, timed=self.forward)
+        # No column names groups, but a quantity's label or its design may show them.
+        if (batches := series.label_groups(frame, y)) is not None:
+            units = linked(copies, batches)
+            plan = replace(plan, units=units, grouped_by="groups of rows with the same label")
+        blocks = plan._with_neighbours(frame, y, orders, series.follows_a_clock(columns, y))
+        may_be_design = blocks.reach and not plan.grouped_by and not series.has_dates(columns)
+        if may_be_design and (sweeps := find_sweeps(frame)):
+            swept, units = sweeps
+            return replace(
+                plan, units=units, grouped_by=f"sets of rows that differ only in {swept!r}"
+            )
+        return blocks
+
+    def _with_neighbours(
+        self, frame: pd.DataFrame, y: np.ndarray, orders: Iterable[np.ndarray], timed: bool
+    ) -> SplitPlan:
+        def likeness(rows: np.ndarray) -> neighbours.Likeness:
+            ordered = frame if np.array_equal(rows, np.arange(len(y))) else frame.iloc[rows]
+            if self.task == "classes":
+                return neighbours.likeness(ordered, y[rows])
+            return series.likeness(ordered, y[rows], timed)
+
         # One row stands for each class of a unit, whose own rows are alike for another reason.
-        first = np.unique(joint_codes(plan.units, y), return_index=True)[1]
+        first = np.unique(joint_codes(self.units, self._classes(y)), return_index=True)[1]
         if self.forward:
-            first = first[np.argsort(np.asarray(self.position)[first], kind="stable")]
-            reach, columns = neighbours.likeness(frame.iloc[first], y[first])
-            return replace(plan, reach=round(reach * len(y) / len(first)), alike=columns)
-        for order in chain([plan.units], orders):
-            start = pd.Series(order).groupby(plan.units).min()
-            position = start.rank(method="first", na_option="bottom").to_numpy(int)[plan.units] - 1
-            rows = first[np.argsort(position[first], kind="stable")]
-            as_it_is = np.array_equal(rows, np.arange(len(y)))
-            reach, columns = neighbours.likeness(frame if as_it_is else frame.iloc[rows], y[rows])
+            position = np.asarray(self.position)
+            reach, alike = likeness(first[np.argsort(position[first], kind="stable")])
+            return replace(self, reach=round(reach * len(y) / len(first)), alike=alike)
+        for order in chain([self.units], orders):
+            start = pd.Series(order).groupby(self.units).min()
+            position = start.rank(method="first", na_option="bottom").to_numpy(int)[self.units] - 1
+            reach, alike = likeness(first[np.argsort(position[first], kind="stable")])
             if reach:
                 reach = math.ceil(reach * len(start) / len(first))
-                return replace(plan, position=position, reach=reach, alike=columns)
-        return plan
+                return replace(self, position=position, reach=reach, alike=alike)
+        return self
 
     def for_validation(self, y: Any) -> SplitPlan:
         """The plan for choosing settings. Where classes have one group each, it parts the groups
@@ -151,15 +178,16 @@ class SplitPlan:
 
         A class with one unit stays in training, so the held-out side is empty if all are so small.
         """
-        y = self._classes(y)
+        y = self._strata_of(y)
         if not 0 < share < 1:
             raise ValueError(f"The share to hold out must be between 0 and 1, got {share!r}.")
         if self.forward:
-            return self._later(y, 1 - share, 1.0)
+            return self._timeline(y).later(1 - share, 1.0)
         if self.reach:
-            held = self._progress(y) >= 1 - share
+            timeline = self._timeline(y)
+            held = timeline.progress() >= 1 - share
             lost = ~np.isin(y, y[~held])
-            return self._apart(y, held & ~np.isin(self.units, self.units[lost]))
+            return timeline.apart(held & ~np.isin(self.units, self.units[lost]))
         rng = np.random.default_rng(seed)
         held = np.zeros(self.units.max() + 1, bool)
         for members in self._strata(y, rng):
@@ -172,13 +200,14 @@ class SplitPlan:
 
     def folds(self, y: Any, k: int, seed: int = 0) -> list[Split]:
         """Up to `k` folds: fewer where there are fewer units, none where no class has two."""
-        y = self._classes(y)
+        y = self._strata_of(y)
         if self.forward:
             cuts = np.linspace(_FIRST_FOLD, 1, k + 1)
-            splits = [self._later(y, cuts[i], cuts[i + 1]) for i in range(k)]
+            splits = [self._timeline(y).later(cuts[i], cuts[i + 1]) for i in range(k)]
         elif self.reach:
-            fold = (self._progress(y) * k).astype(int)
-            splits = [self._apart(y, fold == i) for i in range(k)]
+            timeline = self._timeline(y)
+            fold = (timeline.progress() * k).astype(int)
+            splits = [timeline.apart(fold == i) for i in range(k)]
         else:
             strata = self._strata(y, np.random.default_rng(seed))
             dealt = np.concatenate([np.empty(0, int), *(s for s in strata if len(s) > 1)])
@@ -190,9 +219,9 @@ class SplitPlan:
 
     def validation(self, y: Any, seed: int = 0) -> list[Split]:
         """As many folds as a table of this size needs; for a large one, a single split."""
-        rows = len(self.units)
-        if rows <= _THREE_FOLDS:
-            return self.folds(y, 5 if rows <= _FIVE_FOLDS else 3, seed)
+        for k, most_rows in _MOST_ROWS.items():
+            if len(self.units) <= most_rows:
+                return self.folds(y, k, seed)
         train, held = self.holdout(y, VALIDATION_SHARE, seed)
         return [(train, held)] if len(train) and len(held) else []
 
@@ -209,8 +238,7 @@ class SplitPlan:
 
     def before_gap(self, y: Any) -> np.ndarray:
         """The rows that are clear of whatever comes after the last of them."""
-        position = np.asarray(self.position)
-        return np.flatnonzero(self._is_clear(position.max() + 1 - position, self._classes(y)))
+        return self._timeline(self._classes(y)).before_gap()
 
     def describe(self) -> str:
         """How held-out rows are chosen, as the end of a sentence."""
@@ -221,7 +249,8 @@ class SplitPlan:
         elif self.grouped_by:
             how = f"whole {self.grouped_by}"
         else:
-            how = "contiguous blocks" if self.reach else "rows drawn at random from each class"
+            spread = "each class" if self.task == "classes" else "across the label's range"
+            how = "contiguous blocks" if self.reach else f"rows drawn at random from {spread}"
         if self.alike:
             near = f"rows up to {self.reach:,} apart"
             if self.grouped_by:
@@ -233,8 +262,34 @@ class SplitPlan:
         return how
 
     def _classes(self, y: Any) -> np.ndarray:
+        """Each row's class. The rows of a quantity are all of one, so that a gap or a stretch is
+        one for the whole table."""
         codes = _codes(np.ravel(np.asarray(y)), len(self.units), "y")
-        return codes if self.task == "classes" else TASKS[self.task].strata(y)
+        return codes if self.task == "classes" else np.zeros_like(codes)
+
+    def _targets(self, y: Any) -> np.ndarray:
+        """The codes of classes, or a quantity's numbers."""
+        classes = self._classes(y)
+        return classes if self.task == "classes" else numbers(y)
+
+    def _strata_of(self, y: Any) -> np.ndarray:
+        """As `_classes`, but units that are drawn at random come from all of a quantity's range."""
+        classes = self._classes(y)
+        if self.task == "classes" or self.forward or self.reach:
+            return classes
+        means = pd.Series(numbers(y)).groupby(self.units).mean()
+        return Quantity.strata(means.to_numpy())[means.index.get_indexer(pd.Index(self.units))]
+
+    def _timeline(self, y: np.ndarray) -> Timeline:
+        return Timeline(self.units, np.asarray(self.position), y, self.reach)
+
+    def _strata(self, y: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+        """The units, gathered by their rarest class: largest first, and equal sizes shuffled."""
+        rarity = np.argsort(np.argsort(np.bincount(y), kind="stable"))[y]
+        stratum = np.full(self.units.max() + 1, rarity.max())
+        np.minimum.at(stratum, self.units, rarity)
+        order = np.lexsort((rng.random(len(stratum)), -np.bincount(self.units), stratum))
+        return np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1)
 
     def _in_stretches(self, y: np.ndarray) -> SplitPlan:
         """With each class that is one group cut into several, so that it can be tested at all."""
@@ -246,66 +301,19 @@ class SplitPlan:
             self, units=joint_codes(self.units, stretch), grouped_by=grouped_by, found=False
         )
 
-    def _strata(self, y: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-        """The units, gathered by their rarest class: largest first, and equal sizes shuffled."""
-        rarity = np.argsort(np.argsort(np.bincount(y), kind="stable"))[y]
-        stratum = np.full(self.units.max() + 1, rarity.max())
-        np.minimum.at(stratum, self.units, rarity)
-        order = np.lexsort((rng.random(len(stratum)), -np.bincount(self.units), stratum))
-        return np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1)
 
-    def _progress(self, y: np.ndarray) -> np.ndarray:
-        """How far through the table each row is, from 0 to 1; or through its class, if the classes
-        have their own parts of the table."""
-        first = np.unique(self.units, return_index=True)[1]
-        position, classes = pd.Series(np.asarray(self.position)[first]), y[first]
-        progress = (position.rank().to_numpy() - 0.5) / len(first)
-        late = pd.Series(progress >= 0.7).groupby(classes).mean()
-        if not late.between(*_MIXED).all():
-            ranks = position.groupby(classes).rank().to_numpy()
-            progress = (ranks - 0.5) / np.bincount(classes)[classes]
-        return progress[self.units]
+def group_column(
+    columns: Sequence[Column], features: Callable[[], pd.DataFrame], y: np.ndarray, task: str
+) -> Column | None:
+    """The column that names recordings, batches or machines, if there is one.
 
-    def _clear_of(self, y: np.ndarray, train: np.ndarray, held: np.ndarray) -> np.ndarray:
-        """`train` without the gap: its rows within reach of a held-out row of their class."""
-        if not self.reach or self.position is None or not len(held):
-            return train
-        # On one line, with the classes far apart.
-        place = self.position + y * (self.position.max() + 2 * self.reach + 1)
-        others, own = np.sort(place[held]), place[train]
-        after = np.searchsorted(others, own).clip(max=len(others) - 1)
-        distance = np.minimum(abs(others[after] - own), abs(others[(after - 1).clip(0)] - own))
-        return train[self._is_clear(distance, y[train])]
-
-    def _is_clear(self, distance: np.ndarray, y: np.ndarray) -> np.ndarray:
-        nearness = pd.Series(distance).groupby(y).rank(method="max", pct=True).to_numpy()
-        return (distance > self.reach) | (nearness > _MOST_GAP)
-
-    def _apart(self, y: np.ndarray, held: np.ndarray) -> Split:
-        train, test = np.flatnonzero(~held), np.flatnonzero(held)
-        return self._clear_of(y, train, test), test
-
-    def _later(self, y: np.ndarray, start: float, end: float) -> Split:
-        """Train before the share `start` of the time, and hold out from there to `end`."""
-        position = np.asarray(self.position)
-        # Equal times get one share, so they are never parted.
-        share = (pd.Series(position).rank(method="min").to_numpy() - 0.5) / len(position)
-        early, late = share < start, (share >= start) & (share < end)
-        count = self.units.max() + 1
-        before, after = (np.bincount(self.units[side], minlength=count) for side in (early, late))
-        # A unit that spans the cut serves one side, and its rows on the other side go unused.
-        # The latest such units are held out: as many as keeps most of both sides.
-        spanning = np.flatnonzero((before > 0) & (after > 0))
-        spanning = spanning[np.argsort(before[spanning] / after[spanning], kind="stable")]
-        trained = before.sum() - np.append(0, np.cumsum(before[spanning]))
-        scored = after[before == 0].sum() + np.append(0, np.cumsum(after[spanning]))
-        held = before == 0
-        held[spanning[: np.argmax(trained**0.7 * scored**0.3)]] = True
-        train, test = (
-            np.flatnonzero(early & ~held[self.units]),
-            np.flatnonzero(late & held[self.units]),
-        )
-        return self._clear_of(y, train, test), test
+    `y` is class codes or a quantity. `features` is called only if there is a column to try.
+    """
+    if task == "classes":
+        candidates = group_candidates(columns, y)
+        return find_groups(candidates, features(), y) if candidates else None
+    candidates = series.group_candidates(columns)
+    return series.find_groups(candidates, features(), y) if candidates else None
 
 
 def linked(one: np.ndarray, other: np.ndarray) -> np.ndarray:

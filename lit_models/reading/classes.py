@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,13 @@ _UNFLAGGED_SHARE = 0.05  # one-hot columns may leave so many rows unlabelled; mo
 _NO_CLASS = ("-", "--", "/", "—", "", "inf", "-inf")  # among numbers
 
 
+class Labels(NamedTuple):
+    codes: np.ndarray  # for each row that has a label, its place in `levels`
+    levels: np.ndarray
+    rows: np.ndarray | None  # the places of those rows; None for all
+    notes: list[str]
+
+
 def is_dense(column: Column) -> bool:
     """Whole numbers that count up from about zero with few gaps, as class codes do."""
     values = column.present
@@ -25,22 +33,31 @@ def is_dense(column: Column) -> bool:
     return bool(np.ptp(values) <= 1.25 * len(column.counts))
 
 
-def objection(column: Column) -> str | None:
-    """Why a column that was named as the label cannot be one."""
+def is_continuous(column: Column) -> bool:
+    """Whether numbers repeat too seldom to be taken for classes."""
+    classes, rows = len(column.counts), int(column.counts.sum())
+    if not column.is_numeric or not classes or (is_dense(column) and rows >= 3 * classes):
+        return False
+    crowded = classes > FEW and (not column.is_whole or rows < 10 * classes)
+    return crowded or (2 * classes > rows and classes > 3)
+
+
+def is_mostly_empty(column: Column) -> bool:
+    rows = int(column.counts.sum())
+    return rows <= 2 * len(column.counts) and 4 * rows < len(column)
+
+
+def objection(column: Column, insist: bool = False) -> str | None:
+    """Why a column cannot hold the classes. With `insist`, the user has said that it does."""
     classes, rows = len(column.counts), int(column.counts.sum())
     if classes == 0:
         return "has no values"
     if classes == 1:
         return f"holds a single class, {column.spellings[1][0]!r}, and a classifier needs two"
-    if rows <= 2 * classes and 4 * rows < len(column):
+    if is_mostly_empty(column):
         return f"is filled in on only {rows} of {len(column):,} rows. Fill it in on every row"
-    quantity = column.is_numeric and not (is_dense(column) and rows >= 3 * classes)
-    crowded = classes > FEW and (not column.is_whole or rows < 10 * classes)
-    if quantity and (crowded or (2 * classes > rows and classes > 3)):
-        return (
-            f"is continuous ({classes:,} different numbers in {rows:,} rows). "
-            "This tool classifies; it does not predict quantities"
-        )
+    if not insist and is_continuous(column):
+        return f"is continuous ({classes:,} different numbers in {rows:,} rows)"
     if classes > MAX_CLASSES or (2 * classes > rows and classes > 5):
         return f"has too many classes: {classes:,} in {rows:,} rows (the limit is {MAX_CLASSES:,})"
     return None
@@ -48,6 +65,8 @@ def objection(column: Column) -> str | None:
 
 def unfit(column: Column) -> str:
     message = f"the label {column.name!r} {objection(column)}. Choose another column with --label."
+    if is_continuous(column) and not is_mostly_empty(column):
+        message += " To predict it as a number, give --task quantity."
     if not column.is_numeric and len(column.counts) == len(column):
         message += " If these name the features, and each column is a sample, give --transpose."
     return f"{message} {SEVERAL_FILES}" if len(column.counts) == 1 else message
@@ -117,12 +136,17 @@ def na_is_a_class(label: Column) -> bool:
 def labelled_rows(label: Column) -> tuple[np.ndarray, list[str], np.ndarray | None, list[str]]:
     """Class codes and names, the places of the rows that have a label (None for all), and notes."""
     codes, classes = _class_names(label)
-    notes = label.merge_notes()
-    if (codes >= 0).all():
-        return codes, classes, None, notes
-    without = label.rows[codes < 0]
-    notes.append(f"Left out {counted(len(without), 'row')} with no label: {listing(without)}.")
-    return codes[codes >= 0], classes, np.flatnonzero(codes >= 0), notes
+    labelled, left_out = rows_with_label(label, codes >= 0)
+    return codes[codes >= 0], classes, labelled, label.merge_notes() + left_out
+
+
+def rows_with_label(label: Column, known: np.ndarray) -> tuple[np.ndarray | None, list[str]]:
+    """The places of the rows that are `known` (None for all), and a note on the others."""
+    if known.all():
+        return None, []
+    without = label.rows[~known]
+    note = f"Left out {counted(len(without), 'row')} with no label: {listing(without)}."
+    return np.flatnonzero(known), [note]
 
 
 def _class_names(column: Column) -> tuple[np.ndarray, list[str]]:

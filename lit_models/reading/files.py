@@ -40,23 +40,34 @@ def first_reading(
     read: Callable[[Parts], T],
     label: object = None,
     source: Source | None = None,
+    is_last_resort: Callable[[T], bool] = lambda found: False,
 ) -> T:
     """What `read` makes of the first sheet and orientation that holds what it looks for.
 
-    `source` is given for files that follow the training file.
+    `source` is given for files that follow the training file. What `is_last_resort` serves only
+    if no later sheet or orientation does.
     """
     readings, advice = _readings(files, options, label, source)
     complaints: dict[bool, NotHere] = {}
+    last_resorts: list[T] = []
     for parts in readings:
         for turn in _turns(parts, options, source):
             try:
                 # Loggers mark a failed reading with the largest float, and differences overflow.
                 with np.errstate(over="ignore", invalid="ignore"):
-                    return read({n: grid.turned() if turn else grid for n, grid in parts.items()})
+                    found = read({n: grid.turned() if turn else grid for n, grid in parts.items()})
             except NotHere as complaint:
                 complaints[turn] = complaints.get(turn, complaint)
+                continue
             except ValueError as error:
+                if last_resorts:
+                    continue
                 raise ValueError(_with_turn(error, parts, options, source)) from error
+            if not is_last_resort(found):
+                return found
+            last_resorts.append(found)
+    if last_resorts:
+        return last_resorts[0]
     first = complaints.get(False) or complaints[True]
     raise ValueError(_with_turn(first, readings[0], options, source) + advice)
 

@@ -1,56 +1,55 @@
 """Finding the label among the columns: by its name, or else by its contents and place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
+from lit_models.data.bookkeeping import EVEN_STEPS
 from lit_models.data.columns import Column
 from lit_models.data.names import (
     CONDITION,
+    MEASURED,
     OUTCOME,
     PLACE,
     PREDICTION,
     QUANTITY,
+    REMAINING_LIFE,
     SOURCE,
     NotHere,
     label_rank,
     listing,
 )
 from lit_models.data.selection import restates
+from lit_models.reading.candidates import (
+    Candidate,
+    could_be_label,
+    find_candidates,
+    is_code,
+    is_flag,
+    is_whole_or_words,
+    like_others,
+    one_hot,
+)
 from lit_models.reading.classes import (
     FEW,
     SEVERAL_FILES,
-    is_dense,
     is_pattern,
-    join_flags,
     objection,
     unfit,
 )
+from lit_models.reading.quantities import is_measured, is_named_as_classes
 
 _LISTED = 40  # candidates in a question, beside the likely ones; an image has hundreds
 _PIXEL_LEVELS = 10  # a scale with more steps is no rating, and so no set of classes
 _EVERYDAY = ("class", "classe", "clase", "klasse")  # also of tickets, ships and insulation
-_HANDFUL = 20  # in fewer rows, any column of small whole numbers passes for classes
-
-
-@dataclass(eq=False)
-class Candidate:
-    """A column that could be the label, or flag columns that could be it together."""
-
-    parts: list[Column]
-    joined: Column
-
-    @property
-    def is_words(self) -> bool:
-        return len(self.parts) == 1 and not self.joined.is_numeric
+HANDFUL = 20  # in fewer rows, any column of small whole numbers passes for classes
 
 
 def stored_label(label: Column, features: list[Column]) -> Column:
-    """The label that is stored apart, unless it is a vector of folds beside a labelled matrix."""
-    if _is_condition(label):
+    """The label that is stored apart, unless it is a vector of folds or of readings beside a
+    labelled matrix."""
+    if _is_condition(label) or (is_measured(label) and not _says_label(label)):
         ends = features[:1] + features[1:][-1:]
         return _choose([label, *(end for end in ends if _is_rival(end, features))])
     return label
@@ -72,6 +71,8 @@ def named_label(
         if chosen.words in _EVERYDAY and not placed:
             chosen = _choose([chosen, *rivals])
         return chosen, _passed_over(rivals)
+    if measured := [column for column in named if is_measured(column)]:
+        return _named_quantity(measured, columns, useful)
     for column in named:
         # To take another column would answer another question. A "diagnosis" may be free text.
         if ranks[column] == 3 or column.is_numeric or len(column.sample.counts) <= FEW:
@@ -79,31 +80,91 @@ def named_label(
     return None
 
 
+def _named_quantity(
+    measured: list[Column], columns: Sequence[Column], useful: Sequence[Column]
+) -> tuple[Column, list[str]]:
+    """A continuous "target" or "y" is the label, but only the last place puts it above classes."""
+    best = max(_rank(column, columns) for column in measured)
+    named = [column for column in measured if _rank(column, columns) == best]
+    rivals = [column for column in useful if column not in named and _is_rival(column, useful)]
+    is_last = named[-1] in (columns[-1], *useful[-1:])
+    if len(named) > 1 or (best < 3 and not is_last):
+        raise _question([Candidate([c], c) for c in named + rivals], [])
+    if best < 3 or not is_last:
+        return _choose(named + rivals), []
+    return named[0], _passed_over(rivals)
+
+
 def likely_label(
-    columns: Sequence[Column], useful: Sequence[Column], parts: list[Column], ask: bool
+    columns: Sequence[Column],
+    useful: Sequence[Column],
+    parts: list[Column],
+    ask: bool,
+    quantities: list[Column],
 ) -> tuple[list[Column], list[str]]:
     """The label's columns where no name tells, by the rules in docs/files.md, and notes.
 
     `parts` name each row's sheet, file or folder, and give the label if no column is likely to.
-    If one is, `ask` says that the parts remain its rivals.
+    If one is, `ask` says that the parts remain its rivals. `quantities` is what `last_quantity`
+    gives, or empty if only classes will do.
     """
-    candidates = _candidates(useful)
+    candidates = [c for c in find_candidates(useful) if c.joined not in quantities]
     likely = _likely(candidates, useful)
     names = [Candidate([part], part) for part in parts]
     if names and (ask or all(_is_condition(c.joined) for c in likely)):
         if _only(names + likely) is None:
             raise _question(names + likely, candidates)
-        return parts[:1], []
+        return parts[:1], _passed_over(quantities)
+    if quantities and all(_is_condition(c.joined) for c in candidates):
+        return quantities, _passed_over([c.joined for c in candidates])
     if not candidates:
         raise NotHere(_no_classes(columns[-1]))
-    last = useful[-1]
+    last, measured = useful[-1], [Candidate([column], column) for column in quantities]
+    if any(QUANTITY.search(c.words) or REMAINING_LIFE.search(c.words) for c in quantities):
+        raise _question(measured + likely, candidates)
     if QUANTITY.search(last.words) and objection(last):
         raise NotHere(unfit(last))
     chosen = _only(likely)
     if chosen is None or _is_doubtful(chosen, candidates, useful, columns[-1]):
-        raise _question(likely + names, candidates)
+        raise _question(measured + likely + names, candidates)
     others = [c.joined for c in candidates if not set(c.parts) & set(chosen.parts)]
-    return chosen.parts, _passed_over([c for c in others if c is last or _is_rival(c, useful)])
+    rivals = [c for c in others if c is last or _is_rival(c, useful)]
+    return chosen.parts, _passed_over(rivals + quantities)
+
+
+def quantity_label(columns: Sequence[Column], useless: dict[str, str]) -> tuple[Column, str]:
+    """The label where the user has asked for a quantity, and how it was recognised."""
+    numeric = [column for column in columns if column.is_numeric and len(column.counts) > 1]
+    named = [
+        column
+        for column in numeric
+        if (_rank(column, columns) == 3 or REMAINING_LIFE.search(column.words))
+        and (is_measured(column) or not is_named_as_classes(column))
+    ]
+    if len(named) > 1:
+        raise _question([Candidate([column], column) for column in named], [])
+    if named:
+        return named[0], "by its name"
+    # A quantity may rise or fall as evenly as a clock.
+    filled = [column for column in columns if useless.get(column.name, EVEN_STEPS) == EVEN_STEPS]
+    if not filled or filled[-1] not in numeric:
+        raise NotHere("its last column holds no quantity. Name the one to predict with --label.")
+    return filled[-1], "the last column"
+
+
+def last_quantity(columns: Sequence[Column], useful: Sequence[Column]) -> list[Column]:
+    """The last column, if it is continuous and named as an outcome. Its place alone says nothing,
+    since a table of features ends in such a column too."""
+    # Remaining life is not among the useful columns where it falls as evenly as a clock.
+    for column in (columns[-1], *useful[-1:]):
+        named_so = any(kind.search(column.words) for kind in (QUANTITY, REMAINING_LIFE, MEASURED))
+        if named_so and is_measured(column):
+            return [column]
+    return []
+
+
+def _says_label(column: Column) -> bool:
+    return label_rank(column.name) > 1 or column.words == "t"  # Matlab's users write P and T
 
 
 def _passed_over(rivals: list[Column]) -> list[str]:
@@ -115,10 +176,10 @@ def ends_stand_out(columns: Sequence[Column]) -> bool:
     """Whether a label could be told at either end, if these may as well be a table's samples."""
     inner = columns[1:-1]
     possible = sum(map(could_be_label, inner))
-    if possible and len(columns[0]) < min(_HANDFUL, len(columns) / 3):
+    if possible and len(columns[0]) < min(HANDFUL, len(columns) / 3):
         return False
     # Measurements beside whole numbers are features of several kinds; samples would be alike.
-    if 2 * possible <= len(inner) or not all(map(_is_whole_or_words, inner)):
+    if 2 * possible <= len(inner) or not all(map(is_whole_or_words, inner)):
         return True
     sizes = np.array([len(column.sample.counts) for column in inner])
     for end in filter(could_be_label, (columns[0], columns[-1])):
@@ -127,20 +188,6 @@ def ends_stand_out(columns: Sequence[Column]) -> bool:
         if end.is_numeric != inner[0].is_numeric or alike.mean() < 0.1:
             return True
     return False
-
-
-def _candidates(useful: Sequence[Column]) -> list[Candidate]:
-    groups = [[column] for column in useful if could_be_label(column)]
-    if useful and [useful[-1]] not in groups and _few_values(useful[-1].sample, FEW // 2):
-        groups.append([useful[-1]])  # Sizes or loads such as 0.007, 0.014, 0.021.
-    for inwards in (useful, useful[::-1]):
-        block = one_hot(inwards)
-        flags = sorted(block or takewhile(_is_flag, inwards), key=useful.index)
-        groups = [group for group in groups if len(group) > 1 or group[0] not in block]
-        if len(flags) > 1 and flags not in groups:
-            groups.append(flags)
-    joined = [Candidate(g, join_flags(g, f"{g[0].name}..{g[-1].name}")) for g in groups]
-    return [c for c in joined if len(c.parts) == 1 or could_be_label(c.joined)]
 
 
 def _likely(candidates: list[Candidate], useful: Sequence[Column]) -> list[Candidate]:
@@ -159,16 +206,16 @@ def _likely(candidates: list[Candidate], useful: Sequence[Column]) -> list[Candi
     if last and last[0].is_words:
         # Words in the last column outweigh other words inside the table, or numbers in the first.
         rivals = [] if words == last else first
-    elif last and len(words) > 1 and _is_flag(end):
+    elif last and len(words) > 1 and is_flag(end):
         rivals = first  # Several columns of words are the features of a yes or no.
     # Codes in the first column must look the part.
-    rivals = [c for c in rivals if not c.joined.is_numeric or _is_code(c.joined, useful)]
+    rivals = [c for c in rivals if not c.joined.is_numeric or is_code(c.joined, useful)]
     opening = [c for c in rivals if c in first]
-    if _like_others(end, useful):
+    if like_others(end, useful):
         # Pixels in the last column are no rivals, nor are ratings if words stand first.
         if end.present.max() >= _PIXEL_LEVELS or any(c.is_words for c in opening):
             last = []
-    elif opening and not _is_whole_or_words(end):
+    elif opening and not is_whole_or_words(end):
         last = []
     return [c for c in candidates if c in rivals + hinted + outcomes + last]
 
@@ -194,7 +241,7 @@ def _is_doubtful(
         return False
     if not final.named and len(final.counts) == 1 and final.numbers.any():
         return True  # The file of one class, with its number last.
-    return _like_others(column, useful) or (not column.is_whole and len(candidates) > 1)
+    return like_others(column, useful) or (not column.is_whole and len(candidates) > 1)
 
 
 def _is_condition(column: Column) -> bool:
@@ -206,7 +253,7 @@ def _is_rival(column: Column, columns: Sequence[Column]) -> bool:
     """Whether a column holds words or codes, under a name that does not speak against it."""
     if not could_be_label(column) or _is_condition(column) or PREDICTION.search(column.words):
         return False
-    return not column.is_numeric or _is_code(column, columns)
+    return not column.is_numeric or is_code(column, columns)
 
 
 def _follows(column: Column, label: Column) -> bool:
@@ -244,17 +291,15 @@ def _question(likely: list[Candidate], candidates: list[Candidate]) -> ValueErro
         )
     return NotHere(
         f"no column is clearly the label: {shown} could be, but may as well be a measurement. "
-        "Name the column of classes with --label. "
-        "This tool classifies; it does not predict quantities."
+        "Name the column of classes, or the quantity to predict, with --label."
     )
 
 
 def _no_classes(last: Column) -> str:
     message = (
         "no column holds classes: each has one value, or too many different ones. "
-        "This tool classifies; it does not predict quantities. "
-        "If there is a column of classes, name it with --label; "
-        "if there is a row of them, give --transpose."
+        "Name the classes or the quantity to predict with --label, or give --task quantity "
+        "to predict the last column. If there is a row of classes, give --transpose."
     )
     if len(last.counts) == 1:
         message = f"its last column holds a single class or a constant, so {message}"
@@ -270,60 +315,3 @@ def _rank(column: Column, columns: Sequence[Column]) -> int:
 def _is_hinted(candidate: Candidate, columns: Sequence[Column]) -> bool:
     hinted = any(_rank(part, columns) for part in candidate.parts)
     return hinted and not is_pattern(candidate.parts)
-
-
-def _few_values(column: Column, most: int) -> bool:
-    return 2 <= len(column.counts) <= min(most, column.counts.sum() / 5)
-
-
-def could_be_label(column: Column) -> bool:
-    """Whether the contents alone, with no name to go by, look like classes."""
-    column = column.sample if len(column.sample.counts) > 1 else column
-    if not _is_whole_or_words(column):
-        return False
-    classes, rows = len(column.counts), column.counts.sum()
-    if classes < 2 or 2 * rows < len(column):
-        return False
-    if not column.is_numeric:
-        return classes <= min(200, rows / 2)
-    if is_dense(column):
-        return classes <= min(100, rows / (2 if classes <= 5 else 4))
-    return _few_values(column, FEW) and np.median(column.counts) > 2
-
-
-def _is_code(column: Column, columns: Sequence[Column]) -> bool:
-    """Whether a numeric column looks like class codes rather than like a count or a rating."""
-    counts = column.sample.counts
-    spread = counts.min() > 1 and counts.max() < 0.8 * counts.sum()
-    tidy = len(counts) <= 5 or (is_dense(column.sample) and spread)
-    return tidy and not _like_others(column, columns)
-
-
-def _like_others(column: Column, columns: Sequence[Column]) -> bool:
-    """Whether most columns have the range of this one, as pixels and ratings do."""
-    if not column.is_numeric or len(columns) < 5 or len(column.sample.counts) < 3:
-        return False
-    top, others = column.sample.present.max(), columns[:: 1 + len(columns) // 50]
-    alike = [
-        c for c in others if c.is_whole and abs(c.sample.present.max(initial=0) - top) <= top / 8
-    ]
-    return 2 * len(alike) > len(others)
-
-
-def _is_whole_or_words(column: Column) -> bool:
-    return column.is_whole or not column.is_numeric
-
-
-def _is_flag(column: Column) -> bool:
-    return column.is_whole and bool(np.isin(column.present, (0, 1)).all())
-
-
-def one_hot(columns: Sequence[Column]) -> list[Column]:
-    """The first columns, if in each row exactly one of them is 1 and the others are 0."""
-    total: np.ndarray | int = 0
-    for count, column in enumerate(takewhile(_is_flag, columns), 1):
-        total = total + column.numbers
-        known = total[~np.isnan(total)]
-        if count > 1 and len(known) and (known == 1).all():
-            return list(columns[:count])
-    return []

@@ -12,12 +12,13 @@ from lit_models.data.columns import Column, take_rows
 from lit_models.data.names import NotHere, listing, match_names
 from lit_models.data.remarks import Remarks
 from lit_models.data.spellings import respell
-from lit_models.reading.classes import class_array, join_flags, labelled_rows, with_classes
+from lit_models.reading.classes import Labels, class_array, join_flags, labelled_rows, with_classes
 from lit_models.reading.files import first_reading
 from lit_models.reading.folders import Files, Paths, open_files
 from lit_models.reading.grid import Options, Parts, prefixed
 from lit_models.reading.layout import Layout
 from lit_models.reading.places import Expected
+from lit_models.reading.quantities import labelled_numbers
 from lit_models.reading.samples import Samples
 from lit_models.reading.stack import Stack
 
@@ -33,7 +34,9 @@ class Match:
 
     def chunks(self, expected: Expected, stream: bool) -> Iterator[list[Column]]:
         layout = self.layout
-        spelled = {*expected.schema.categories, *expected.source.labels}
+        spelled = set(expected.schema.categories)
+        if expected.classes:
+            spelled.update(expected.source.labels)
         marks = {
             name: "." if name in spelled else expected.decimal(layout, name, place)
             for name, place in self.places.items()
@@ -65,7 +68,11 @@ def read_like(
                 (tables[match.title],) = match.chunks(expected, stream=False)
         stack = Stack({match.title: match.layout for match in matches}, tables)
         columns = {column.name: column for column in stack.columns}
-        codes, classes, labelled, notes = _classes(_label(stack, columns, expected), expected)
+        if expected.quantity is None:
+            labels = _classes(_label(stack, columns, expected), expected)
+        else:
+            labels = labelled_numbers(columns[expected.source.labels[0]], expected.quantity)
+        codes, levels, labelled, notes = labels
     if "file" in aside and "file" not in columns and "file" in expected.source.added:
         columns["file"] = stack.name_column("path", "file")
     features = [columns[name] for name in expected.schema.features]
@@ -77,7 +84,7 @@ def read_like(
     return Samples(
         features,
         codes,
-        classes,
+        levels,
         expected.source.label_name(),
         "as in training",
         files.name,
@@ -86,6 +93,7 @@ def read_like(
         files.notes + stack.notes() + notes,
         aside=beside,
         dropped=dict.fromkeys(unused, "not a feature in training"),
+        quantity=expected.quantity,
     )
 
 
@@ -150,9 +158,7 @@ def _label(stack: Stack, columns: dict[str, Column], expected: Expected) -> Colu
     )
 
 
-def _classes(
-    label: Column, expected: Expected
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, list[str]]:
+def _classes(label: Column, expected: Expected) -> Labels:
     """As `labelled_rows`, with the classes as training spelled them."""
     codes, classes, labelled, notes = labelled_rows(label)
     classes = respell(classes, expected.classes)
@@ -166,4 +172,4 @@ def _classes(
         )
     if new:
         notes.append(f"Not in the training file, so never predicted: {listing(new)}.")
-    return codes, spelled, labelled, notes
+    return Labels(codes, spelled, labelled, notes)

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from lit_models.data.cells import MISSING, class_key, decimal_mark, is_number
+import numpy as np
+
+from lit_models.data.cells import MISSING, class_key, decimal_mark, is_number, number_of
 from lit_models.data.names import NotHere, counted, label_rank, listing, match_names
 from lit_models.data.schema import Schema
 from lit_models.reading.grid import Order
 from lit_models.reading.layout import Layout
 
 _ROWS_PER_CLASS = 5  # values that are rarer on average count or measure something
+_MOST_SPREADS = 4  # from the mean of a quantity in training to the median of a later file
+_FEWEST_COUNTED = 3  # rows that go up by one, for a column to be row numbers
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,10 @@ class Expected:
     schema: Schema
     classes: list[str]
     source: Source
+    quantity: Schema | None = None
+    """How the label's cells were read, if it is a quantity and that is known."""
+    spread: tuple[float, float] | None = None
+    """The mean and the standard deviation of a quantity. Then there are no `classes`."""
 
     def locate(self, layout: Layout) -> dict[str, int]:
         """Where a file has each feature, and the label's columns if it has them."""
@@ -88,6 +96,8 @@ class Expected:
         if told or self.schema.units is None:  # Nor did older models keep their marks.
             return told or usual
         trained = self.schema.decimals.get(name)
+        if self.quantity is not None:
+            trained = self.quantity.decimals.get(name, trained)
         unclear = [cell for cell in cells if usual and usual in cell and is_number(cell)]
         # Training's mark would make thousands of what files like this one mean as decimals.
         if unclear and usual != (trained or ".") and trained != ".":
@@ -151,11 +161,16 @@ class Expected:
                 f"expects {widths}, for the features {listing(features)}."
             )
         label = self.source.labels[0]
-        fitting = [f for f in fits if label not in f or self._may_be_label(layout, f[label])]
+        fitting = [
+            fit
+            for fit in fits
+            if label not in fit
+            or (self._may_be_label(layout, fit[label]) and not self._is_shifted(layout, fit))
+        ]
         if not fitting:
             raise NotHere(
                 f"by their order, its columns would have the label in column {fits[0][label] + 1}, "
-                f"which does not hold the classes. Give the {len(features)} features alone."
+                f"which does not seem to hold it. Give the {len(features)} features alone."
             )
         fits = fitting
         if len(self._distinct(fits)) > 1:
@@ -186,22 +201,43 @@ class Expected:
     def _holds_classes(self, layout: Layout, fit: dict[str, int]) -> bool | None:
         """Whether the supposed label holds the model's classes; None if there is none to see."""
         place = fit.get(self.source.labels[0])
-        if place is None or set(layout.first_cells(place)) <= MISSING:
+        if place is None or self.spread or set(layout.first_cells(place)) <= MISSING:
             return None
         return not self._strangers(layout, place)
 
     def _may_be_label(self, layout: Layout, place: int) -> bool:
-        """A label may have a placeholder or a few new classes, but no measurements."""
+        """A label may have a placeholder or a few new classes, but no measurements. A quantity
+        may have a placeholder, or numbers like those of training."""
+        if self.spread:
+            mean, deviation = self.spread
+            if len(set(layout.first_cells(place)) - MISSING) <= 1:
+                return True
+            numbers = _first_numbers(layout, place)
+            return bool(numbers and abs(np.median(numbers) - mean) <= _MOST_SPREADS * deviation)
         strangers = self._strangers(layout, place)
         if any(map(_is_fraction, strangers)) and not any(map(_is_fraction, self.classes)):
             return False
         return len(strangers) <= 1 + layout.rows_seen // _ROWS_PER_CLASS
+
+    def _is_shifted(self, layout: Layout, fit: dict[str, int]) -> bool:
+        """Whether row numbers stand first, so that a feature merely passes for the quantity."""
+        first = min(fit, key=fit.__getitem__)
+        if not self.spread or first in self.schema.dropped:
+            return False
+        numbers = _first_numbers(layout, fit[first])
+        return len(numbers) >= _FEWEST_COUNTED and bool((np.diff(numbers) == 1).all())
 
     def _strangers(self, layout: Layout, place: int) -> set[str]:
         """The values in a column's first rows that the training file's label did not have."""
         known = self.classes if len(self.source.labels) == 1 else [*self.classes, "0", "1", "-1"]
         cells = set(layout.first_cells(place)) - MISSING
         return set(map(class_key, cells)) - set(map(class_key, known))
+
+
+def _first_numbers(layout: Layout, place: int) -> list[float]:
+    cells = layout.first_cells(place)
+    mark = decimal_mark(cells) or layout.decimal or "."
+    return [number[0] for cell in cells if (number := number_of(cell, mark))]
 
 
 def _is_fraction(key: str) -> bool:

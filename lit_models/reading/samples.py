@@ -12,7 +12,9 @@ import pandas as pd
 from lit_models.data.bookkeeping import no_feature
 from lit_models.data.columns import Column, take_rows
 from lit_models.data.names import ColumnRef, NotHere, listing, locate, match_names
-from lit_models.reading import classes, labels
+from lit_models.data.schema import Schema
+from lit_models.reading import classes, labels, quantities
+from lit_models.reading.candidates import one_hot
 from lit_models.reading.files import first_reading
 from lit_models.reading.folders import Files, open_files
 from lit_models.reading.folders import Paths as Paths
@@ -21,6 +23,7 @@ from lit_models.reading.layout import Layout
 from lit_models.reading.parts import is_split
 from lit_models.reading.places import Source
 from lit_models.reading.stack import Stack
+from lit_models.tasks import TASKS
 
 Columns = ColumnRef | Iterable[ColumnRef]
 _FILES = "file names"
@@ -34,9 +37,9 @@ class Samples:
     columns: list[Column]
     """All but the label, and those that were dropped or set aside."""
     codes: np.ndarray
-    """The place of each row's class in `classes`."""
-    classes: np.ndarray
-    """Integers where all are whole numbers, or else text."""
+    """The place of each row's label in `levels`."""
+    levels: np.ndarray
+    """The different labels. A quantity is float64; classes are integers, or else text."""
     label: str
     found: str
     """How the label was recognised."""
@@ -53,20 +56,31 @@ class Samples:
     """The columns that are not in `columns`, and why."""
     useless: dict[str, str] = field(default_factory=dict)
     """Those of `columns` that `no_feature` objects to on all the rows, and why."""
+    quantity: Schema | None = None
+    """How the label's cells are read, if it is a quantity: its unit and decimal mark."""
+
+    @property
+    def task(self) -> str:
+        return "classes" if self.quantity is None else "quantity"
 
     @cached_property
     def y(self) -> np.ndarray:
-        return self.classes[self.codes]
+        return self.levels[self.codes]
+
+    @property
+    def targets(self) -> np.ndarray:
+        """The labels as numbers: the codes of classes, or the quantity itself."""
+        return self.codes if self.quantity is None else self.y
 
     def take(self, rows: np.ndarray) -> "Samples":
         """Some of the samples, with nothing left that the others have decided."""
         columns, aside = take_rows(self.columns, rows), take_rows(self.aside, rows)
-        codes, present = pd.factorize(self.codes[rows])
         useless = _useless(columns, self.source.columns[0])
         useless |= dict.fromkeys(self.source.added, _FILES)
-        classes = self.classes[present]
+        codes, present = pd.factorize(self.codes[rows])
+        levels = self.levels[present]
         return replace(
-            self, columns=columns, codes=codes, classes=classes, aside=aside, useless=useless
+            self, columns=columns, codes=codes, levels=levels, aside=aside, useless=useless
         )
 
 
@@ -86,18 +100,30 @@ def read_samples(
     drop: Columns = (),
     keep: Columns = (),
     aside: Columns = (),
+    task: str | None = None,
     **options: Any,
 ) -> Samples:
     """The arguments are those of `lit_models.read_table`."""
+    if task is not None and task not in TASKS:
+        raise ValueError(f"The task is one of {listing(TASKS)}, not {task!r}.")
     given = Options(**options)
     # An iterator would be spent on the first sheet that is tried.
     refs = [list(r) if isinstance(r, Iterator) else r for r in (label, drop, keep, aside)]
     with open_files(path) as files:
         check_bytes(sum(file.stat().st_size for file in files.paths.values()))
-        return first_reading(files, given, lambda p: _to_samples(files, p, given, refs), refs[0])
+        return first_reading(
+            files,
+            given,
+            lambda parts: _to_samples(files, parts, given, refs, task),
+            refs[0],
+            # Nearly any sheet, turned either way, has a continuous column. Classes are evidence.
+            is_last_resort=lambda samples: task is None and samples.task == "quantity",
+        )
 
 
-def _to_samples(files: Files, parts: Parts, options: Options, refs: Sequence[Any]) -> Samples:
+def _to_samples(
+    files: Files, parts: Parts, options: Options, refs: Sequence[Any], task: str | None
+) -> Samples:
     stack = _read_stack(parts, options)
     added = _name_columns(stack)
     roles = _roles(stack.columns, added, refs)
@@ -105,15 +131,21 @@ def _to_samples(files: Files, parts: Parts, options: Options, refs: Sequence[Any
     useless = _useless(free, stack.columns[0].name)
     if options.transpose is None:
         _check_orientation(stack, roles)
-    flags, found, doubts = _find_label(stack, free, useless, added, roles)
+    flags, found, doubts = _find_label(stack, free, useless, added, roles, task)
     # Of the added columns, only the files' names are of use unasked: they are the rows' groups.
     added = [c for c in added if c.name == "file" or c in flags + roles.aside]
     source = _source(stack, flags, added, options)
-    label, notes = _read_label(stack, flags, source)
-    codes, names, labelled, left_out = classes.labelled_rows(label)
-    notes = files.notes + stack.notes() + doubts + notes + left_out
-    if lone := [names[code] for code in np.flatnonzero(np.bincount(codes) == 1)]:
-        notes.append(f"Only one row has the class {listing(lone)}. Is it mistyped?")
+    label, quantity = _label_column(stack, flags, source), None
+    if quantities.task_of(label, task) == "quantity":
+        if options.transpose is None:
+            _check_upright(stack)
+        quantity = Schema.fit_columns([label], {})
+        codes, levels, labelled, notes = quantities.labelled_numbers(label, quantity)
+    else:
+        codes, levels, labelled, notes = _read_classes(stack, label)
+        if task is None and quantities.may_be_quantity(label):
+            notes.append("If the label's numbers measure or count something, give --task quantity.")
+    notes = files.notes + stack.notes() + doubts + notes
 
     dropped = _dropped(free, label, roles)
     features = [c for c in free + added if c not in flags + roles.aside and c.name not in dropped]
@@ -125,7 +157,7 @@ def _to_samples(files: Files, parts: Parts, options: Options, refs: Sequence[Any
     return Samples(
         features,
         codes,
-        classes.class_array(names),
+        levels,
         label.name,
         found,
         files.name,
@@ -136,6 +168,7 @@ def _to_samples(files: Files, parts: Parts, options: Options, refs: Sequence[Any
         [column.name for column in roles.keep],
         dropped,
         {column.name: useless[column.name] for column in features if column.name in useless},
+        quantity,
     )
 
 
@@ -212,7 +245,7 @@ def _roles(columns: list[Column], added: list[Column], refs: Sequence[Any]) -> R
 def _check_orientation(stack: Stack, roles: Roles) -> None:
     """Either way round, a wide table without names may have a sample that passes for classes."""
     columns, grid = stack.columns, stack.first.grid
-    if grid.label is not None or any(column.named for column in columns) or len(columns) <= 3:
+    if not _is_bare(stack):
         return
     in_doubt = grid.transposed or (len(stack.rows) < len(columns) and not roles.label)
     if in_doubt and not labels.ends_stand_out(columns):
@@ -222,8 +255,29 @@ def _check_orientation(stack: Stack, roles: Roles) -> None:
         )
 
 
+def _check_upright(stack: Stack) -> None:
+    """A row of numbers passes for a quantity as well as a column does."""
+    few_and_wide = len(stack.rows) < min(len(stack.columns), labels.HANDFUL)
+    if _is_bare(stack) and (stack.first.grid.transposed or few_and_wide):
+        raise NotHere(
+            "it is wider than it is long, and a quantity does not show which way it lies. "
+            "Give --transpose if each column is a sample, or else --no-transpose."
+        )
+
+
+def _is_bare(stack: Stack) -> bool:
+    """Whether nothing but its contents tells which way a table lies."""
+    named = any(column.named for column in stack.columns)
+    return stack.first.grid.label is None and not named and len(stack.columns) > 3
+
+
 def _find_label(
-    stack: Stack, free: list[Column], useless: dict[str, str], added: list[Column], roles: Roles
+    stack: Stack,
+    free: list[Column],
+    useless: dict[str, str],
+    added: list[Column],
+    roles: Roles,
+    task: str | None,
 ) -> tuple[list[Column], str, list[str]]:
     """The label's column or its flag columns, how it was recognised, and notes."""
     if roles.label:
@@ -234,6 +288,9 @@ def _find_label(
     grid, last = stack.first.grid, stack.columns[-1]
     if grid.label is not None and last in free:
         return [labels.stored_label(last, free[:-1])], "stored apart from the features", []
+    if task == "quantity":
+        column, found = labels.quantity_label(free, useless)
+        return [column], found, []
     useful = [column for column in free if column.name not in useless]
     arff = len(stack.columns) - 1 in grid.nominal and last in useful
     if named := labels.named_label(free, useful, arff):
@@ -242,7 +299,11 @@ def _find_label(
         return [last], "the last attribute, by ARFF's convention", []
     parts = _class_parts(stack, [c.name for c in added if c not in roles.drop + roles.aside])
     # Sheets are stacked only when asked for, but any folder may hold a file for each class.
-    flags, notes = labels.likely_label(free, useful, parts, ask=len(set(stack.called("path"))) > 1)
+    ask = len(set(stack.called("path"))) > 1
+    measured = labels.last_quantity(free, useful) if task is None else []
+    flags, notes = labels.likely_label(free, useful, parts, ask, measured)
+    if flags == measured:
+        return flags, "by its name and place", notes
     if flags[0] in parts:
         chosen = [column for column in added if column.name == flags[0].name]
         return chosen, f"the names of the {_PARTS[flags[0].name]}", notes
@@ -261,22 +322,29 @@ def _class_parts(stack: Stack, kinds: list[str]) -> list[Column]:
     return [stack.name_column(kind) for kind in kinds]
 
 
-def _read_label(stack: Stack, flags: list[Column], source: Source) -> tuple[Column, list[str]]:
+def _label_column(stack: Stack, flags: list[Column], source: Source) -> Column:
     if flags[0].name in source.added:
-        label = stack.name_column(flags[0].name)
-    else:
-        label = classes.join_flags(flags, source.label_name(), source.pattern)
-    if classes.objection(label):
-        raise NotHere(classes.unfit(label))
+        return stack.name_column(flags[0].name)
+    return classes.join_flags(flags, source.label_name(), source.pattern)
+
+
+def _read_classes(stack: Stack, label: Column) -> classes.Labels:
+    notes = []
     if classes.na_is_a_class(label):
-        note = "'NA' was read as a class, like the other codes. If it is a gap, empty its cells."
-        return classes.with_classes(label, ["NA"]), [note]
-    return stack.as_spelled(label), []
+        notes = ["'NA' was read as a class, like the other codes. If it is a gap, empty its cells."]
+        label = classes.with_classes(label, ["NA"])
+    else:
+        label = stack.as_spelled(label)
+    codes, names, labelled, left_out = classes.labelled_rows(label)
+    notes += left_out
+    if lone := [names[code] for code in np.flatnonzero(np.bincount(codes) == 1)]:
+        notes.append(f"Only one row has the class {listing(lone)}. Is it mistyped?")
+    return classes.Labels(codes, classes.class_array(names), labelled, notes)
 
 
 def _dropped(free: list[Column], label: Column, roles: Roles) -> dict[str, str]:
     dropped = {column.name: "as asked" for column in roles.drop}
-    for block in (labels.one_hot(free), labels.one_hot(free[::-1])):
+    for block in (one_hot(free), one_hot(free[::-1])):
         if label.name in [column.name for column in block]:
             others = [c.name for c in block if c.name != label.name and c not in roles.keep]
             dropped.update(dict.fromkeys(others, "one-hot together with the label"))

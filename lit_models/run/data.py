@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lit_models import table as tables
+from lit_models.data import echoes
 from lit_models.data.bookkeeping import DATES, ROW_NUMBERS
 from lit_models.data.columns import Column
 from lit_models.data.copies import find_copies
@@ -24,6 +25,7 @@ from lit_models.reading.matching import read_like
 from lit_models.reading.samples import Paths, Samples, read_samples
 from lit_models.run.rows import Parts, Rows, sentence
 from lit_models.table import Table
+from lit_models.tasks import TASKS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +56,11 @@ class Data:
             return self._by_time(samples)
         named = self._named(samples)
         plan = self._plan(samples, named)
-        train, test = plan.holdout(samples.codes, self.test_size, seed)
+        train, test = plan.holdout(samples.targets, self.test_size, seed)
         if not len(test):
             units = "groups" if plan.grouped_by else "different rows"
-            raise ValueError(f"No test rows can be held out: no class has two {units}.")
+            lack = "no class has" if samples.task == "classes" else "there are not"
+            raise ValueError(f"No test rows can be held out: {lack} two {units}.")
         training = samples.take(train)
         table = tables.fit_table(samples, training, named)
         whole = self.rows(table)
@@ -86,7 +89,7 @@ class Data:
                     row = column.rows[gaps.argmax()]
                     raise ValueError(f"column {column.name!r} has no value in row {row}.")
             times = samples.aside[-1].sortable() if self.time is not None else None
-            plan = SplitPlan.given(len(samples.y), times=times)
+            plan = SplitPlan.given(len(samples.y), times=times, task=samples.task)
         return plan if self.group is None else plan.with_groups(samples.aside[0], found=False)
 
     def _named(self, samples: Samples) -> Column | None:
@@ -99,11 +102,11 @@ class Data:
         with naming(samples.name):
             frame = frame_of([c for c in tables.informative(samples) if c is not named])
         frame = frame.reindex(range(len(samples.y)))  # in case no column is left
-        return plan.completed(frame, samples.codes, _other_orders(samples))
+        return plan.completed(frame, samples.targets, _other_orders(samples), samples.columns)
 
     def _by_time(self, samples: Samples) -> Parts:
         def hold_out(plan: SplitPlan) -> Split:
-            early, late = plan.holdout(samples.codes, self.test_size)
+            early, late = plan.holdout(samples.targets, self.test_size)
             if not len(early) or not len(late):
                 cause = "too many rows have the same time"
                 if plan.grouped_by:
@@ -120,7 +123,7 @@ class Data:
             early, late = hold_out(given)
         earlier = samples.take(early)
         plan = self._plan(earlier, _same_column(named, earlier))
-        kept = plan.before_gap(earlier.codes)
+        kept = plan.before_gap(earlier.targets)
         training = earlier.take(kept)
         table = tables.fit_table(samples, training, named)
         whole = self.rows(table)
@@ -155,11 +158,11 @@ class Data:
         elif column is not None:
             trained, groups = _as_text(column.sortable()), _as_text(ready.aside[column.name])
             both = pd.concat([train.X, test.X], ignore_index=True)
-            shared, classes = np.isin(groups, trained), np.r_[train.y, test.y]
+            shared, strata = np.isin(groups, trained), _strata(train, test, plan)
             if (
                 named is not None
                 and shared.any()
-                and are_other_groups(both, classes, trained, groups)
+                and are_other_groups(both, strata, trained, groups)
             ):
                 shared = None
                 notes.append(
@@ -214,7 +217,7 @@ def _unseen(
     `groups` are those of the test rows, and `shared` marks the rows whose group also trains.
     """
     both = pd.concat([train.X, test.X], ignore_index=True)
-    copies = find_copies(both, pd.factorize(np.concatenate([train.y, test.y]))[0])
+    copies = find_copies(both, _strata(train, test, plan))
     seen = np.isin(copies[len(train.y) :], copies[: len(train.y)])
     what = "stand in the training rows too"
     if shared is not None:
@@ -225,12 +228,17 @@ def _unseen(
     new = np.flatnonzero(~seen)
     test = test.take(new)
     times = None if test.times is None or pd.isna(test.times).any() else test.times
-    tested = SplitPlan.given(len(new), None if groups is None else groups[new], times)
+    tested = SplitPlan.given(len(new), None if groups is None else groups[new], times, plan.task)
     tested = tested.completed(test.X, test.y)
     if times is not None and plan.reach > tested.reach and not tested.grouped_by:
         tested = replace(tested, reach=plan.reach)
     notes = [f"Left out of the test score: {seen.sum():,} that {what}."] if seen.any() else []
     return test, tested.evidence(), notes
+
+
+def _strata(train: Rows, test: Rows, plan: SplitPlan) -> np.ndarray:
+    """A number for the class, or for the band of a quantity, of the rows of both."""
+    return TASKS[plan.task].strata(np.concatenate([train.y, test.y]))
 
 
 def _as_text(values: Any) -> np.ndarray:
@@ -241,6 +249,6 @@ def _as_text(values: Any) -> np.ndarray:
 
 def _doubted(training: Samples, table: Table) -> dict[str, str]:
     features = set(table.features) - set(training.keep)
-    return giveaways(
-        [column for column in training.columns if column.name in features], training.codes
-    )
+    columns = [column for column in training.columns if column.name in features]
+    find = giveaways if training.task == "classes" else echoes.giveaways
+    return find(columns, training.targets)

@@ -11,6 +11,8 @@ from lit_models.data.names import counted, listing
 from lit_models.data.plan import SplitPlan
 from lit_models.table import Table
 
+_BEYOND = 0.1  # of the test rows; by chance, only a row or two lie outside training's range
+
 
 class Rows(NamedTuple):
     X: pd.DataFrame
@@ -48,21 +50,18 @@ class Parts:
     """Every row of the training file."""
 
     def __post_init__(self) -> None:
-        trained, tested = set(pd.unique(self.train.y)), set(pd.unique(self.test.y))
-        if len(trained) < 2:
-            raise ValueError("The training rows hold only one class. Is the file sorted by class?")
-        if lacking := sorted(trained - tested):
-            self.notes.append(f"Not scored, for lack of test rows: class {_names(lacking)}.")
-        if lacking := sorted(tested - trained):
-            self.notes.append(f"Always wrong, for lack of training rows: class {_names(lacking)}.")
+        if self.plan.task == "classes":
+            self.notes += _check_classes(self.train.y, self.test.y)
+        else:
+            self.notes += _check_range(self.train.y, self.test.y)
         for why in dict.fromkeys(self.doubted.values()):
             names = [name for name in self.doubted if self.doubted[name] == why]
             self.notes.append(f"Perhaps a leak: {listing(names)} ({why}).")
 
     @classmethod
-    def ready(cls, train: Rows, test: Rows) -> "Parts":
+    def ready(cls, train: Rows, test: Rows, task: str = "classes") -> "Parts":
         """For rows that are parted already."""
-        plan, own = (SplitPlan.find(*rows) for rows in (train, test))
+        plan, own = (SplitPlan.find(*rows, task=task) for rows in (train, test))
         return cls(train, test, plan, own.evidence(), [sentence(train, test, "as given")])
 
 
@@ -71,6 +70,30 @@ def sentence(train: Rows, test: Rows, how: str, total: int = 0) -> str:
     if (unused := total - len(train.y) - len(test.y)) > 0:
         sentence += f" ({counted(unused, 'row')} on neither side)"
     return f"{sentence}."
+
+
+def _check_classes(train: np.ndarray, test: np.ndarray) -> list[str]:
+    trained, tested, notes = set(pd.unique(train)), set(pd.unique(test)), []
+    if len(trained) < 2:
+        raise ValueError("The training rows hold only one class. Is the file sorted by class?")
+    if lacking := sorted(trained - tested):
+        notes.append(f"Not scored, for lack of test rows: class {_names(lacking)}.")
+    if lacking := sorted(tested - trained):
+        notes.append(f"Always wrong, for lack of training rows: class {_names(lacking)}.")
+    return notes
+
+
+def _check_range(train: np.ndarray, test: np.ndarray) -> list[str]:
+    low, high = train.min(), train.max()
+    if low == high:
+        raise ValueError(f"The label is {low:g} in every training row: there is nothing to learn.")
+    beyond = np.mean((test < low) | (test > high))
+    if beyond <= _BEYOND:
+        return []
+    return [
+        f"{beyond:.0%} of the test rows have a label outside the range of training, so the score "
+        "measures how well the model extrapolates."
+    ]
 
 
 def _names(classes: list[Any]) -> str:

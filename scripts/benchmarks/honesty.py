@@ -1,6 +1,7 @@
-"""Whether the reported accuracy is the accuracy on fresh data.
+"""Whether the reported score is the score on fresh data.
 
 python -m scripts.benchmarks.honesty plants          # made-up plants whose truth is known
+python -m scripts.benchmarks.honesty quantities      # the same, with a number as the label
 python -m scripts.benchmarks.honesty tep --data-dir DIR    # DIR/tep/train and DIR/tep/test
 """
 
@@ -12,22 +13,30 @@ import joblib
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.metrics import root_mean_squared_error
+from sklearn.model_selection import train_test_split
 
 from lit_models import PSOSDAEClassifier, load, report
 from lit_models.run.data import Data
+from lit_models.run.rows import Parts
 from lit_models.run.run import Resources, Run, Settings
-from scripts.benchmarks.plants import PLANTS
+from scripts.benchmarks.plants import PLANTS, QUANTITY_PLANTS
 
 FAULT_BEGINS = 160  # rows into each of Tennessee Eastman's test runs
 
 
-def draw(plant: str, seed: int, trials: int) -> dict[str, float]:
-    """One table, read and parted as `psotune fit` does it with no options."""
-    table, fresh = PLANTS[plant](np.random.default_rng(seed))
+def parted(table: pd.DataFrame, seed: int, **reading: str) -> Parts:
+    """The table, read and parted as `psotune fit` does it."""
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(Path(folder, "plant.csv"), index=False)
-        data = Data(files=Path(folder, "plant.csv"))
-        parts = data.part(data.read(), seed)
+        data = Data(files=Path(folder, "plant.csv"), reading=reading)
+        return data.part(data.read(), seed)
+
+
+def draw(plant: str, seed: int, trials: int) -> dict[str, float]:
+    table, fresh = PLANTS[plant](np.random.default_rng(seed))
+    parts = parted(table, seed)
     model = PSOSDAEClassifier(n_trials=trials, ensemble=1, n_jobs=1, random_state=seed)
     model.fit(parts.train.X, parts.train.y, groups=parts.plan)
     scores = report.score("", parts.test.y, model.predict(parts.test.X), groups=parts.evidence)
@@ -53,6 +62,31 @@ def plants(args: argparse.Namespace) -> None:
     print(pd.DataFrame(means).T.round(1).to_string())
 
 
+def draw_quantity(plant: str, seed: int) -> dict[str, float]:
+    """The RMSE of extra trees, which are quick, and gain the most from a leak."""
+    table, fresh = QUANTITY_PLANTS[plant](np.random.default_rng(seed))
+    parts = parted(table, seed, task="quantity")
+    features = list(parts.train.X)
+    trees = ExtraTreesRegressor(30, random_state=seed).fit(parts.train.X, parts.train.y)
+    errors = {
+        "Reported": root_mean_squared_error(parts.test.y, trees.predict(parts.test.X)),
+        "Fresh": root_mean_squared_error(fresh["target"], trees.predict(fresh[features])),
+    }
+    train, test = train_test_split(table, test_size=0.3, random_state=seed)
+    trees.fit(train[features], train["target"])
+    errors["Random split"] = root_mean_squared_error(test["target"], trees.predict(test[features]))
+    return errors | {"Split at random": 100 * parts.plan.only_copies}
+
+
+def quantities(args: argparse.Namespace) -> None:
+    means = {}
+    seeds = range(args.seed, args.seed + args.draws)
+    for plant in QUANTITY_PLANTS:
+        jobs = (joblib.delayed(draw_quantity)(plant, seed) for seed in seeds)
+        means[plant] = pd.DataFrame(joblib.Parallel(args.jobs)(jobs)).mean()
+    print(pd.DataFrame(means).T.to_string(float_format="{:.3g}".format))
+
+
 def tep(args: argparse.Namespace) -> None:
     def stacked(part: str, first: int) -> pd.DataFrame:
         runs = [
@@ -74,7 +108,7 @@ def tep(args: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["plants", "tep"])
+    parser.add_argument("part", choices=["plants", "quantities", "tep"])
     parser.add_argument("--plants", nargs="+", default=list(PLANTS), choices=list(PLANTS))
     parser.add_argument("--draws", type=int, default=50, help="tables of each plant")
     parser.add_argument("--trials", type=int, default=2)
@@ -82,4 +116,4 @@ if __name__ == "__main__":
     parser.add_argument("--jobs", type=int, default=joblib.cpu_count())
     parser.add_argument("--data-dir", help="the folder that holds tep/")
     arguments = parser.parse_args()
-    {"plants": plants, "tep": tep}[arguments.part](arguments)
+    {"plants": plants, "quantities": quantities, "tep": tep}[arguments.part](arguments)

@@ -162,3 +162,110 @@ PLANTS: dict[str, Callable[[Random], Draw]] = {
         a_rule_that_changes,
     )
 }
+
+
+def _measured(x: np.ndarray, y: np.ndarray, **columns: object) -> pd.DataFrame:
+    return pd.DataFrame(x.round(4)).add_prefix("sensor").assign(**columns, target=y.round(4))
+
+
+def _response(rng: Random, x: np.ndarray) -> np.ndarray:
+    return 2 * x[:, 0] + np.sin(2 * x[:, 1]) + x[:, 2] ** 2 / 2 + rng.normal(0, 0.5, len(x))
+
+
+def independent_readings(rng: Random) -> Draw:
+    x = rng.normal(size=(ROWS + FRESH, SENSORS))
+    return _parted(_measured(x, _response(rng, x)))
+
+
+def sorted_by_the_label(rng: Random) -> Draw:
+    table, fresh = independent_readings(rng)
+    return table.sort_values("target"), fresh
+
+
+def sorted_by_a_reading(rng: Random) -> Draw:
+    table, fresh = independent_readings(rng)
+    return table.sort_values("sensor0"), fresh
+
+
+def sorted_spectra(rng: Random) -> Draw:
+    """Every channel follows the concentration closely, each on a curve of its own."""
+    y = rng.lognormal(0, 0.6, ROWS + FRESH)
+    x = np.tanh(y[:, None] / np.arange(1, SENSORS + 1)) + rng.normal(0, 0.02, (len(y), SENSORS))
+    table, fresh = _parted(_measured(x, y))
+    return table.sort_values("target"), fresh
+
+
+def copied_readings(rng: Random) -> Draw:
+    table, fresh = independent_readings(rng)
+    rows = np.repeat(np.arange(ROWS // 3), rng.integers(1, 6, ROWS // 3))
+    return table.iloc[rng.permutation(rows)], fresh
+
+
+def _specimens(rng: Random, named: bool) -> Draw:
+    """Twenty readings of each specimen, which has one label. The table is shuffled."""
+    specimen = np.arange(ROWS + FRESH) // 20
+    y = rng.normal(size=specimen.max() + 1)[specimen]
+    x = rng.normal(size=(specimen.max() + 1, SENSORS))[specimen]
+    x += rng.normal(0, 0.3, x.shape)
+    x[:, 0] += y
+    names = {"batch": [f"B{number}" for number in specimen]} if named else {}
+    table, fresh = _parted(_measured(x, y, **names))
+    return table.iloc[rng.permutation(ROWS)], fresh
+
+
+def named_specimens(rng: Random) -> Draw:
+    return _specimens(rng, named=True)
+
+
+def unnamed_specimens(rng: Random) -> Draw:
+    return _specimens(rng, named=False)
+
+
+def _fleet(rng: Random, machines: int) -> pd.DataFrame:
+    """Machines that run to failure, one after the other. Each has its own offsets."""
+    runs = []
+    for machine in range(machines):
+        left = np.arange(rng.integers(50, 100))[::-1]
+        x = rng.normal(size=SENSORS) + 0.3 * _wander(rng, len(left), 0.9)
+        x[:, :2] += 4 * np.exp(-left / 30)[:, None]
+        runs.append(_measured(x, left, machine=machine + 1))
+    return pd.concat(runs, ignore_index=True)
+
+
+def named_runs_to_failure(rng: Random) -> Draw:
+    return _fleet(rng, 8), _fleet(rng, 80)
+
+
+def unnamed_runs_to_failure(rng: Random) -> Draw:
+    table, fresh = named_runs_to_failure(rng)
+    return table.drop(columns="machine"), fresh
+
+
+def drifting_readings(rng: Random) -> Draw:
+    """The label drifts too, so a row's neighbours tell more of it than its sensors do."""
+    x = _wander(rng, ROWS + FRESH, 0.97)
+    return _parted(_measured(x, x[:, 0] + _wander(rng, len(x), 0.97)[:, 0]))
+
+
+def rising_wear(rng: Random) -> Draw:
+    """One tool, whose sensors merely drift. The table is in the order of its label."""
+    wear = np.cumsum(rng.exponential(size=ROWS + ROWS // 2))
+    return _parted(_measured(np.cumsum(rng.normal(size=(len(wear), SENSORS)), axis=0), wear))
+
+
+QUANTITY_PLANTS: dict[str, Callable[[Random], Draw]] = {
+    plant.__name__: plant
+    for plant in (
+        independent_readings,
+        sorted_by_the_label,
+        sorted_by_a_reading,
+        sorted_spectra,
+        copied_readings,
+        named_specimens,
+        unnamed_specimens,
+        named_runs_to_failure,
+        unnamed_runs_to_failure,
+        drifting_readings,
+        rising_wear,
+    )
+}
