@@ -11,7 +11,7 @@ from lit_models.cli.options import say
 
 _COMMANDS = {
     "inspect": "Show how a file would be read, without training.",
-    "fit": "Tune, score and save a classifier for a file.",
+    "fit": "Tune, score and save a model of a file's classes or quantity.",
     "predict": "Write a prediction for each row of a file, as CSV.",
     "export": "Write a saved model as one ONNX file.",
 }
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="psotune",
-        description="From a table of measurements to a tuned, scored and deployable classifier.",
+        description="From a table of measurements to a tuned, scored and deployable model.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():

@@ -9,7 +9,13 @@ from typing import Any
 
 from lit_models.cli.options import add_table_arguments, add_test_arguments, say, table_options
 
-SCORINGS = ("brier", "log_loss", "accuracy", "balanced_accuracy", "f1_macro")
+# Spelled out, so that --help loads no library.
+SCORINGS = {
+    "classes": (
+        "brier", "log_loss", "accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "average_precision",
+    ),
+    "quantity": ("rmse", "mae", "r2"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,17 +34,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("search").add_argument
     add("--out", metavar="DIR", help="the run's folder (default: runs/ and the file's name)")
-    add("--model", choices=("sdae", "elm"), default="sdae", help="the model family (default: sdae)")
+    add("--model", choices=("sdae", "elm"), default="sdae", help="the model family; elm predicts only classes (default: sdae)")
     add(
         "--trials", type=_positive, metavar="N", help="trials in all (default: by the table's size)"
     )
     add("--timeout", type=_seconds, metavar="SECONDS", help="time for the whole command")
     add(
         "--scoring",
-        choices=SCORINGS,
-        default="brier",
-        help="what the search improves (default: brier)",
+        choices=[*SCORINGS["classes"], *SCORINGS["quantity"]],
+        metavar="NAME",
+        help=f"what the search improves: {', '.join(SCORINGS['classes'])}; for a quantity, "
+        f"{', '.join(SCORINGS['quantity'])} (default: the first)",
     )
+    add("--weight", metavar="COLUMN", help="how much each row counts in training and the search")
     add("--folds", type=_positive, metavar="K", help="1 is a validation split (default: by size)")
     add("--ensemble", type=_positive, metavar="N", help="final networks; 1 keeps a single one")
     add(
@@ -76,7 +84,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     began = time.monotonic()
     from lit_models.run.data import Data
-    from lit_models.run.run import Resources, Run, Settings
+    from lit_models.run.options import Resources, Settings
+    from lit_models.run.run import Run
 
     def options(kind: type) -> dict[str, Any]:
         return {f.name: getattr(args, f.name) for f in fields(kind) if hasattr(args, f.name)}
@@ -88,14 +97,13 @@ def run(args: argparse.Namespace) -> int:
         reading=table_options(args),
         group=args.group,
         time=args.time,
+        weight=args.weight,
         test=args.test or (args.files[0] if part else None),
         test_reading=part,
         test_size=args.test_size,
     )
-    settings, resources = (
-        Settings(**options(Settings)),
-        Resources(**options(Resources), began=began),
-    )
+    settings = Settings(**options(Settings))
+    resources = Resources(**options(Resources), began=began)
     job = Run.from_files(data, args.out or _default_folder(args), settings, resources, say)
     if job.is_finished():
         say(f"This run is finished. --trials above {job.results()['n_trials']} extends it.")

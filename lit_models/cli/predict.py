@@ -1,12 +1,15 @@
-"""psotune predict: a class and probabilities for each row of a file, as CSV."""
+"""psotune predict: for each row of a file, a class with probabilities or a number with its
+interval, as CSV."""
 
 from __future__ import annotations
 
 import argparse
 import io
+import math
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,14 +20,19 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from lit_models.model import Model
+    from lit_models.tasks import Quantity
 
 # A spreadsheet would run these as formulas. It leaves "-1" and a lone "+" as they are.
 _FORMULA = re.compile(r"(?![-+]+$|[-+]\d+(\.\d+)?$)\s*[-+=@＝＋－＠]")
+_BLOCK_CELLS = 200_000  # formatted at once, which is several times faster than DataFrame.to_csv
+_QUANTITY_HEADER = "prediction,low,high\n"
+# A quantity gets so many digits of its spread, but never more in all than a float has.
+_SPREAD_DIGITS, _FLOAT_DIGITS = 10, 17
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="a run's folder, or a saved model")
-    parser.add_argument("file", metavar="FILE", help="a text, Excel or Matlab file")
+    parser.add_argument("file", metavar="FILE", help="a table in any format that fit reads, or a folder")
     parser.add_argument(
         "--out", metavar="CSV", type=Path, help="write a new file for Excel, not standard output"
     )
@@ -36,15 +44,23 @@ def run(args: argparse.Namespace) -> int:
     from lit_models.model import load
     from lit_models.reading.matching import stream_features
     from lit_models.reading.places import Expected, Source
+    from lit_models.tasks import Quantity
 
     model = load(args.folder)
-    classes = [str(name) for name in model.classes_]
     named = model.features != default_names(len(model.features))
     source = Source(**model.source or {"labels": [model.label or "label"], "named": named})
-    expected = Expected(model.schema, classes, source)
-    if risky := [name for name in classes if _FORMULA.match(name)]:
-        say(f"Classes that look like formulas, such as {risky[0]!r}, are written after a '.")
-    parts = _csv(model, stream_features(args.file, expected, say, **format_options(args)))
+    if isinstance(task := model.task, Quantity):
+        expected = Expected(model.schema, [], source, spread=(task.center, task.scale))
+        header, write = _QUANTITY_HEADER, partial(_quantity_lines, model, task)
+    else:
+        classes = [str(name) for name in task.classes]
+        expected = Expected(model.schema, classes, source)
+        if risky := [name for name in classes if _FORMULA.match(name)]:
+            say(f"Classes that look like formulas, such as {risky[0]!r}, are written after a '.")
+        header = ",".join(["prediction", *(_cell(f"probability_{c}") for c in classes)]) + "\n"
+        write = partial(_class_lines, model, [_cell(name) for name in classes])
+    chunks = stream_features(args.file, expected, say, **format_options(args))
+    parts = _csv(header, write, chunks, rows=max(1, _BLOCK_CELLS // task.outputs))
     if args.out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
@@ -60,21 +76,34 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _csv(model: Model, chunks: Iterable[pd.DataFrame]) -> Iterator[str]:
+def _csv(
+    header: str, write: Callable[[pd.DataFrame], str], chunks: Iterable[pd.DataFrame], rows: int
+) -> Iterator[str]:
     """The header waits for the first chunk, so that a refused file prints nothing."""
+    for chunk in chunks:
+        for start in range(0, len(chunk), rows):
+            yield header + write(chunk.iloc[start : start + rows])
+            header = ""
+
+
+def _class_lines(model: Model, classes: list[str], X: pd.DataFrame) -> str:
     import numpy as np
 
-    classes = np.array([_cell(str(name)) for name in model.classes_], dtype=object)
-    header = ",".join(["prediction", *(_cell(f"probability_{c}") for c in model.classes_)]) + "\n"
+    probabilities = model.predict_proba(X)
+    predicted = np.array(classes, dtype=object)[probabilities.argmax(axis=1)]
     line = "%s" + ",%.7g" * len(classes) + "\n"
-    step = max(1, 200_000 // len(classes))
-    for chunk in chunks:
-        for start in range(0, len(chunk), step):
-            probabilities = model.predict_proba(chunk.iloc[start : start + step])
-            cells = np.column_stack([classes[probabilities.argmax(axis=1)], probabilities])
-            # One format for a whole block is several times faster than DataFrame.to_csv.
-            yield header + (line * len(cells)) % tuple(cells.ravel())
-            header = ""
+    return (line * len(X)) % tuple(np.column_stack([predicted, probabilities]).ravel())
+
+
+def _quantity_lines(model: Model, task: Quantity, X: pd.DataFrame) -> str:
+    import numpy as np
+
+    # A label that varies little beside its size, as a frequency does, needs the more digits.
+    spreads = abs(task.center) / task.scale if task.scale else math.inf
+    digits = math.ceil(min(_SPREAD_DIGITS + math.log10(1 + spreads), _FLOAT_DIGITS))
+    predicted = model.predict(X)
+    line = ",".join([f"%.{digits}g"] * 3) + "\n"
+    return (line * len(X)) % tuple(np.column_stack([predicted, task.interval(predicted)]).ravel())
 
 
 def _cell(text: str) -> str:
@@ -85,4 +114,5 @@ def _cell(text: str) -> str:
 
 def _holds_predictions(path: Path) -> bool:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return re.match('prediction,"?probability_|$', file.read(30)) is not None
+        start = file.read(30)
+    return start.startswith(_QUANTITY_HEADER) or bool(re.match('prediction,"?probability_|$', start))

@@ -168,9 +168,10 @@ class Expected:
             or (self._may_be_label(layout, fit[label]) and not self._is_shifted(layout, fit))
         ]
         if not fitting:
+            held = "the quantity" if self.spread else "the classes"
             raise NotHere(
                 f"by their order, its columns would have the label in column {fits[0][label] + 1}, "
-                f"which does not seem to hold it. Give the {len(features)} features alone."
+                f"which does not hold {held}. Give the {len(features)} features alone."
             )
         fits = fitting
         if len(self._distinct(fits)) > 1:

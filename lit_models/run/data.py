@@ -37,15 +37,21 @@ class Data:
     """Keywords of `read_table`."""
     group: str | None = None
     time: str | None = None
+    weight: str | None = None
     test: Paths | None = None
     test_reading: dict[str, Any] = field(default_factory=dict)
     test_size: float = 0.3
 
     def read(self) -> Samples:
         aside = [name for name in dict.fromkeys([self.group, self.time]) if name is not None]
+        if self.weight is not None:
+            aside.append(self.weight)
         samples = read_samples(self.files, aside=aside, **self.reading)
         if len(samples.aside) != len(aside):
-            raise ValueError("--group and --time each take one column.")
+            raise ValueError("--group, --time and --weight each take one column.")
+        if self.weight is not None:
+            with naming(samples.name):
+                _check_weights(samples.aside[-1])
         return samples
 
     def part(self, samples: Samples, seed: int) -> Parts:
@@ -70,11 +76,11 @@ class Data:
         return Parts(first, second, plan.take(train), evidence, notes, doubted, [table], whole)
 
     def rows(self, table: Table) -> Rows:
-        """With the groups and times, where the table has them."""
+        """With the groups, times and weights, where the table has them."""
         source = table.source
         own = [name for name in source.columns if name not in source.added]
         given = []
-        for option in (self.group, self.time):
+        for option in (self.group, self.time, self.weight):
             names = [(own + source.added)[i] for i in locate(option, own, extra=source.added)]
             given.append(
                 table.aside[names[0]].to_numpy() if set(names) & set(table.aside) else None
@@ -84,11 +90,12 @@ class Data:
     def _given(self, samples: Samples) -> SplitPlan:
         """The plan that the options make."""
         with naming(samples.name):
-            for column in samples.aside:
+            named = samples.aside if self.weight is None else samples.aside[:-1]
+            for column in named:
                 if (gaps := column.codes < 0).any():
                     row = column.rows[gaps.argmax()]
                     raise ValueError(f"column {column.name!r} has no value in row {row}.")
-            times = samples.aside[-1].sortable() if self.time is not None else None
+            times = named[-1].sortable() if self.time is not None else None
             plan = SplitPlan.given(len(samples.y), times=times, task=samples.task)
         return plan if self.group is None else plan.with_groups(samples.aside[0], found=False)
 
@@ -174,6 +181,15 @@ class Data:
         notes = [sentence(train, test, how), *left_out, *notes]
         doubted = _doubted(samples, table)
         return Parts(train, test, plan, evidence, notes, doubted, [table, ready], train)
+
+
+def _check_weights(column: Column) -> None:
+    wrong = ~(column.numbers >= 0)  # gaps and words too
+    if wrong.any():
+        raise ValueError(
+            f"the weight {column.name!r} must be a number from 0 up in every row, but is not in "
+            f"row {column.rows[wrong.argmax()]}."
+        )
 
 
 def _same_column(column: Column | None, samples: Samples) -> Column | None:

@@ -19,9 +19,10 @@ class Rows(NamedTuple):
     y: np.ndarray
     groups: Any = None  # as the user gave them
     times: Any = None
+    weights: Any = None
 
     def take(self, rows: np.ndarray) -> "Rows":
-        rest = (None if values is None else values[rows] for values in (self.groups, self.times))
+        rest = (None if values is None else values[rows] for values in self[2:])
         return Rows(self.X.iloc[rows].reset_index(drop=True), self.y[rows], *rest)
 
     def digest(self) -> str:
@@ -54,6 +55,11 @@ class Parts:
             self.notes += _check_classes(self.train.y, self.test.y)
         else:
             self.notes += _check_range(self.train.y, self.test.y)
+        if self.train.weights is not None:
+            self.notes.append(
+                "The weights count in our networks' training and in the search. The baselines and "
+                "the test scores count every row alike."
+            )
         for why in dict.fromkeys(self.doubted.values()):
             names = [name for name in self.doubted if self.doubted[name] == why]
             self.notes.append(f"Perhaps a leak: {listing(names)} ({why}).")
@@ -61,7 +67,7 @@ class Parts:
     @classmethod
     def ready(cls, train: Rows, test: Rows, task: str = "classes") -> "Parts":
         """For rows that are parted already."""
-        plan, own = (SplitPlan.find(*rows, task=task) for rows in (train, test))
+        plan, own = (SplitPlan.find(rows.X, rows.y, rows.groups, rows.times, task) for rows in (train, test))
         return cls(train, test, plan, own.evidence(), [sentence(train, test, "as given")])
 
 

@@ -13,45 +13,21 @@ from lit_models.data.names import counted, listing
 from lit_models.run.data import Data
 from lit_models.run.folder import RunFolder, settings_before_plans
 from lit_models.run.migration import earlier_parts
+from lit_models.run.options import Resources, Settings
 from lit_models.run.rows import Parts
+from lit_models.run.tasks import RUN_TASKS
 from lit_models.tuning.settings import differences
 
-# Each family's tuned and untuned model, and their estimators.
-_FAMILIES = {
-    "sdae": ("PSO-SDAE", "Untuned SDAE", "PSOSDAEClassifier", "SDAEClassifier"),
-    "elm": ("Tuned ML-ELM", "Untuned ML-ELM", "TunedMLELMClassifier", "MLELMClassifier"),
-}
 # The search without the doubted columns tries each scaling once: it need only show the gap.
 _SHORT_SEARCH = {"n_trials": 4, "ensemble": 2, "coarse_trials": 0, "storage": None, "timeout": None}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """With the data, these make a run what it is. They are the options of `psotune fit`."""
-
-    model: str = "sdae"
-    seed: int = 0
-    scoring: str = "brier"
-    folds: int | None = None
-    ensemble: int | None = None
-    cost_penalty: float = 0.0
-    pca: int | None = None
-    coarse_trials: int = 0
-    coarse_pca: int | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Resources:
-    """These change only how long or where a run goes."""
-
-    trials: int | None = None
-    timeout: float | None = None
-    gpus: int = 0
-    jobs: int | None = None
-    dask: str | None = None
-    storage: str | None = None
-    study: str = "psotune"
-    began: float = field(default_factory=time.monotonic)  # from when `timeout` counts
+# The seconds that a timeout keeps for the report: to draw it, and to probe the test rows, of
+# which it samples so many cells at most.
+_DRAWING_SECONDS, _PROBED_PER_SECOND, _MOST_PROBED = 5.0, 100_000, 300_000
+_LEAST_SECONDS = 0.01  # an estimator's timeout must be positive
+_NO_TRIALS = (
+    "The time ran out before one trial was whole, so the search has chosen nothing: this model "
+    "has the default position. Run the command again, with a longer --timeout, to go on."
+)
 
 
 class Run:
@@ -60,7 +36,7 @@ class Run:
     A subclass may change the estimator, the rivals or what is drawn.
     """
 
-    baselines: Sequence[str] = ("svm", "forest")
+    baselines: Sequence[str] | None = None  # those that the report has for the task
 
     def __init__(
         self,
@@ -72,7 +48,10 @@ class Run:
         say: Callable[[str], None] = lambda text: None,
     ) -> None:
         """`identity` tells this run from others in its folder, and `say` hears of its progress."""
-        self.parts, self.settings, self.resources, self.say = parts, settings, resources, say
+        self.parts, self.resources, self.say = parts, resources, say
+        self.settings = settings.for_task(parts.plan.task, parts.train.weights is not None)
+        self.task = RUN_TASKS[parts.plan.task]
+        self.family = self.task.families[settings.model]
         self.folder = RunFolder(out, identity, resources.storage, resources.study)
 
     @classmethod
@@ -84,6 +63,10 @@ class Run:
         resources: Resources,
         say: Callable[[str], None] = lambda text: None,
     ) -> "Run":
+        samples = data.read()
+        # The scorings of the tasks differ, so the identity needs no task of its own.
+        settings = settings.for_task(samples.task, data.weight is not None)
+
         def identity(parts: Parts) -> dict[str, Any]:
             digests = {
                 "data": (parts.whole or parts.train).digest(),
@@ -91,9 +74,8 @@ class Run:
             }
             return digests | asdict(settings) | {"test_size": data.test_size}
 
-        samples = data.read()
         parts, stored = None, settings_before_plans(out)
-        if stored is not None:
+        if stored is not None and samples.task == "classes":
             parts = earlier_parts(data, samples, settings.seed, Path(out))
             # Another run's results are refused below. Without any, the folder starts afresh.
             if differences(stored, identity(parts)) and not Path(out, "model").exists():
@@ -137,15 +119,15 @@ class Run:
             "verbose": True,
             "random_state": settings.seed,
         }
-        return getattr(lit_models, _FAMILIES[settings.model][2])(**params | changes)
+        return getattr(lit_models, self.family.search)(**params | changes)
 
     def untuned(self) -> Any:
         """The scores of the same family without a search."""
-        _, name, _, kind = _FAMILIES[self.settings.model]
-        estimator = getattr(lit_models, kind)(gpus=self.gpus, random_state=self.settings.seed)
-        # A plain SDAE holds no rows out, so it needs no plan.
-        plan = {"groups": self.parts.plan} if self.settings.model == "elm" else {}
-        estimator.fit(self.parts.train.X, self.parts.train.y, **plan)
+        kind = getattr(lit_models, self.family.single)
+        estimator = kind(gpus=self.gpus, random_state=self.settings.seed)
+        plan = {"groups": self.parts.plan} if self.family.single_takes_plan else {}
+        estimator.fit(self.parts.train.X, self.parts.train.y, **plan, **self._weights)
+        name = f"Untuned {self.family.name}"
         return self.score(name, estimator.model_, "One network with default settings.")
 
     def draw(self, estimator: Any, scores: list[Any], notes: list[str]) -> None:
@@ -165,26 +147,14 @@ class Run:
             best_params=estimator.best_params_,
             reading=tables[0].describe() if tables else "",
             notes=notes,
-            cautions=self._leak_warning(scores[0]),
+            cautions=self._cautions(estimator, scores[0]),
             title=tables[0].name if tables else "",
             seed=self.settings.seed,
         )
 
     def score(self, name: str, model: Any, note: str = "") -> Any:
-        from lit_models import report
-
-        test = self.parts.test
-        proba = model.predict_proba(test.X)
-        return report.score(
-            name,
-            test.y,
-            model.classes_[proba.argmax(axis=1)],
-            proba,
-            classes=model.classes_,
-            groups=self.parts.evidence,
-            note=note,
-            predict=model.predict,
-        )
+        test, evidence = self.parts.test, self.parts.evidence
+        return self.task.score(name, model, test, groups=evidence, note=note, predict=model.predict)
 
     @cached_property
     def gpus(self) -> int:
@@ -194,23 +164,33 @@ class Run:
         wanted = self.resources.gpus if self.resources.dask is None else 0
         return sum(device != "cpu" for device in training.devices(wanted))
 
+    @property
+    def _weights(self) -> dict[str, Any]:
+        """As a keyword of `fit`, if there are any."""
+        weights = self.parts.train.weights
+        return {} if weights is None else {"sample_weight": weights}
+
     @cached_property
-    def _rivals(self) -> list[Any]:
+    def _rivals(self) -> tuple[list[Any], list[str]]:
+        """Their scores, and a sentence on each baseline that is left out."""
         from lit_models import report
 
         self.say("Training the baselines.")
         train, test = self.parts.train, self.parts.test
+        left_out: list[str] = []
         baselines = report.score_baselines(
             train.X,
             train.y,
             test.X,
             test.y,
             models=self.baselines,
+            task=self.parts.plan.task,
             train_groups=self.parts.plan,
             test_groups=self.parts.evidence,
             seed=self.settings.seed,
+            left_out=left_out.append,
         )
-        return [*baselines, self.untuned()]
+        return [*baselines, self.untuned()], left_out
 
     @cached_property
     def _without_doubted(self) -> Any:
@@ -220,27 +200,32 @@ class Run:
             return None
         self.say(f"Training without {listing(doubted)}.")
         estimator = self.estimator(**_SHORT_SEARCH, verbose=False)
-        estimator.fit(train.X.drop(columns=doubted), train.y, groups=self.parts.plan)
+        estimator.fit(train.X.drop(columns=doubted), train.y, groups=self.parts.plan, **self._weights)
         return self.score("Without them", estimator.model_)
 
-    def _leak_warning(self, ours: Any) -> list[str]:
-        from lit_models.report.comparison import interval
-        from lit_models.report.text import percent
+    def _cautions(self, estimator: Any, ours: Any) -> list[str]:
+        """What must be read before the verdict."""
+        cautions = [] if estimator.summary()["n_trials"] else [_NO_TRIALS]
+        if self.parts.doubted:
+            cautions.append(self._leak_warning(ours))
+        return cautions
 
-        if not self.parts.doubted:
-            return []
-        columns, scores = listing(self.parts.doubted), self._without_doubted
-        if scores is None:
-            return [f"{columns} may give the class away, and no other feature is left."]
-        if scores.accuracy.low > ours.accuracy.high:
-            return [f"{columns} gave the class in training, but misleads on the test rows."]
-        return [
-            f"{columns} may give the class away. Without that, a short search scores "
-            f"{percent(scores.accuracy.value)} ({interval(scores.accuracy)}) in place of "
-            f"{percent(ours.accuracy.value)}. "
-            "Give --drop if it is not known before the diagnosis, --group if it names the rows' "
-            "source, or else --keep."
-        ]
+    def _leak_warning(self, ours: Any) -> str:
+        columns, noun = listing(self.parts.doubted), self.task.label_noun
+        if self._without_doubted is None:
+            return f"{columns} may give the {noun} away, and no other feature is left."
+        headline = self.task.measures[0]
+        measure = ours.MEASURES[headline]
+        with_them, without = getattr(ours, headline), getattr(self._without_doubted, headline)
+        higher, lower = (without, with_them) if measure.higher_is_better else (with_them, without)
+        if higher.low > lower.high:
+            return f"{columns} gave the {noun} in training, but misleads on the test rows."
+        return (
+            f"{columns} may give the {noun} away. Without that, a short search scores "
+            f"{measure.show(without.value)} ({measure.show_interval(without)}) in place of "
+            f"{measure.show(with_them.value)}. Give --drop if it is not known before "
+            f"{self.task.when_predicted}, --group if it names the rows' source, or else --keep."
+        )
 
     def _search_seconds(self) -> float | None:
         """What the timeout leaves once the rest is done, or provided for."""
@@ -248,9 +233,10 @@ class Run:
             return None
         _ = self._rivals, self._without_doubted
         test = self.parts.test
-        for_report = 5.0 + min(test.X.size, 300_000) / 100_000 + len(test.y) / 100_000
+        probed = min(test.X.size, _MOST_PROBED) + len(test.y)
+        for_report = _DRAWING_SECONDS + probed / _PROBED_PER_SECOND
         deadline = self.resources.began + self.resources.timeout
-        return max(0.01, deadline - time.monotonic() - for_report)
+        return max(_LEAST_SECONDS, deadline - time.monotonic() - for_report)
 
     def _save(self, estimator: Any) -> None:
         model = estimator.model_
@@ -260,42 +246,52 @@ class Run:
         model.save(self.folder.path / "model")
 
     def _finish(self) -> None:
-        from lit_models import report
-
         parts = self.parts
         schema = parts.tables[0].schema if parts.tables else None
         estimator = self.estimator(timeout=self._search_seconds())
         try:
-            estimator.fit(parts.train.X, parts.train.y, groups=parts.plan, schema=schema)
+            estimator.fit(parts.train.X, parts.train.y, groups=parts.plan, schema=schema, **self._weights)
         finally:
             # At once, and after Ctrl-C too. A finished run keeps its model until the new one is
             # scored.
             if hasattr(estimator, "model_") and not (self.folder.path / "results.json").exists():
                 self._save(estimator)
-        search = estimator.summary()
+        rivals, left_out = self._rivals
+        scores = [self._score_ours(estimator), *rivals]
+        notes = parts.notes + estimator.notes_ + left_out
+        budget = {"trials": self.resources.trials, "timeout": self.resources.timeout}
+        with self.folder.finishing(self._results(estimator, scores, notes), budget):
+            self._save(estimator)
+            self.draw(estimator, scores, notes)
+
+    def _score_ours(self, estimator: Any) -> Any:
         networks = counted(len(estimator.model_.networks), "network")
-        name, note = (
-            _FAMILIES[self.settings.model][0],
-            f"{networks} from {search['n_trials']} trials.",
-        )
-        scores = [self.score(name, estimator.model_, note), *self._rivals]
-        notes = parts.notes + estimator.notes_
-        verdict = "\n".join([*self._leak_warning(scores[0]), report.verdict(scores)])
+        if trials := estimator.summary()["n_trials"]:
+            name, note = self.family.tuned_name, f"{networks} from {counted(trials, 'trial')}."
+        else:
+            name, note = f"Default {self.family.name}", f"{networks} at the default position."
+        return self.score(name, estimator.model_, note)
+
+    def _results(self, estimator: Any, scores: list[Any], notes: list[str]) -> dict[str, Any]:
+        from lit_models import report
+
+        parts, ours, (_, left_out) = self.parts, scores[0].to_dict(), self._rivals
+        table = "\n".join([report.comparison_table(scores), *left_out])
+        verdict = "\n".join([*self._cautions(estimator, scores[0]), report.verdict(scores)])
         results = {
-            "test_accuracy": scores[0].accuracy.value,
-            **search,
+            "task": parts.plan.task,
+            **{f"test_{measure}": ours[measure]["value"] for measure in self.task.measures},
+            **estimator.summary(),
             "train_rows": len(parts.train.y),
             "test_rows": len(parts.test.y),
             "notes": notes,
             **report.comparison_json(scores),
-            "summary": f"{report.comparison_table(scores)}\n\n{verdict}",
+            "summary": f"{table}\n\n{verdict}",
         }
         if parts.tables:
             results["table"] = parts.tables[0].summary()
         if parts.doubted:
-            without = self._without_doubted and self._without_doubted.accuracy._asdict()
-            results["possible_leaks"] = {"columns": parts.doubted, "accuracy_without": without}
-        budget = {"trials": self.resources.trials, "timeout": self.resources.timeout}
-        with self.folder.finishing(results, budget):
-            self._save(estimator)
-            self.draw(estimator, scores, notes)
+            headline = self.task.measures[0]
+            without = self._without_doubted and self._without_doubted.to_dict()[headline]
+            results["possible_leaks"] = {"columns": parts.doubted, f"{headline}_without": without}
+        return results

@@ -104,7 +104,7 @@ def test_export(run):
     [
         ("inspect none.csv", "none.csv: No such file"),
         ("inspect run", "run: "),
-        ("inspect data.csv --label b", "continuous"),
+        ("inspect data.csv --label b --task classes", "continuous"),
         ("inspect data.csv --label nothing", "no column 'nothing'"),
         ("inspect data.csv --header 999", "header"),
         ("predict none data.csv", "holds no model"),

@@ -9,7 +9,8 @@ import pytest
 from lit_models import load, report
 from lit_models.cli import fit as fit_options
 from lit_models.cli import main
-from lit_models.tuning.fitness import DIRECTIONS
+from lit_models.report.baselines import BASELINES
+from lit_models.run.tasks import RUN_TASKS
 
 pytestmark = pytest.mark.usefixtures("short_training")
 
@@ -138,4 +139,81 @@ def test_a_class_of_one_row_trains_and_is_said_to_be_unscored(table, no_report, 
 
 
 def test_the_command_offers_every_scoring():
-    assert set(fit_options.SCORINGS) == set(DIRECTIONS)
+    assert fit_options.SCORINGS == {name: tuple(task.scorings) for name, task in RUN_TASKS.items()}
+
+
+def test_a_run_without_a_whole_trial_is_not_called_tuned(table, no_report, capsys):
+    assert fit("--timeout", "0.01") == 0
+    found, out = results(), capsys.readouterr().out
+    assert (found["n_trials"], found["models"][0]["name"]) == (0, "Default SDAE")
+    assert "PSO-SDAE" not in out + found["verdict"] and "Run the command again" in out
+
+
+def test_a_baseline_that_is_left_out_is_named(table, no_report, capsys, monkeypatch):
+    monkeypatch.setitem(BASELINES, "svm", BASELINES["svm"]._replace(can_afford=lambda shape: False))
+    assert fit("--model", "elm") == 0
+    assert "SVM was left out" in results()["notes"][-1]
+    assert results()["notes"][-1] in capsys.readouterr().out
+
+
+@pytest.fixture
+def wear(tmp_path, monkeypatch):
+    """A quantity that varies only in its tenth digit, with noise of 0.1."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(200, 3)).round(3), columns=[*"abc"])
+    frame["wear"] = (4e8 + frame["a"] - frame["b"] + rng.normal(0, 0.1, 200)).round(3)
+    frame.to_csv("data.csv", index=False)
+    return frame
+
+
+def test_from_a_quantity_to_a_report_and_intervals(wear, tmp_path, capsys):
+    wear[:140].to_csv("train.csv", index=False)
+    wear[140:].to_csv("test.csv", index=False)
+    assert fit("--test", "test.csv", file="train.csv") == 0
+    out, found = capsys.readouterr().out, results()
+    assert all(name in out for name in ("RMSE", "Linear model", "Gradient boosting", "Untuned"))
+    assert (found["task"], found["scoring"]) == ("quantity", "rmse")
+    assert "test_accuracy" not in found and "RMSE" in (tmp_path / "run/report.html").read_text()
+
+    for _ in range(2):  # the second time replaces the first's file
+        assert main(["predict", "run", "test.csv", "--out", "new.csv"]) == 0
+    written, truth = pd.read_csv("new.csv"), wear["wear"][140:].to_numpy()
+    assert list(written) == ["prediction", "low", "high"]
+    intervals = load("run").predict_interval(wear[140:])
+    np.testing.assert_allclose(written[["low", "high"]], intervals, rtol=0, atol=1e-6)
+    errors = written["prediction"] - truth
+    assert found["test_rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)), abs=1e-6)
+    assert found["test_mae"] == pytest.approx(errors.abs().mean(), abs=1e-6)
+    assert found["test_r2"] > 0.9
+    assert ((written["low"] <= truth) & (truth <= written["high"])).mean() > 0.75
+
+
+def test_options_that_do_not_suit_the_task_are_refused_at_once(wear, tmp_path, capsys):
+    wear.assign(label=np.arange(200) % 2, w=1).to_csv("classes.csv", index=False)
+    for options, file, message in [
+        (["--model", "elm"], "data.csv", "--model elm cannot predict"),
+        (["--scoring", "roc_auc"], "data.csv", "one of rmse, mae, r2"),
+        (["--scoring", "mae"], "classes.csv", "one of brier"),
+        (["--weight", "a"], "data.csv", "from 0 up in every row"),
+        (["--weight", "w", "--model", "elm"], "classes.csv", "takes no --weight"),
+    ]:
+        assert fit(*options, file=file) == 1
+        (line,) = capsys.readouterr().err.splitlines()
+        assert message in line and not (tmp_path / "run").exists()
+
+
+def test_rows_of_no_weight_teach_nothing(wear, no_report):
+    trusted = np.arange(200) % 2
+    spoiled = wear.assign(wear=wear["wear"] + 5 * (1 - trusted), trust=trusted, day=range(200))
+    spoiled.to_csv("data.csv", index=False)
+    assert fit("--label", "wear", "--weight", "trust", "--time", "day") == 0
+    assert load("run").features == [*"abc"] and load("run").score(wear, wear["wear"]) > 0.8
+
+
+def test_a_monotone_copy_of_a_quantity_is_named_with_the_error_without_it(wear, no_report):
+    wear.assign(cost=np.exp(wear["wear"] - 4e8)).to_csv("data.csv", index=False)
+    assert fit("--label", "wear") == 0
+    leaks = results()["possible_leaks"]
+    assert list(leaks["columns"]) == ["cost"] and 0.05 < leaks["rmse_without"]["value"] < 0.5
+    assert "'cost'" in results()["summary"]

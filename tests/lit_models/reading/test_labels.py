@@ -33,19 +33,6 @@ def test_rivals_are_listed_and_the_option_decides(read, gases, y):
     assert [read(frame, label=label).label for label in ("A", "7", 1, -1)] == ["a", "b", "a", "b"]
 
 
-def test_a_table_for_regression_is_refused(read, gases):
-    diabetes = load_diabetes(as_frame=True, scaled=False).frame
-    for content in (
-        gases,
-        diabetes,
-        diabetes.to_csv(index=False, header=False),
-        gases.assign(材料=list("ab") * 30, 输出=gases.H2 * gases.CH4),
-    ):
-        with pytest.raises(ValueError, match="does not predict quantities") as refusal:
-            read(content)
-        assert "--label" in str(refusal.value)
-
-
 @pytest.mark.parametrize(
     ("labels", "message"),
     [

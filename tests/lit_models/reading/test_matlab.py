@@ -111,8 +111,10 @@ def test_unfit_labels_are_not_replaced_by_a_column(mat, gases, y):
     X = np.c_[gases, np.arange(60) % 2]
     with pytest.raises(ValueError, match="X is 60x6, label is 1x59"):
         read_table(mat(X=X, label=y[1:]))
-    with pytest.raises(ValueError, match="'Y' is continuous"):
-        read_table(mat(X=X, Y=X[:, 0] * X[:, 1]))
+    table = read_table(mat(X=X, Y=X[:, 0] * X[:, 1]))
+    assert (table.label, table.task) == ("Y", "quantity")
+    with pytest.raises(ValueError, match="could be the label: 'oil'.*'x6'"):
+        read_table(mat(X=X, oil=np.tile(X[:30, 0], 2)))
 
 
 def test_complex_empty_and_cut_files(mat, gases, y):

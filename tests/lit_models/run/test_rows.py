@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from lit_models import PSOSDAEClassifier, load
 from lit_models.data.plan import SplitPlan
 from lit_models.run.data import Data
-from lit_models.run.run import Resources, Run, Settings
+from lit_models.run.options import Resources, Settings
+from lit_models.run.run import Run
 from scripts.benchmarks.plants import PLANTS
 
 pytestmark = pytest.mark.usefixtures("short_training")

@@ -1,0 +1,147 @@
+"""A quantity as the label, and the tables that must not be taken for one."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+from sklearn.datasets import load_diabetes
+
+from lit_models import read_table
+from lit_models.reading.matching import read_like, stream_features
+
+WEAR = np.random.default_rng(1).uniform(1, 9, 60).round(2)
+KINDS = ["vane", "gear", "screw"] * 20
+
+
+def text(frame, **options):
+    return frame.to_csv(index=False, **options)
+
+
+@pytest.mark.parametrize("name", ["target", "y", "class", "price", "Tool wear (mm)", "RUL", "输出"])
+def test_a_continuous_last_column_whose_name_says_so_is_a_quantity(read, holds, gases, name):
+    table = read(gases.assign(**{name: WEAR}))
+    holds(table, gases, WEAR)
+    assert (table.task, table.classes, table.summary()["task"]) == ("quantity", {}, "quantity")
+    assert f"Quantity  from {WEAR.min()} to {WEAR.max()}" in table.describe()
+
+
+def test_without_such_a_name_either_option_says_what_to_predict(read, holds, gases):
+    frame = gases.assign(z=WEAR)
+    with pytest.raises(ValueError, match="--label.*--task quantity"):
+        read(frame)
+    holds(read(frame, label="z"), gases, WEAR)
+    holds(read(frame.assign(id=range(60)), task="quantity"), gases, WEAR)
+    holds(read(text(frame, header=False), task="quantity"), gases, WEAR)
+
+
+def test_diabetes_is_a_quantity_although_its_label_is_whole(read):
+    frame = load_diabetes(as_frame=True, scaled=False).frame
+    table = read(frame)
+    assert (table.task, table.y.tolist()) == ("quantity", frame["target"].tolist())
+    with pytest.raises(ValueError, match="--label"):
+        read(text(frame, header=False))
+
+
+@pytest.mark.parametrize("last", ["z", "wear", "price", "output", "RUL", "anomaly", "target"])
+@pytest.mark.parametrize("name", ["class", "fault", "bearing type", "pump"])
+def test_classes_are_never_passed_over_in_silence(read, gases, name, last):
+    frame = pd.concat([pd.Series(KINDS, name=name), gases.assign(**{last: WEAR})], axis=1)
+    try:
+        table = read(frame)
+    except ValueError as question:
+        assert repr(name) in str(question) and last in ("price", "output", "RUL", "anomaly")
+        assert name not in ("class", "fault")
+    else:
+        assert table.label == name or (last == "target" and repr(name) in table.notes[0])
+
+
+def test_a_y_inside_the_table_does_not_unseat_the_classes_at_its_end(read, gases):
+    with pytest.raises(ValueError, match="could be the label: 'Y'.*'pump'"):
+        read(gases.assign(Y=WEAR, pump=KINDS))
+
+
+def test_classes_in_a_later_sheet_or_in_a_row_go_before_a_quantity(tmp_path, read, gases, y):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        gases.assign(target=WEAR).to_excel(book, sheet_name="a", index=False)
+        gases.assign(target=y).to_excel(book, sheet_name="b", index=False)
+    assert (read_table(path).task, read_table(path, task="quantity").task) == ("classes", "quantity")
+    wide = text(pd.DataFrame(np.c_[gases, y].T), header=False)
+    assert read(wide, label=-1).y.tolist() == list(y)
+
+
+def test_a_quantity_does_not_show_which_way_a_matrix_lies(tmp_path, holds, gases):
+    scipy.io.savemat(path := tmp_path / "data.mat", {"data": np.c_[gases, WEAR].T})
+    with pytest.raises(ValueError, match="--transpose"):
+        read_table(path, task="quantity")
+    holds(read_table(path, task="quantity", transpose=True), gases, WEAR)
+
+
+def test_whole_numbers_are_classes_until_the_task_says_otherwise(read):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(size=400), "target": rng.poisson(9, 400)})
+    table = read(frame)
+    assert table.task == "classes" and "--task quantity" in table.notes[-1]
+    assert "--task" not in read(frame, task="classes").describe()
+    assert read(frame, task="quantity").y.tolist() == frame["target"].tolist()
+    assert not read(frame.assign(target=np.arange(400) % 10)).notes
+
+
+def test_sparse_codes_under_a_name_for_classes_are_asked_about(read, gases):
+    frame = gases.assign(fault=100 + 7 * (np.arange(60) * 11 % 25))
+    with pytest.raises(ValueError, match="--task classes or --task quantity"):
+        read(frame)
+    assert len(read(frame, task="classes").classes) == 25
+    assert read(frame, task="quantity").task == "quantity"
+
+
+def test_remaining_life_is_neither_a_clock_nor_second_to_the_machine(read):
+    left = np.tile(np.arange(40)[::-1], 6)
+    frame = pd.DataFrame({"unit": np.arange(240) // 40 + 1, "s": np.sin(range(240)), "RUL": left})
+    table = read(frame)
+    assert (table.task, table.y.tolist(), table.features) == ("quantity", list(left), ["s"])
+    assert table.groups.tolist() == list(frame["unit"] - 1)
+    assert read(frame.rename(columns={"RUL": "z"}), task="quantity").label == "z"
+
+
+@pytest.mark.parametrize(
+    ("cells", "task", "message"),
+    [
+        (KINDS, "quantity", "is no quantity"),
+        ([1.5] * 60, "quantity", "is no quantity"),
+        (WEAR, "classes", "is continuous.*--task quantity"),
+        (WEAR, "number", "one of 'classes', 'quantity'"),
+    ],
+)
+def test_a_label_that_cannot_serve_the_task_is_refused(read, gases, cells, task, message):
+    with pytest.raises(ValueError, match=message):
+        read(gases.assign(z=cells), label="z", task=task)
+
+
+def test_units_commas_gaps_and_words_are_read_as_in_any_column(read, holds, saved, gases):
+    cells = [f"{value} mm".replace(".", ",") for value in WEAR]
+    cells[:3] = "", "broken", "2000 um"
+    table = read(text(gases.assign(wear=cells), sep=";", decimal=","))
+    np.testing.assert_allclose(table.y, [2, *WEAR[3:]])
+    assert table.unit == "mm" and "'broken'" in table.notes[0] and "2 rows" in table.notes[1]
+
+    def as_test_set(unit):
+        path = saved(gases.assign(wear=[f"{value} {unit}" for value in WEAR]), "test.csv")
+        return read_like(path, table.expected())
+
+    np.testing.assert_allclose(as_test_set("m").y, 1000 * WEAR)
+    with pytest.raises(ValueError, match="'wear' is in mm.*kg"):
+        as_test_set("kg")
+
+
+def test_a_file_without_names_is_not_shifted_into_the_quantity(read, saved, gases):
+    frame = gases.assign(target=WEAR)
+    expected = read(frame).expected()
+
+    def streamed(content):
+        return next(stream_features(saved(content, "new.csv"), expected, print))
+
+    for fitting in (frame, gases, frame.assign(target=0)):
+        np.testing.assert_array_equal(streamed(text(fitting, header=False)), gases)
+    for shifted in (gases.to_csv(header=False), text(gases.assign(z=1e3 * WEAR), header=False)):
+        with pytest.raises(ValueError, match="does not hold the quantity"):
+            streamed(shifted)
