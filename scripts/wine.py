@@ -13,8 +13,8 @@ from sklearn.model_selection import train_test_split
 
 from lit_models import PSOSDAEClassifier, report
 from lit_models.cli.options import say
-from lit_models.run.rows import Parts, Rows
 from lit_models.run.options import Resources, Settings
+from lit_models.run.rows import Parts, Rows
 from lit_models.run.run import Run
 
 HAND_SET = {"n1": 20, "n2": 10, "lr": 0.01, "noise": 0.3, "sparsity": 0.0}

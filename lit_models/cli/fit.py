@@ -12,7 +12,13 @@ from lit_models.cli.options import add_table_arguments, add_test_arguments, say,
 # Spelled out, so that --help loads no library.
 SCORINGS = {
     "classes": (
-        "brier", "log_loss", "accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "average_precision",
+        "brier",
+        "log_loss",
+        "accuracy",
+        "balanced_accuracy",
+        "f1_macro",
+        "roc_auc",
+        "average_precision",
     ),
     "quantity": ("rmse", "mae", "r2"),
 }
@@ -34,7 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("search").add_argument
     add("--out", metavar="DIR", help="the run's folder (default: runs/ and the file's name)")
-    add("--model", choices=("sdae", "elm"), default="sdae", help="the model family; elm predicts only classes (default: sdae)")
+    add(
+        "--model",
+        choices=("sdae", "elm"),
+        default="sdae",
+        help="the model family; elm predicts only classes (default: sdae)",
+    )
     add(
         "--trials", type=_positive, metavar="N", help="trials in all (default: by the table's size)"
     )

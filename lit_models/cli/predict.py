@@ -32,7 +32,9 @@ _SPREAD_DIGITS, _FLOAT_DIGITS = 10, 17
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="a run's folder, or a saved model")
-    parser.add_argument("file", metavar="FILE", help="a table in any format that fit reads, or a folder")
+    parser.add_argument(
+        "file", metavar="FILE", help="a table in any format that fit reads, or a folder"
+    )
     parser.add_argument(
         "--out", metavar="CSV", type=Path, help="write a new file for Excel, not standard output"
     )
@@ -115,4 +117,6 @@ def _cell(text: str) -> str:
 def _holds_predictions(path: Path) -> bool:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         start = file.read(30)
-    return start.startswith(_QUANTITY_HEADER) or bool(re.match('prediction,"?probability_|$', start))
+    return start.startswith(_QUANTITY_HEADER) or bool(
+        re.match('prediction,"?probability_|$', start)
+    )

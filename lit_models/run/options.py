@@ -51,5 +51,3 @@ class Resources:
     storage: str | None = None
     study: str = "psotune"
     began: float = field(default_factory=time.monotonic)  # from when `timeout` counts
-
-

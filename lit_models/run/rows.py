@@ -67,7 +67,9 @@ class Parts:
     @classmethod
     def ready(cls, train: Rows, test: Rows, task: str = "classes") -> "Parts":
         """For rows that are parted already."""
-        plan, own = (SplitPlan.find(rows.X, rows.y, rows.groups, rows.times, task) for rows in (train, test))
+        plan, own = (
+            SplitPlan.find(rows.X, rows.y, rows.groups, rows.times, task) for rows in (train, test)
+        )
         return cls(train, test, plan, own.evidence(), [sentence(train, test, "as given")])
 
 

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -200,7 +200,9 @@ class Run:
             return None
         self.say(f"Training without {listing(doubted)}.")
         estimator = self.estimator(**_SHORT_SEARCH, verbose=False)
-        estimator.fit(train.X.drop(columns=doubted), train.y, groups=self.parts.plan, **self._weights)
+        estimator.fit(
+            train.X.drop(columns=doubted), train.y, groups=self.parts.plan, **self._weights
+        )
         return self.score("Without them", estimator.model_)
 
     def _cautions(self, estimator: Any, ours: Any) -> list[str]:
@@ -250,7 +252,9 @@ class Run:
         schema = parts.tables[0].schema if parts.tables else None
         estimator = self.estimator(timeout=self._search_seconds())
         try:
-            estimator.fit(parts.train.X, parts.train.y, groups=parts.plan, schema=schema, **self._weights)
+            estimator.fit(
+                parts.train.X, parts.train.y, groups=parts.plan, schema=schema, **self._weights
+            )
         finally:
             # At once, and after Ctrl-C too. A finished run keeps its model until the new one is
             # scored.

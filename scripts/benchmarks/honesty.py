@@ -19,8 +19,8 @@ from sklearn.model_selection import train_test_split
 
 from lit_models import PSOSDAEClassifier, load, report
 from lit_models.run.data import Data
-from lit_models.run.rows import Parts
 from lit_models.run.options import Resources, Settings
+from lit_models.run.rows import Parts
 from lit_models.run.run import Run
 from scripts.benchmarks.plants import PLANTS, QUANTITY_PLANTS
 

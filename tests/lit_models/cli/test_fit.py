@@ -139,7 +139,7 @@ def test_a_class_of_one_row_trains_and_is_said_to_be_unscored(table, no_report, 
 
 
 def test_the_command_offers_every_scoring():
-    assert fit_options.SCORINGS == {name: tuple(task.scorings) for name, task in RUN_TASKS.items()}
+    assert {name: tuple(task.scorings) for name, task in RUN_TASKS.items()} == fit_options.SCORINGS
 
 
 def test_a_run_without_a_whole_trial_is_not_called_tuned(table, no_report, capsys):

@@ -64,7 +64,10 @@ def test_classes_in_a_later_sheet_or_in_a_row_go_before_a_quantity(tmp_path, rea
     with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
         gases.assign(target=WEAR).to_excel(book, sheet_name="a", index=False)
         gases.assign(target=y).to_excel(book, sheet_name="b", index=False)
-    assert (read_table(path).task, read_table(path, task="quantity").task) == ("classes", "quantity")
+    assert (read_table(path).task, read_table(path, task="quantity").task) == (
+        "classes",
+        "quantity",
+    )
     wide = text(pd.DataFrame(np.c_[gases, y].T), header=False)
     assert read(wide, label=-1).y.tolist() == list(y)
 

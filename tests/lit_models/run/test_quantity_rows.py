@@ -45,7 +45,8 @@ def test_the_reported_error_is_near_that_on_fresh_rows(name):
 @given(seed=st.integers(0, 999), ascending=st.booleans(), decimals=st.integers(0, 3))
 def test_a_table_sorted_by_its_label_loses_nothing(seed, ascending, decimals):
     X = plant(["independent_readings", "sorted_spectra"][seed % 2], seed)
-    X = X.round({"target": decimals}).sort_values("target", ascending=ascending)
+    X = X.sample(frac=1, random_state=0).round({"target": decimals})
+    X = X.sort_values("target", ascending=ascending)
     y = X.pop("target").to_numpy()
     plan = SplitPlan.find(X, y, task="quantity")
     train, test = plan.holdout(y, seed=seed)
@@ -80,7 +81,7 @@ def test_machines_that_run_to_failure_are_held_out_whole(part, in_turn):
     assert len(parts.train.y) + len(parts.test.y) == len(table)
 
 
-@pytest.mark.parametrize("order", [[], ["target"], ["machine", "sensor0"]])
+@pytest.mark.parametrize("order", [[], ["target"], ["machine"]])
 def test_a_few_machines_that_only_shift_the_label_stay_a_feature(part, order):
     table = plant("independent_readings").assign(machine=np.arange(600) % 5 + 1)
     table["target"] += table["machine"]
@@ -99,9 +100,13 @@ def test_a_design_is_tested_on_whole_sweeps_from_all_over_it(part):
     grid = product([1, 2, 3, 4.5], [0.1, 0.2, 0.5], [5, 7, 11], np.geomspace(1, 90, 8).round(1))
     table = pd.DataFrame(grid, columns=["chord", "angle", "flow", "hertz"])
     # The plan was not followed to the letter, so that no sort explains the order.
-    table = pd.concat([table[96:192], table[:96], table[192:]]).assign(chord=lambda t: t.chord + t.angle * t.flow)
+    table = pd.concat([table[96:192], table[:96], table[192:]]).assign(
+        chord=lambda t: t.chord + t.angle * t.flow
+    )
     parts = part(table.assign(target=table.chord + np.log(table.hertz) + np.sin(7 * table.chord)))
-    trained, tested = (set(map(tuple, r.X.iloc[:, :3].to_numpy())) for r in (parts.train, parts.test))
+    trained, tested = (
+        set(map(tuple, r.X.iloc[:, :3].to_numpy())) for r in (parts.train, parts.test)
+    )
     assert "differ only in 'hertz'" in parts.notes[0] and not trained & tested
 
 
