@@ -11,9 +11,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-import pytorch_lightning as pl
 import torch
 
+from lit_models.training.lightning import pl
 from lit_models.training.quiet import ignore_logs, ignore_warnings
 
 _LIGHTNING_MODULES = r"(pytorch_lightning|lightning_fabric|lightning)\."

@@ -25,8 +25,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from lit_models import training
+from lit_models.training.lightning import pl
 from lit_models.training.quiet import ignore_warnings
-from lit_models.training.trainer import pl
 from lit_models.tuning import processes
 from lit_models.tuning.problem import Family, Fit, Problem
 from lit_models.tuning.work import JOBS, Job, Outcome, run_pack

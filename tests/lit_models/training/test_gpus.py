@@ -7,7 +7,8 @@ import torch
 from sklearn.datasets import load_iris
 
 from lit_models import training
-from lit_models.training.trainer import _blank_trainer, pl
+from lit_models.training.lightning import pl
+from lit_models.training.trainer import _blank_trainer
 
 X, Y = load_iris(return_X_y=True)
 TOO_OLD = "The NVIDIA driver on your system is too old (found version 11040)."

@@ -17,7 +17,7 @@ from sklearn.datasets import load_iris
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from lit_models import training
-from lit_models.training.trainer import pl
+from lit_models.training.lightning import pl
 
 X, Y = load_iris(return_X_y=True)
 WAIT = 60

@@ -10,7 +10,7 @@ from sklearn.datasets import load_iris
 from torch.utils.data import DataLoader
 
 from lit_models import MLELM, PSOSDAEClassifier, training
-from lit_models.training.trainer import pl
+from lit_models.training.lightning import pl
 
 X, Y = load_iris(return_X_y=True)
 # Unless it is given `frame=`, this keeps its own frame in a local variable, and so the module.
