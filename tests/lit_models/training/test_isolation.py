@@ -108,13 +108,18 @@ def test_so_does_one_that_fails(estimator, monkeypatch):
 
 
 def test_fits_on_two_threads_give_the_answer_of_one(estimator):
-    expected = clone(estimator).fit(X, Y).predict_proba(X)
+    def fit(_):
+        return clone(estimator).fit(X, Y)
+
+    def answer(model):
+        return getattr(model, "predict_proba", model.predict)(X)
+
+    expected = answer(fit(None))
     before = state()
     with ThreadPoolExecutor(2) as threads:
-        fitted = list(threads.map(lambda _: clone(estimator).fit(X, Y), range(2)))
+        models = list(threads.map(fit, range(2)))
     assert state() == before
-    for model in fitted:
-        np.testing.assert_array_equal(model.predict_proba(X), expected)
+    np.testing.assert_array_equal([answer(model) for model in models], [expected, expected])
 
 
 def test_nothing_is_changed_even_during_a_fit():

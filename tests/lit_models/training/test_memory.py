@@ -9,12 +9,14 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 from torch.utils.data import DataLoader
 
-from lit_models import MLELM, PSOSDAEClassifier, training
-from lit_models.training.lightning import pl
+from lit_models import PSOSDAEClassifier, training
+from lit_models.training.lightning import LightningModule, pl
 
 X, Y = load_iris(return_X_y=True)
-# Unless it is given `frame=`, this keeps its own frame in a local variable, and so the module.
-STOCK_SAVE_HYPERPARAMETERS = pl.LightningModule.save_hyperparameters
+needs_no_frame_cycle = pytest.mark.xfail(
+    LightningModule.save_hyperparameters is pl.LightningModule.save_hyperparameters,
+    reason="Lightning's save_hyperparameters ties the module to a cycle of frames",
+)
 pytestmark = pytest.mark.usefixtures("no_collector")
 
 
@@ -99,14 +101,14 @@ def weights(monkeypatch):
     return watched
 
 
+@needs_no_frame_cycle
 def test_an_estimator_takes_its_weights_with_it(estimator, weights):
-    if "ELM" in repr(estimator) and MLELM.save_hyperparameters is STOCK_SAVE_HYPERPARAMETERS:
-        pytest.xfail("Lightning's save_hyperparameters ties the module to a cycle of frames")
     clone(estimator).fit(X, Y)
     assert weights
     assert not any(weight() is not None for weight in weights)
 
 
+@needs_no_frame_cycle
 def test_a_pack_is_free_before_it_is_tried_in_halves(weights, monkeypatch, short_training):
     watching, alive = training.fit, []
 

@@ -28,20 +28,23 @@ def answer(**options):
     return [trial.value for trial in model.study_.trials], model.predict_proba(X).tolist()
 
 
-@pytest.mark.parametrize(
-    ("devices", "indexes", "times_sent"), [(["cpu"], [0, 0], 0), (["cpu:0", "cpu:1"], [0, 1], 1)]
-)
-def test_the_life_of_the_workers(devices, indexes, times_sent, tmp_path):
-    program = Path(__file__).with_name("unguarded_program.py")
-    # The workers hold the program's output open, so this returns only once they have all ended.
-    ended = subprocess.run(
-        [sys.executable, program, *devices],
-        cwd=tmp_path,
+def run(arguments, folder):
+    """Workers hold a program's output open, so this returns only once they have all ended."""
+    return subprocess.run(
+        [sys.executable, *arguments],
+        cwd=folder,
         env=os.environ | {"PYTHONPATH": str(Path(lit_models.__file__).parents[1])},
         capture_output=True,
         text=True,
         timeout=WAIT,
     )
+
+
+@pytest.mark.parametrize(
+    ("devices", "indexes", "times_sent"), [(["cpu"], [0, 0], 0), (["cpu:0", "cpu:1"], [0, 1], 1)]
+)
+def test_the_life_of_the_workers(devices, indexes, times_sent, tmp_path):
+    ended = run([Path(__file__).with_name("unguarded_program.py"), *devices], tmp_path)
     assert ended.stdout, ended.stderr
     seen = json.loads(ended.stdout)
     pids, found = zip(*seen["first"], strict=True)
@@ -61,6 +64,38 @@ def test_threads_forks_and_new_processes_give_one_answer(monkeypatch):
         workers, "_on_forks", lambda key, job, count: workers._on_gpus(key, job, ["cpu"])
     )
     assert answer(n_jobs=2) == on_threads
+
+
+# As in a notebook, `__main__` has no file.
+CELL = """
+import lightning.pytorch, torch
+from sklearn.datasets import load_iris
+from lit_models import SDAE, PSOSDAEClassifier
+from lit_models.tuning import workers
+
+class Noisy(SDAE):
+    def training_step(self, batch, index):
+        assert isinstance(self.trainer, lightning.pytorch.Trainer)
+        self.trainer.should_stop = self.global_step > 20
+        x, *rest = batch
+        return super().training_step((x + torch.randn_like(x), *rest), index)
+
+def answer():
+    X, y = load_iris(return_X_y=True)
+    options = dict(n_trials=1, cv=2, ensemble=1, pretraining=0, n_jobs=1, random_state=0)
+    print(PSOSDAEClassifier(module=Noisy, **options).fit(X, y).predict_proba(X[:1]).tolist())
+
+answer()
+workers._on_threads = lambda key, job, count: workers._on_gpus(key, job, ["cpu"])
+answer()
+"""
+
+
+def test_a_notebooks_subclass_on_the_other_lightning_package(tmp_path):
+    ended = run(["-c", CELL], tmp_path)
+    assert ended.stderr == ""
+    on_threads, in_a_new_process = ended.stdout.splitlines()
+    assert on_threads == in_a_new_process
 
 
 def test_threads_step_in_where_forks_may_not_use_autograd(monkeypatch, short_training):
