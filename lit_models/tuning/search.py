@@ -54,6 +54,8 @@ class Search:
         while True:
             left = max(seconds_left(), 0.0)
             size = int(min(self.size, left / pace))
+            if left < math.inf and self._is_stalled():
+                size = min(size, self.workers.count)
             began = time.monotonic()
             trials = self.study.ask(self.space, size, n_trials, self.starts)
             show(self.study.trials)
@@ -71,6 +73,11 @@ class Search:
         finished = {_key(trial.params) for trial in trials if trial.state.is_finished()}
         fallbacks = [params for params in self._hurried if _key(params) not in finished]
         return ranked(trials, self.fitness) + _distinct(fallbacks)
+
+    def _is_stalled(self) -> bool:
+        """Whether trials were begun, but none was finished. Fewer at once may fit the time."""
+        states = [trial.state for trial in self.study.trials]
+        return bool(states) and not any(state.is_finished() for state in states)
 
     def _evaluate(self, trials: Sequence[FrozenTrial], seconds: float) -> list[Result | None]:
         known: dict[_Key, Result | None] = {

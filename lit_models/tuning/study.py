@@ -203,7 +203,7 @@ class SharedStudy:
             )
         else:
             self.settings = stored
-            self.study.set_user_attr(_SETTINGS, stored)
+        self._catch_up(connection, self.database.trials())
         self.began -= checked(self.database.attribute(connection, _SECONDS) or 0.0, float, where)
 
     def _as_of(self, stored: dict[str, Any]) -> dict[str, Any]:
@@ -225,9 +225,7 @@ class SharedStudy:
             return [], False
         stored = self.database.trials()
         if not self.synchronised or [t.state for t in stored] != [t.state for t in trials]:
-            state = self.database.attribute(connection, _SAMPLER_STATE) or {}
-            where = _where(self.database, self.name)
-            self._copy_to_memory(stored, checked(state, dict[str, Any], where))
+            self._catch_up(connection, stored)
         silences, trials = self.database.silences(connection), self.trials
         unclaimed, others_busy = [], False
         for trial in stored:
@@ -241,6 +239,12 @@ class SharedStudy:
             elif trial.state == TrialState.WAITING and trial.params:
                 unclaimed.append(trials[trial.number])
         return unclaimed, others_busy
+
+    def _catch_up(self, connection: Connection, stored: Sequence[FrozenTrial]) -> None:
+        assert self.database
+        state = self.database.attribute(connection, _SAMPLER_STATE) or {}
+        where = _where(self.database, self.name)
+        self._copy_to_memory(stored, checked(state, dict[str, Any], where))
 
     def _sampler_state(self) -> dict[str, Any]:
         return self.memory.get_study_system_attrs(self.memory.get_study_id_from_name(self.name))

@@ -146,6 +146,14 @@ def test_a_run_without_a_whole_trial_goes_on(tmp_path):
     assert not any(folder.is_finished(*budget) for budget in [(4, 9), (None, 5), (None, None)])
 
 
+def test_fit_searches_again_after_a_timeout_that_left_no_trial(fit, capsys, no_report):
+    for _ in range(2):
+        assert fit("--timeout", "0.001") == 0
+        assert "is finished" not in capsys.readouterr().err
+    assert fit() == 0
+    assert json.loads(Path("run/results.json").read_bytes())["n_trials"] == 2
+
+
 def test_fit_rebuilds_what_is_damaged_as_it_was(fit, tmp_path, capsys):
     assert fit() == 0
     run = tmp_path / "run"

@@ -27,7 +27,7 @@ def account(model):
     return [(t.state, t.params, t.value, t.user_attrs) for t in model.study_.trials]
 
 
-def hurry(monkeypatch, batch, generations=math.inf, cut=slice(None)):
+def hurry(monkeypatch, batch, generations=math.inf, cut=slice(None), seconds=math.inf):
     """Cut short the fits `cut` of that batch of training, and end the time after `generations`."""
     train, run, batches = Workers.run, Search.run, itertools.count(1)
 
@@ -39,7 +39,7 @@ def hurry(monkeypatch, batch, generations=math.inf, cut=slice(None)):
 
     def limited(self, n_trials, seconds_left, show):
         asked = itertools.count(1)
-        run(self, n_trials, lambda: math.inf if next(asked) <= generations else 0.0, show)
+        run(self, n_trials, lambda: seconds if next(asked) <= generations else 0.0, show)
 
     monkeypatch.setattr(Workers, "run", hurried)
     monkeypatch.setattr(Search, "run", limited)
@@ -93,6 +93,19 @@ def test_a_hiccup_with_time_to_spare_loses_no_trial(stored, tmp_path, monkeypatc
     straight = search()
     hurry(monkeypatch, 1)
     assert account(search(storage=tmp_path / "a.db" if stored else None)) == account(straight)
+
+
+def test_a_timeout_too_short_for_a_generation_gets_on_when_it_is_repeated(tmp_path, monkeypatch):
+    train = Workers.run
+
+    def time_for_one_trial(self, fits, **options):
+        outcomes = train(self, fits, **options)
+        return [outcome._replace(whole=len(fits) <= 2) for outcome in outcomes]
+
+    monkeypatch.setattr(Workers, "run", time_for_one_trial)
+    hurry(monkeypatch, batch=None, generations=1, seconds=1e6)
+    counts = [search(storage=tmp_path / "a.db").summary()["n_trials"] for _ in range(2)]
+    assert counts == [0, 1]
 
 
 def test_a_long_timeout_changes_nothing():
