@@ -54,7 +54,7 @@ def roc(scores: Scores) -> tuple[pd.DataFrame, pd.DataFrame]:
     if scores.proba is None:
         raise ValueError(f"ROC curves need probabilities, and {scores.name} was scored without.")
     known = scores.proba.shape[1]
-    corners = max(10, min(200, 4000 // known))
+    corners = max(10, min(200, 2000 // known))
     points: list[tuple[int, str, float, float]] = []
     areas = []
     for code, name in enumerate(scores.classes[:known]):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -18,6 +19,10 @@ from lit_models.report.style import STYLE, WIDTH
 from lit_models.report.text import printable
 from lit_models.utils.files import atomic
 
+_FORMATS: dict[str, dict[str, Any]] = {
+    ".png": {"pil_kwargs": {"compress_level": 3}},  # nearly twice as quick as 6, and 25% larger
+    ".svg": {"metadata": {"Date": None}},  # the same figure gives the same file
+}
 _DRAW: dict[str, Callable[..., None]] = {
     "convergence": drawing.convergence,
     "confusion": drawing.confusion,
@@ -54,10 +59,10 @@ def save(
     with style.context(["default", STYLE, {"font.family": words.families}]):
         for chart in shown:
             figure = draw(chart, words)
-            for suffix, metadata in ((".png", None), (".svg", {"Date": None})):
+            for suffix, options in _FORMATS.items():
                 paths.append(folder / f"{chart.name}{suffix}")
                 with atomic(paths[-1]) as temporary:
-                    figure.savefig(temporary, dpi=300, metadata=metadata)
+                    figure.savefig(temporary, dpi=300, **options)
 
     key = [f"{label}\t{name}" for label, name in words.key]
     if len(classes) > charts.NAMED_CLASSES:

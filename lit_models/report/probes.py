@@ -18,17 +18,21 @@ from lit_models.report.measures import BaseScores
 from lit_models.report.sampling import sample_rows
 from lit_models.report.scores import Scores
 
-NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
+NOISE_LEVELS = (0.0, 0.1, 0.2, 0.4, 0.7, 1.0)
+MAPPED_ROWS = 700
 MEASURED_FEATURES = 64  # more than this are screened first
+# From a start at the principal axes, a mild exaggeration settles in few steps.
+_QUICK_TSNE = {"early_exaggeration": 4, "max_iter": 320, "angle": 1.0}
 _BATCH_CELLS = 12_000_000
-_PROBE_WORK = 2e10  # multiplications or their like for one experiment: about a second
+# Multiplications or their like. A core does about 2e10 in a second.
+_IMPORTANCE_WORK, _NOISE_WORK = 2e10, 1e10
 
 
 def learned_features(
     model: Model, X: pd.DataFrame, scores: Scores, seed: int
 ) -> tuple[pd.DataFrame, str]:
     """Test rows placed in two dimensions by their last hidden layer, and the method used."""
-    rows = sample_rows(scores.truth, 800, seed, floor=20)
+    rows = sample_rows(scores.truth, MAPPED_ROWS, seed, floor=20)
     hidden = np.nan_to_num(np.asarray(model.transform(X.iloc[rows]), dtype=np.float32))
     hidden = hidden.astype(float) - hidden.mean(axis=0, dtype=float)
     hidden /= np.abs(hidden).max() or 1
@@ -38,7 +42,7 @@ def learned_features(
     # t-SNE needs enough distinct points to have neighbourhoods.
     if len(np.unique(components.round(6), axis=0)) >= 40:
         start = 1e-4 * places / places[:, 0].std()
-        tsne = TSNE(perplexity=min(30, len(rows) / 5), init=start, max_iter=450, angle=0.7)
+        tsne = TSNE(perplexity=min(20, len(rows) / 5), init=start, **_QUICK_TSNE)
         with threadpool_limits(1):  # threads sum in no fixed order, and gain little here
             places, method = tsne.fit_transform(components), "t-SNE"
     table = {
@@ -61,7 +65,7 @@ def importance(
     """
     rng, measure = np.random.default_rng(seed), scores.probed
     columns = _screen(model, X, scores, seed)
-    each = max(100, min(120_000, _affordable_rows(model)) // len(columns))
+    each = max(100, min(120_000, int(_IMPORTANCE_WORK / _work(model))) // len(columns))
     rows = sample_rows(scores.strata, min(each, 5000), seed, floor=50)
     repeats = int(np.clip(min(each, 2000) // len(rows), 1, 10))
     weight = scores.weights(measure, rows)
@@ -144,9 +148,9 @@ def noise(
 ) -> tuple[pd.DataFrame, int]:
     """The scores of every model that can predict, at each level of noise, and the rows used."""
     ours, levels = scores[0], NOISE_LEVELS[1:]  # the answers without noise are known
-    rivals_work = sum(rival.predict_work for rival in scores[1:])
-    affordable = min(_affordable_rows(model) // 2, int(_PROBE_WORK / (rivals_work + 1)))
-    each = max(300, min(2000, 1_000_000 // X.shape[1], affordable // len(levels)))
+    work = _work(model) + sum(rival.predict_work for rival in scores[1:])
+    affordable = int(_NOISE_WORK / work) // len(levels)
+    each = max(300, min(2000, 1_000_000 // X.shape[1], affordable))
     sample = sample_rows(ours.strata, each, seed, floor=50)
     rows = np.tile(sample, np.clip(min(1000, each) // len(sample), 1, 10))
     noisy = _with_noise(model, X_train, X.iloc[rows], levels, seed)
@@ -193,9 +197,8 @@ def _with_noise(
     return pd.concat(copies, ignore_index=True)
 
 
-def _affordable_rows(model: Model) -> int:
-    """The rows that one experiment may predict: fewer for large networks and ensembles."""
+def _work(model: Model) -> int:
+    """What it costs to predict one row."""
     shapes = [layer.weight.shape for network in model.networks for layer in network.layers]
     # An activation, or scaling a cell, costs as much as some hundreds of multiplications.
-    work = sum((inputs + 150) * units for inputs, units in shapes) + 400 * shapes[0][0]
-    return int(_PROBE_WORK // work)
+    return sum((inputs + 150) * units for inputs, units in shapes) + 400 * shapes[0][0]

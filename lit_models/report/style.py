@@ -83,7 +83,7 @@ def quantity_axis(axis: Axis, label: str) -> None:
     low, high = axis.get_view_interval()
     largest, power = max(abs(low), abs(high)), 0
     if not _PLAIN[0] <= largest < _PLAIN[1] and high - low > largest / 1000:
-        power = 3 * math.floor(math.log10(largest) / 3)
+        power = 3 * math.floor(math.log10(largest / 2) / 3)  # so the ticks reach 2 to 2,000
         label += f" (\N{MULTIPLICATION SIGN} 1e{power})"
 
     def tick(value: float, _: float) -> str:

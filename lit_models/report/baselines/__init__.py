@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from lit_models.data.names import counted
 from lit_models.data.plan import SplitPlan
@@ -41,6 +41,7 @@ DEFAULT_MODELS = {
     "classes": ("svm", "forest", "boosting"),
     "quantity": ("linear", "svm", "forest", "boosting"),
 }
+_THREAD_POOLS = ThreadpoolController()  # found once, now that scikit-learn's are loaded
 
 
 def score_baselines(
@@ -145,7 +146,7 @@ def _predict(preprocessor: Preprocessor, fitted: Fitted, task: Task, X: Any) -> 
 def _contained() -> Iterator[None]:
     """Without OpenMP's threads, which hang any process that is forked later, and without warnings
     that a user could do nothing about."""
-    with threadpool_limits(1), warnings.catch_warnings():
+    with _THREAD_POOLS.limit(limits=1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         yield

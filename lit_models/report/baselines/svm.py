@@ -20,8 +20,12 @@ SVM_WORK = 5e10  # training rows, times all rows, times the cost of a kernel val
 _KERNEL_OVERHEAD = 100  # what one kernel value costs however few the columns, in columns
 _COLUMN_WORK = 8  # libsvm takes as long for a column as a matrix product does for this many
 # With a large C on noisy rows libsvm may never converge, so its steps are capped.
-_SEARCH_STEPS, _STEPS_A_ROW = 20_000, 100
+_SEARCH_STEPS, _FINAL_STEPS = 20_000, 1_000_000
 _BLOCK_ROWS = 500  # that one thread predicts at a time
+# A pair is clearly behind by this many standard errors, on at least this many held-out rows.
+_CLEAR, _RACE_ROWS = 3, 50
+
+Pair = tuple[float, float]  # C and gamma
 
 
 class Choice(NamedTuple):
@@ -42,11 +46,10 @@ def can_afford_svm(shape: Shape) -> bool:
 
 def fit_svm(training: Training) -> Fitted:
     choice, kind = search(training), SVR if training.is_quantity else SVC
-    steps = max(_SEARCH_STEPS, _STEPS_A_ROW * training.shape.rows)
-    svm = training.fit(kind(C=choice.C, gamma=choice.gamma, cache_size=500, max_iter=steps))
+    svm = training.fit(kind(C=choice.C, gamma=choice.gamma, cache_size=500, max_iter=_FINAL_STEPS))
     note = f"RBF kernel on standardised features; {choice.note}."
     if svm.fit_status_:
-        note += f" It had not converged after {steps:,} steps."
+        note += f" It had not converged after {_FINAL_STEPS:,} steps."
     work = len(svm.support_) * _kernel_cost(training.shape) * _COLUMN_WORK
     return Fitted(partial(_predict_in_threads, svm), note, work)
 
@@ -64,17 +67,32 @@ def search(training: Training) -> Choice:
         return Choice(1.0, 1 / width, "too few rows or groups to tune, so C = 1")
     # Distances grow with the number of features, so wide tables need the grid to reach lower.
     gammas = [g for g in (1e-5, 1e-4) if g * width > 0.05] + list(GAMMA_GRID)
-    folds = [_fold(training, split) for split in splits]
-    jobs = [(gamma, fold) for gamma in gammas for fold in folds]
-    results = in_threads(lambda job: _try_each_c(job[0], job[1], training.is_quantity), jobs)
-    merit = np.reshape(results, (len(gammas), len(folds), -1)).mean(axis=1).T  # (C, gamma)
-    i, j = np.unravel_index(merit.argmax(), merit.shape)
-    note = f"C = {C_GRID[i]:g} and gamma = {gammas[j]:g}, the best of {merit.size} pairs over "
+    pairs = [(C, gamma) for C in C_GRID for gamma in gammas]
+    C, gamma = _race(training, pairs, splits)
+    note = f"C = {C:g} and gamma = {gamma:g}, the best of {len(pairs)} pairs over "
     if len(rows) == len(targets):
-        note += f"{len(folds)} folds of the training rows"
+        note += f"{len(splits)} folds of the training rows"
     else:
-        note += f"{len(folds)} folds of {len(rows):,} rows, then fitted on all {len(targets):,}"
-    return Choice(C_GRID[i], gammas[j], note)
+        note += f"{len(splits)} folds of {len(rows):,} rows, then fitted on all {len(targets):,}"
+    return Choice(C, gamma, note)
+
+
+def _race(training: Training, pairs: list[Pair], splits: list[Split]) -> Pair:
+    """The pair with the best mean over the folds. Those that fall clearly behind stop early."""
+    by_fold: dict[Pair, list[np.ndarray]] = {pair: [] for pair in pairs}
+    for split in splits:
+        attempt = partial(_try_gamma, _fold(training, split), pairs, training.is_quantity)
+        for results in in_threads(attempt, sorted({gamma for _, gamma in pairs})):
+            for pair, merits in results.items():
+                by_fold[pair].append(merits)
+        best = max(pairs, key=lambda pair: np.mean([fold.mean() for fold in by_fold[pair]]))
+        gaps = {pair: np.hstack(by_fold[best]) - np.hstack(by_fold[pair]) for pair in pairs}
+        pairs = [pair for pair in pairs if pair == best or not _is_clear(gaps[pair])]
+    return best
+
+
+def _is_clear(gaps: np.ndarray) -> bool:
+    return len(gaps) >= _RACE_ROWS and gaps.mean() > _CLEAR * gaps.std() / np.sqrt(len(gaps))
 
 
 def _search_rows(training: Training) -> np.ndarray:
@@ -94,23 +112,25 @@ def _fold(training: Training, split: Split) -> Fold:
     return Fold(distances, training.targets[fit], training.targets[held])
 
 
-def _try_each_c(gamma: float, fold: Fold, is_quantity: bool) -> np.ndarray:
-    """For each C, the held-out accuracy, or minus the mean squared error."""
+def _try_gamma(
+    fold: Fold, pairs: list[Pair], is_quantity: bool, gamma: float
+) -> dict[Pair, np.ndarray]:
+    """For those of `pairs` with this gamma, each held-out row's hit, or minus its squared error."""
     # The floor keeps clear of denormal numbers, which are very slow.
     kernel = np.exp(np.maximum(-gamma * fold.distances, -60))
     own, others = np.split(kernel, [len(fold.fitted)])
-    kind, merits = SVR if is_quantity else SVC, np.zeros(len(C_GRID))
-    for i, C in enumerate(C_GRID):
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            svm = kind(C=C, kernel="precomputed", max_iter=_SEARCH_STEPS).fit(own, fold.fitted)
-            answers = svm.predict(others)
+    kind, results, at_bound = SVR if is_quantity else SVC, {}, True
+    for C in sorted(C for C, its_gamma in pairs if its_gamma == gamma):
+        if at_bound:  # once no row is at the bound C, a larger C gives the same model
+            with config_context(assume_finite=True, skip_parameter_validation=True):
+                svm = kind(C=C, kernel="precomputed", max_iter=_SEARCH_STEPS).fit(own, fold.fitted)
+                answers = svm.predict(others)
+            at_bound = np.abs(svm.dual_coef_).max(initial=0) >= C
         if is_quantity:
-            merits[i:] = -np.mean((answers - fold.held) ** 2)
+            results[C, gamma] = -np.square(answers - fold.held)
         else:
-            merits[i:] = np.mean(answers == fold.held)
-        if np.abs(svm.dual_coef_).max(initial=0) < C:
-            break  # no row is at the bound C, so a larger C gives the same model
-    return merits
+            results[C, gamma] = (answers == fold.held).astype(float)
+    return results
 
 
 def _kernel_cost(shape: Shape) -> int:

@@ -8,14 +8,16 @@ from scipy.special import stdtrit
 
 from lit_models.report.measures import TAIL, Estimate
 
+_UNSEEN = 2  # how much larger an error may be than any that the test rows show
 
-def ratio(losses: np.ndarray, sizes: np.ndarray, groups: np.ndarray) -> Estimate:
-    """`losses.sum() / sizes.sum()`, for values that are never negative.
+
+def ratio(losses: np.ndarray, sizes: np.ndarray, groups: np.ndarray, power: int) -> Estimate:
+    """`losses.sum() / sizes.sum()`, where the losses are absolute errors to some `power`.
 
     The interval is Student's on the logarithm, with the jackknife's variance. Where a few groups
     dominate that variance it has as few degrees of freedom (Satterthwaite's rule). A sample of a
-    heavy tail usually lacks its worst cases, so the upper end is for one more group as bad as the
-    worst, as in Fay and Feuer's interval for weighted rates.
+    heavy tail usually lacks its worst cases, so the upper end is for one more group, with errors
+    twice those of the worst.
     """
     losses, sizes = np.bincount(groups, losses), np.bincount(groups, sizes)
     value = float(losses.sum() / sizes.sum())
@@ -24,7 +26,7 @@ def ratio(losses: np.ndarray, sizes: np.ndarray, groups: np.ndarray) -> Estimate
     if value == 0:
         return Estimate(0.0, 0.0, 0.0)
     worst = np.argmax(losses - value * sizes)
-    worse = (losses.sum() + losses[worst]) / (sizes.sum() + sizes[worst])
+    worse = (losses.sum() + losses[worst] * _UNSEEN**power) / (sizes.sum() + sizes[worst])
     with np.errstate(over="ignore"):  # an end may be unbounded
         factor = np.exp(_log_margin(losses / losses.sum(), sizes / sizes.sum()))
         return Estimate(value, float(value / factor), float(worse * factor))

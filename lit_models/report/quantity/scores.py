@@ -188,8 +188,8 @@ def score_quantity(
         predictions=predictions,
         groups=group,
         predict=predict,
-        rmse=Estimate(*(unit * math.sqrt(x) for x in ratio(errors**2, rows, group))),
-        mae=Estimate(*(unit * x for x in ratio(errors, rows, group))),
+        rmse=Estimate(*(unit * math.sqrt(x) for x in ratio(errors**2, rows, group, power=2))),
+        mae=Estimate(*(unit * x for x in ratio(errors, rows, group, power=1))),
         r2=_explained(truth, predictions, group),
         interval=ends,
         interval_coverage=coverage,
@@ -206,7 +206,7 @@ def _explained(truth: np.ndarray, predictions: np.ndarray, groups: np.ndarray) -
     if unit == 0:
         return Estimate(math.nan, math.nan, math.nan)
     errors, deviations = (truth - predictions) / unit, (truth - truth.mean()) / unit
-    unexplained = ratio(errors**2, deviations**2, groups)
+    unexplained = ratio(errors**2, deviations**2, groups, power=2)
     return Estimate(1 - unexplained.value, 1 - unexplained.high, 1 - unexplained.low)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from lit_models.report import History, score_baselines, write_report
+from lit_models.report import History, score_baselines, score_quantity, write_report
 from lit_models.report.workbook import write_workbook
 
 CLASSES = ["<script>x</script>", "=SUM(A1)", "_$a^$", "过热", "{{ 7*7 }}"]
@@ -130,6 +130,53 @@ def test_arrays_and_a_single_test_row(tmp_path, linear_model, scored):
     model = linear_model(X, y)
     page = Page(write(tmp_path, model, X, y, X[:1], y[:1], [scored(model, X[:1], y[:1])]))
     assert any("only one class" in text for text in page.texts)
+
+
+def test_the_report_of_a_quantity(tmp_path, linear_regressor):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(200, 4)), columns=COLUMNS)
+    y = 1e-7 * (X[COLUMNS[1]] + rng.normal(size=200) / 3).to_numpy()
+    split = X[:120], y[:120], X[120:], y[120:]
+    model, true = linear_regressor(*split[:2]), y[120:]
+    guess, ends = model.predict(X[120:]), model.predict_interval(X[120:])
+    rivals = score_baselines(*split, models=["boosting"], task="quantity")
+    scores = [score_quantity("<u>Ours", true, guess, ends), *rivals]
+    path = write(tmp_path, model, *split, scores)
+
+    page, rmse = Page(path), metrics.root_mean_squared_error(true, guess)
+    assert {f"{rmse:.3e}", f"{metrics.r2_score(true, guess):.3f}"} <= set(page.texts)
+    inside = np.mean((ends[:, 0] <= true) & (true <= ends[:, 1]))
+    assert any(f"interval of <u>Ours covers {inside:.1%}" in text for text in page.texts)
+    assert "u" not in dict(page.tags)
+    images = [base64.b64decode(a["src"].split(",")[1]) for tag, a in page.tags if tag == "img"]
+    names = ["predicted", "residuals", "coverage", "feature_importance", "noise", "convergence"]
+    assert images == [(tmp_path / "figures" / f"{name}.svg").read_bytes() for name in names]
+
+    book = pd.read_excel(path.with_suffix(".xlsx"), sheet_name=None, engine="openpyxl")
+    np.testing.assert_allclose(book["Predicted"][["True", "Predicted"]], np.c_[true, guess])
+    np.testing.assert_allclose(book["Residuals"]["Residual"], true - guess)
+    bands = book["Coverage"]
+    assert np.average(bands["Coverage"], weights=bands["Test rows"]) == pytest.approx(inside)
+    assert book["Feature importance"]["Feature"][0] == COLUMNS[1]
+    clean = book["Noise"].query("Noise == 0")["RMSE"]
+    np.testing.assert_allclose(clean, [rmse, rivals[0].rmse.value])
+
+
+@pytest.mark.parametrize("y", [np.arange(20.0) ** 2, np.full(20, 5.0), np.zeros(20)])
+def test_a_quantity_with_a_single_test_row(tmp_path, linear_regressor, y):
+    X = np.arange(20.0).reshape(-1, 1)
+    model = linear_regressor(X, y)
+    ours = score_quantity("Ours", y[:1], model.predict(X[:1]), model.predict_interval(X[:1]))
+    scores = [ours, score_quantity("Rival", y[:1], y[:1])]
+    page = Page(write(tmp_path, model, X, y, X[:1], y[:1], scores))
+    assert any("only one value" in text for text in page.texts)
+    assert not any("nan" in attributes.get("style", "") for _, attributes in page.tags)
+
+
+def test_scores_of_another_task_are_refused(tmp_path, run):
+    scores = [score_quantity("Ours", np.arange(48), np.arange(48))]
+    with pytest.raises(ValueError, match="task is classes"):
+        write(tmp_path, run.model, run.X, run.y, run.X, run.y, scores)
 
 
 def test_scores_of_other_rows_are_refused(tmp_path, run, scored):

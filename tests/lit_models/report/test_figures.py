@@ -5,8 +5,9 @@ from matplotlib import font_manager, style
 from matplotlib.text import Text
 from PIL import Image
 
-from lit_models.report import History, charts, figures, save_figures, score
+from lit_models.report import History, charts, figures, save_figures, score, score_quantity
 from lit_models.report.lettering import Lettering
+from lit_models.report.sections import sections
 from lit_models.report.style import STYLE
 
 # Matplotlib warns of every missing glyph and of a layout that does not fit.
@@ -76,6 +77,40 @@ def test_many_long_names_fit_and_stay_distinct(classes):
 def test_a_search_without_scores_says_so(trials):
     drawn = texts(charts.convergence(History(trials)), Lettering([], {}, []))
     assert "No trial gave a score" in [text.get_text() for text in drawn]
+
+
+@pytest.mark.parametrize(
+    ("fitness", "label"),
+    [
+        ("rmse", "RMSE"),
+        ("mae", "MAE"),
+        ("r2", "R²"),
+        ("roc_auc", "ROC AUC"),
+        ("average_precision", "average precision"),
+        ("my_$cost$", "my $cost$"),
+        ("<lambda>", "custom score"),
+    ],
+)
+def test_the_convergence_names_any_scoring(fitness, label):
+    chart = charts.convergence(History(HISTORY.trials, fitness))
+    assert f"scored by {label} on" in chart.caption
+    assert f"Validation {label}" in [t.get_text() for t in texts(chart, Lettering([], {}, []))]
+
+
+@pytest.mark.parametrize(("unit", "power"), [(1e-12, "1e-12"), (1e200, "1e198"), (1, None)])
+def test_huge_and_tiny_units_move_to_the_label(unit, power):
+    y = unit * np.linspace(2, 9, 70)
+    scores = score_quantity("m", y, 1.1 * y, np.c_[y - unit, y + unit])
+    for chart in sections([scores]).charts():
+        drawn = [text.get_text() for text in texts(chart, Lettering([], {}, []))]
+        suffix = f" (\N{MULTIPLICATION SIGN} {power})" if power else ""
+        assert f"Predicted value{suffix}" in drawn
+        assert not any("000" in text for text in drawn)
+
+
+def test_a_quantity_without_an_interval_has_no_coverage_figure(tmp_path):
+    paths = save_figures(tmp_path, score_quantity("m", [1, 2, 3], [1, 2, 4]), HISTORY)
+    assert {path.stem for path in paths} == {"convergence", "predicted", "residuals"}
 
 
 def test_a_failed_write_keeps_the_earlier_file(tmp_path, monkeypatch):

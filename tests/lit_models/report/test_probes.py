@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from sklearn.inspection import permutation_importance
 from sklearn.manifold import trustworthiness
 
-from lit_models.report import probes, score
+from lit_models.report import probes, score, score_quantity
 
 
 def table(rows, columns):
@@ -51,6 +52,30 @@ def test_noise_follows_the_theory_for_a_threshold(linear_model, scored):
     assert set(ours["Model"]) == {"Ours", "Rival"}
     # The chance that two normal variables have the same sign.
     np.testing.assert_allclose(ours["Accuracy"], 1 - np.arctan(ours["Noise"]) / np.pi, atol=0.025)
+
+
+def test_probes_of_a_quantity_follow_the_theory(linear_regressor):
+    X = table(3000, 71)
+    y = 1e-9 * (3 * X["c5"] + X["c60"] + X.pop("c70")).to_numpy()
+    model = linear_regressor(X, y)
+    scores = score_quantity("Ours", y, model.predict(X))
+    ours, _ = probes.importance(model, X, scores, seed=0)
+    assert list(ours["Feature"][:2]) == ["c5", "c60"]
+    # A shuffled column adds twice its variance, times the square of its weight.
+    np.testing.assert_allclose(1e9 * ours["Rise"][:2], np.sqrt([19, 3]) - 1, rtol=0.1)
+    assert ((ours["Low"] <= ours["Rise"]) & (ours["Rise"] <= ours["High"])).all()
+    ours, _ = probes.noise(model, X, X, [scores], seed=0)
+    np.testing.assert_allclose(1e9 * ours["RMSE"], np.sqrt(1 + 10 * ours["Noise"] ** 2), rtol=0.06)
+
+
+def test_a_slow_rival_is_probed_on_fewer_rows(linear_model, scored):
+    X = table(3000, 1)
+    y = (X["c0"] > 0).to_numpy()
+    model = linear_model(X, y)
+    quick = score("Rival", y, y, predict=lambda rows: rows["c0"] > 0)
+    rivals = quick, replace(quick, predict_work=1e7)
+    sizes = [probes.noise(model, X, X, [scored(model, X, y), r], seed=0)[1] for r in rivals]
+    assert sizes[0] > 4 * sizes[1]
 
 
 def test_noise_on_text_replaces_cells(linear_model, scored):
