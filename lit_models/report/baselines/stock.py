@@ -13,14 +13,15 @@ from lit_models.report.baselines.common import Fitted, Shape, Training
 
 FOREST_WORK = 1e7  # rows, times the depth of a tree, times the features tried at a split
 FOREST_CELLS = 2e6  # rows times classes: every node holds a share for every class, in memory
-BOOSTING_WORK = 1.5e10  # trees, times the cells that each one bins
+BOOSTING_WORK = 1.5e10  # trees, times the cells that each one bins or their like
 # Boosting grows a tree for each class in each round. With many classes it would take longer than
 # the other baselines together, so there it gets a few seconds.
-MANY_CLASSES, MANY_CLASS_WORK = 20, 1e9
+MANY_CLASSES, MANY_CLASS_WORK = 20, 2e9
 MLP_WORK = 2e7  # rows, times the weights of one hidden unit
 LINEAR_WORK = 1e12  # multiplications
 
-_ROUNDS = 100  # scikit-learn's default
+_ROUNDS, _MOST_LEAVES, _LEAF_ROWS = 100, 31, 20  # scikit-learn's defaults
+_SPLIT_WORK = 400  # to search one column's histogram for a split, in cells
 _TREE_OVERHEAD = 300_000  # what growing one boosted tree costs however few the rows, in cells
 _ROW_OVERHEAD = 10  # and what each row costs however few the columns
 _STEP_WORK = 1_500  # a row's way down one boosted tree, in multiplications
@@ -44,7 +45,10 @@ def fit_forest(training: Training) -> Fitted:
 
 def can_afford_boosting(shape: Shape) -> bool:
     trees = _ROUNDS * (shape.classes if shape.classes > 2 else 1)
-    work = trees * (shape.rows * (shape.width + _ROW_OVERHEAD) + _TREE_OVERHEAD)
+    leaves = min(_MOST_LEAVES, shape.rows / _LEAF_ROWS)
+    binning = shape.rows * (shape.width + _ROW_OVERHEAD)
+    splitting = leaves * shape.width * _SPLIT_WORK
+    work = trees * (binning + splitting + _TREE_OVERHEAD)
     return work <= (MANY_CLASS_WORK if shape.classes > MANY_CLASSES else BOOSTING_WORK)
 
 

@@ -140,6 +140,7 @@ def test_a_constant_quantity_is_predicted():
         (Shape(14_000, 16, 26, 6_000), "linear svm forest mlp"),
         (Shape(24_000, 100, 10, 10_000), "linear forest boosting mlp"),
         (Shape(24_000, 20, 0, 10_000), "linear forest boosting mlp"),
+        (Shape(700, 10_000, 5, 300), "linear svm forest mlp"),
         (Shape(1_000_000, 50, 0, 400_000), "linear boosting"),
     ],
 )

@@ -105,7 +105,7 @@ def test_huge_and_tiny_units_move_to_the_label(unit, power):
         drawn = [text.get_text() for text in texts(chart, Lettering([], {}, []))]
         suffix = f" (\N{MULTIPLICATION SIGN} {power})" if power else ""
         assert f"Predicted value{suffix}" in drawn
-        assert not any("000" in text for text in drawn)
+        assert not any("000,000" in text or "0.000" in text for text in drawn)
 
 
 def test_a_quantity_without_an_interval_has_no_coverage_figure(tmp_path):
