@@ -13,11 +13,8 @@ from scipy.special import bdtr
 
 from lit_models.data.names import counted
 from lit_models.report.measures import BaseScores
-from lit_models.report.scores import interval
 from lit_models.report.sections import sections
 from lit_models.report.text import align, printable
-
-__all__ = ["comparison_json", "comparison_table", "duel", "interval", "verdict"]
 
 _ROUNDING = 1e-12  # of the largest gain that one row could bring
 # With fewer, not even a model that wins in every group reaches p < 0.05.

@@ -152,7 +152,7 @@ def noise(
     affordable = int(_NOISE_WORK / work) // len(levels)
     each = max(300, min(2000, 1_000_000 // X.shape[1], affordable))
     sample = sample_rows(ours.strata, each, seed, floor=50)
-    rows = np.tile(sample, np.clip(min(1000, each) // len(sample), 1, 10))
+    rows = np.tile(sample, np.clip(min(500, each) // len(sample), 1, 10))
     noisy = _with_noise(model, X_train, X.iloc[rows], levels, seed)
 
     weights = {measure: ours.weights(measure, rows) for measure in ours.ROW_MEASURES}
