@@ -129,9 +129,10 @@ class SDAERegressor(NetworkRegressor, _OneSDAE):
     Its parameters are those of `SDAEClassifier`, less `class_weight`. Some defaults differ.
     """
 
-    lr: float = 0.02
-    finetune_noise: float = 0.05
-    dropout: float = 0.0
+    # Ramps keep a sharp dependence visible under as much noise as a noisy table needs.
+    scaling: str = "bins"
+    finetune_noise: float = 0.2
+    weight_decay: float = 0.2
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None
