@@ -189,7 +189,8 @@ class Swarms:
         self.history.append(history)
         # Cores gain more by taking a batch each than by sharing every small product.
         threads = torch.get_num_threads() if device.type == "cpu" else 1
-        with training.one_thread(), ThreadPoolExecutor(threads) as pool:
+        pool = ThreadPoolExecutor(threads, initializer=training.use_one_thread)
+        with training.one_thread(), pool:
             for iteration in self.track(range(iterations), label):
                 positions = swarm.ask()
                 if settings.search == "random" and iteration:

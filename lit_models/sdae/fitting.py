@@ -97,7 +97,13 @@ def _fit(module: SDAE, loader: Iterable[Any], epochs: Sequence[int], device: str
     )
     if sum(epochs):
         with np.errstate(all="ignore"):  # a member may diverge
-            training.fit(module, loader, device=device, max_epochs=sum(epochs))
+            training.fit(
+                module,
+                loader,
+                device=device,
+                max_epochs=sum(epochs),
+                barebones=type(module) is SDAE,
+            )
 
 
 class _Paced:

@@ -6,7 +6,7 @@ not that.
 
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 _PACKAGES = {"pytorch_lightning", "lightning.pytorch"}
 
@@ -22,6 +22,11 @@ else:
 
 class LightningModule(pl.LightningModule):
     """Tells a Trainer of the other package which import to use."""
+
+    def save_hyperparameters(self, *args: Any, frame: Any = None, **kwargs: Any) -> None:
+        # Left to find the frame itself, Lightning makes a reference cycle that keeps the module,
+        # and the variables of all its callers, until the garbage collector runs.
+        super().save_hyperparameters(*args, frame=frame or sys._getframe(1), **kwargs)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

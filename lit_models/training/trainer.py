@@ -39,14 +39,16 @@ def fit(
     device: str = "cpu",
     max_epochs: int = 1,
     callbacks: Sequence[pl.Callback] = (),
+    barebones: bool = True,
 ) -> None:
     """`Trainer.fit` on an iterable of batches or a DataModule. Threads may call it at once.
 
-    However it ends, the Trainer is left with no reference to what it was given.
+    Unless it is `barebones`, callbacks and schedulers can monitor what the module logs. However it
+    ends, the Trainer is left with no reference to what it was given.
     """
     on_gpu = torch.device(device).type == "cuda"
     with _quiet(), torch.cuda.device(device) if on_gpu else nullcontext():
-        trainer = pickle.loads(_blank_trainer(device))
+        trainer = pickle.loads(_blank_trainer(device, barebones))
         trainer.fit_loop.max_epochs = max_epochs
         trainer.callbacks = list(callbacks)
         try:
@@ -93,7 +95,7 @@ def _do_nothing() -> None:
 
 
 @cache
-def _blank_trainer(device: str) -> bytes:
+def _blank_trainer(device: str, barebones: bool) -> bytes:
     """A pickle, because a new Trainer reads every installed package's metadata for plugins."""
     environments = import_module(f"{pl.__name__}.plugins.environments")
     # It also counts the GPUs, only to announce them, and torch warns if their driver is old.
@@ -103,7 +105,11 @@ def _blank_trainer(device: str) -> bytes:
             strategy=pl.strategies.SingleDeviceStrategy(device),
             devices=1,
             max_epochs=1,
-            barebones=True,
+            barebones=barebones,
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
             limit_val_batches=0,
             # Inside a SLURM or MPI job, Lightning would take this for one rank of many.
             plugins=[environments.LightningEnvironment()],

@@ -6,12 +6,13 @@ study form one swarm and never propose the same point.
 
 import copy
 import hashlib
+import logging
 import os
 import socket
 import time
 import uuid
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, closing, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from optuna.distributions import json_to_distribution
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import Connection
 
+from lit_models.training.quiet import ignore_logs
 from lit_models.tuning.database import Database
 from lit_models.tuning.problem import Params, Space
 from lit_models.tuning.samplers import Reseeder, StoppableStudy, has_run_out, space_for
@@ -309,11 +311,6 @@ def _is_dead(host: str, pid: int, started: float) -> bool:
         return False
 
 
-@contextmanager
-def _silent() -> Iterator[None]:
-    level = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(level)
+def _silent() -> AbstractContextManager[None]:
+    names = list(logging.root.manager.loggerDict)
+    return ignore_logs([name for name in names if name.startswith("optuna.")])

@@ -227,7 +227,7 @@ class OnlyOnTheDevice(TorchDispatchMode):
 def test_no_tensor_is_made_on_the_wrong_device(recipe, batch_size, monkeypatch):
     watch = OnlyOnTheDevice()
 
-    def fit(module, loader, device, max_epochs):
+    def fit(module, loader, device, max_epochs, barebones):
         optimizers = [module.to("meta").configure_optimizers()]
         module.trainer = SimpleNamespace(optimizers=optimizers, callbacks=[])
         module.configure_callbacks()

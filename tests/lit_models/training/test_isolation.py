@@ -99,7 +99,15 @@ def test_every_estimator_leaves_the_program_alone(estimator):
     assert state() == before
 
 
-def test_so_does_one_that_fails(estimator, monkeypatch):
+def test_no_estimator_sets_a_log_level_even_for_a_moment(estimator, monkeypatch):
+    changed = []
+    with monkeypatch.context() as patch:
+        patch.setattr(logging.Logger, "setLevel", lambda log, level: changed.append(log.name))
+        estimator.fit(X, Y)
+    assert changed == []
+
+
+def test_a_fit_that_fails_leaves_the_program_alone(estimator, monkeypatch):
     monkeypatch.setattr(pl.LightningModule, "zero_grad", lambda self: 1 / 0)
     before = state()
     with pytest.raises(ZeroDivisionError):

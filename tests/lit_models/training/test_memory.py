@@ -10,13 +10,9 @@ from sklearn.datasets import load_iris
 from torch.utils.data import DataLoader
 
 from lit_models import PSOSDAEClassifier, training
-from lit_models.training.lightning import LightningModule, pl
+from lit_models.training.lightning import pl
 
 X, Y = load_iris(return_X_y=True)
-needs_no_frame_cycle = pytest.mark.xfail(
-    LightningModule.save_hyperparameters is pl.LightningModule.save_hyperparameters,
-    reason="Lightning's save_hyperparameters ties the module to a cycle of frames",
-)
 pytestmark = pytest.mark.usefixtures("no_collector")
 
 
@@ -101,14 +97,12 @@ def weights(monkeypatch):
     return watched
 
 
-@needs_no_frame_cycle
 def test_an_estimator_takes_its_weights_with_it(estimator, weights):
     clone(estimator).fit(X, Y)
     assert weights
     assert not any(weight() is not None for weight in weights)
 
 
-@needs_no_frame_cycle
 def test_a_pack_is_free_before_it_is_tried_in_halves(weights, monkeypatch, short_training):
     watching, alive = training.fit, []
 
