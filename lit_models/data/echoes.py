@@ -17,6 +17,7 @@ _NEARLY_ALL = 0.9  # of the rows, for a copy with a few changed
 _PREDICTS = 0.7  # the correlation of a column that is named as a prediction, and is one
 _IN_STEP = 0.998  # the rank correlation of a monotone copy, after rounding
 _MOST_BANDS = 20  # a column with more values is judged by its ranks
+_LABELS_PER_BAND = 10  # with fewer, any column that moves the label seems to divide it
 
 
 def copies_of_label(columns: Sequence[Column], y: np.ndarray) -> dict[str, str]:
@@ -73,6 +74,8 @@ def _correlation(column: Column, y: np.ndarray, ranks: bool = False) -> float:
 def _is_bands(column: Column, y: np.ndarray) -> bool:
     codes = pd.factorize(column.codes)[0]
     if len(column.counts) > _MOST_BANDS or len(y) - np.bincount(codes).max() < ENOUGH_ROWS:
+        return False
+    if len(np.unique(y)) < _LABELS_PER_BAND * len(column.counts):
         return False
     # Shuffled, so that equal labels do not stand in the order of the column's values.
     rows = np.random.default_rng(0).permutation(len(y))

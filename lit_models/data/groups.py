@@ -13,7 +13,7 @@ from lit_models.data.copies import equal_rows, joint_codes
 from lit_models.data.neighbours import FEWEST_ROWS, alike_within
 
 # Fewer values are more likely the levels of a feature: under a heading such as "batch", or any.
-_FEWEST_NAMED, _FEWEST_UNNAMED = 4, 12
+FEWEST_NAMED, _FEWEST_UNNAMED = 4, 12
 # The rows that lack their group's class, as a share of those outside the commonest class.
 _PURE, _MOSTLY_PURE = 0.05, 0.3
 _LEAST_ROWS = 4  # in a group, on average, for its one class to be more than luck
@@ -99,7 +99,7 @@ def looks_like_batches(column: Column) -> bool:
         repeated = column.counts[column.counts > 1].sum()
         if column.is_numeric and not column.is_whole and not repeats(column):
             return False
-        return len(column.counts) >= _FEWEST_NAMED and repeated >= FEWEST_ROWS
+        return len(column.counts) >= FEWEST_NAMED and repeated >= FEWEST_ROWS
     return is_serial(column) and repeats(column) and len(column.counts) >= _FEWEST_UNNAMED
 
 

@@ -24,6 +24,8 @@ _MIXED = 0.02  # the share of the rows that may lack their batch's label
 _PIECE_ROWS = 30  # so short a stretch of a smooth curve is straight, but a walk is not
 # Neighbouring residuals agree in sign by -0.04 on independent rows, and by 0.5 on a random walk.
 _WANDERING = 0.15
+# How often a series is nearer across a change of label than other rows of the two labels are.
+_UNBROKEN = 0.65
 _FINE_VALUES = 15  # a column with fewer goes in steps, which no straight piece follows
 _MOST_COLUMNS = 50  # more would only cost time
 _LEAST_GAP = 0.05  # of a series whose columns do not show how far their likeness reaches
@@ -105,11 +107,13 @@ def likeness(frame: pd.DataFrame, y: np.ndarray, timed: bool) -> Likeness:
 def _names_batches(column: Column) -> bool:
     if groups.looks_like_batches(column) or (groups.is_listed(column) and groups.repeats(column)):
         return True
-    return _names_machines(column) and len(column.counts) >= _FEWEST_BATCHES
+    if not names.MACHINE.search(column.words):
+        return False
+    return _names_machines(column) and len(column.counts) >= groups.FEWEST_NAMED
 
 
 def _names_machines(column: Column) -> bool:
-    """A few machines are the levels of a feature, unless the label shows otherwise."""
+    """Whether a column could name the few machines that the label then shows it to."""
     if column.is_numeric and not column.is_whole:
         return False
     named_so = names.MACHINE.search(column.words) or groups.is_named(column)
@@ -170,5 +174,17 @@ def _wanders(frame: pd.DataFrame, y: np.ndarray) -> bool:
         residuals = neighbours.centred(values, piece)
         residuals -= along * (np.bincount(piece, along * residuals) / squares)[piece]
         signs = np.sign(residuals)
-        verdicts.append(np.mean(signs[1:] * signs[:-1]) - signs.mean() ** 2 > least)
+        drifts = np.mean(signs[1:] * signs[:-1]) - signs.mean() ** 2 > least
+        verdicts.append(drifts and _is_unbroken(values, y))
     return bool(verdicts) and 2 * sum(verdicts) > len(verdicts)
+
+
+def _is_unbroken(values: np.ndarray, y: np.ndarray) -> bool:
+    """Whether a column runs on where the label changes. A sort keeps the order of equal labels,
+    whose rows may then drift, but each label begins afresh."""
+    starts = np.flatnonzero(np.diff(y, prepend=np.inf))
+    if not _FEWEST_BATCHES <= len(starts) <= len(y) / _BATCH_ROWS:
+        return True
+    middles = (starts + np.append(starts[1:], len(y))) // 2
+    across = np.abs(values[starts[1:]] - values[starts[1:] - 1])
+    return bool(np.mean(across <= np.abs(np.diff(values[middles]))) >= _UNBROKEN)

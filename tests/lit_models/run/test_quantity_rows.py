@@ -54,6 +54,15 @@ def test_a_table_sorted_by_its_label_loses_nothing(seed, ascending, decimals):
     assert np.mean(y[test] > np.median(y)) == pytest.approx(np.mean(y > np.median(y)), abs=0.05)
 
 
+def test_whole_numbers_that_were_sorted_are_told_from_wear_that_rises_in_steps():
+    rng = np.random.default_rng(0)
+    y = rng.integers(20, size=2000)
+    X = pd.DataFrame(rng.normal(size=(2000, 4)).cumsum(axis=0))
+    order = np.argsort(y, kind="stable")
+    assert SplitPlan.find(X.iloc[order], y[order], task="quantity").only_copies
+    assert not SplitPlan.find(X, y[order], task="quantity").only_copies
+
+
 def test_a_gap_keeps_training_clear_of_all_held_out_rows():
     X = plant("drifting_readings")
     y = X.pop("target")
@@ -70,10 +79,12 @@ def test_a_clock_tells_rising_wear_from_a_sorted_table(part):
     assert parts.train.y.max() < parts.test.y.min() and "extrapolates" in parts.notes[1]
 
 
-@pytest.mark.parametrize("in_turn", [False, True])
-def test_machines_that_run_to_failure_are_held_out_whole(part, in_turn):
+@pytest.mark.parametrize("order", ["one by one", "in turn", "shuffled"])
+def test_machines_that_run_to_failure_are_held_out_whole(part, order):
     table = plant("named_runs_to_failure")
-    if in_turn:
+    if order == "shuffled":
+        table = table.sample(frac=1, random_state=0)
+    elif order == "in turn":
         table = table.iloc[np.argsort(table.groupby("machine").cumcount(), kind="stable")]
     parts, machine = part(table), table["machine"].to_numpy()
     trained, tested = (set(machine[places(rows, table)]) for rows in (parts.train, parts.test))
