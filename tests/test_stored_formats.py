@@ -63,6 +63,15 @@ def test_the_study_opens_whole_and_can_be_extended(run, monkeypatch, capsys):
     assert last.distributions == first.distributions
 
 
+def test_lost_weights_are_trained_again_from_the_study(run, monkeypatch):
+    before, (weights,) = trials(run)[1], run.glob("model/weights-*")
+    weights.unlink()
+    monkeypatch.setattr(report, "write_report", lambda *args, **kwargs: None)
+    options = f"--out {run} --model {run.name} --folds 1 --ensemble 1 --trials {len(before)}"
+    assert main(["fit", "data.csv", *options.split()]) == 0
+    assert load(run).features and trials(run)[1] == before
+
+
 def test_the_command_predicts_what_it_did(run, capsys):
     assert main(["predict", str(run), "data.csv"]) == 0
     found = pd.read_csv(io.StringIO(capsys.readouterr().out))

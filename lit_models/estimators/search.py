@@ -1,5 +1,6 @@
 """The estimator that tunes a family of models."""
 
+import copy
 import math
 import os
 import sys
@@ -22,10 +23,11 @@ from lit_models.estimators.scorers import fitness_for
 from lit_models.model import Model
 from lit_models.tuning import spaces
 from lit_models.tuning.fitness import Fitness
-from lit_models.tuning.ledger import stored_settings
 from lit_models.tuning.problem import Family, Fit, Problem, Space, folds_digest
+from lit_models.tuning.samplers import copy_sampler
 from lit_models.tuning.search import DROPPING_ROWS, PROMOTED_SHARE, SCREENING_EFFORT, history
 from lit_models.tuning.settings import shown
+from lit_models.tuning.study import stored_settings
 from lit_models.tuning.tune import Tuning
 from lit_models.tuning.validation import choose_folds, is_splitter
 
@@ -92,6 +94,13 @@ class SearchEstimator(NetworkEstimator):
         if name == "storage" and type(value) is str and shown(value) != value:
             value = _SecretURL(value)
         super().__setattr__(name, value)
+
+    def __sklearn_clone__(self) -> Self:
+        if not isinstance(self.sampler, BaseSampler):
+            return super().__sklearn_clone__()
+        # scikit-learn's deep copy fails on some samplers.
+        plain = copy.copy(self).set_params(sampler="guided")
+        return plain.__sklearn_clone__().set_params(sampler=copy_sampler(self.sampler))
 
     def _search(
         self,

@@ -18,8 +18,8 @@ except ModuleNotFoundError as error:
 from lit_models.data.names import listing
 from lit_models.data.scaling import LIMIT, Scaler
 from lit_models.data.schema import Schema
-from lit_models.model.model import Model
 from lit_models.model.network import Network
+from lit_models.model.parts import ModelParts
 from lit_models.tasks import Classes, Quantity
 from lit_models.utils.files import atomic
 
@@ -46,7 +46,7 @@ class _Graph:
         return name
 
 
-def fine_columns(model: Model) -> list[str]:
+def fine_columns(model: ModelParts) -> list[str]:
     """The measurements that vary so little beside their size that float32 would blur them."""
     names = model.schema.measurements
     blurred = np.zeros(len(names), bool)
@@ -64,7 +64,7 @@ def fine_columns(model: Model) -> list[str]:
     return [name for name, is_blurred in zip(names, blurred, strict=True) if is_blurred]
 
 
-def export(model: Model, path: str | os.PathLike[str]) -> None:
+def export(model: ModelParts, path: str | os.PathLike[str]) -> None:
     fine = fine_columns(model)
     g = _Graph()
     encoded = _encode(g, model.schema)

@@ -2,34 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from lit_models.data.schema import Schema
-from lit_models.model.network import Network, forward
-from lit_models.tasks import Classes, Quantity, Task
+from lit_models.model.network import forward
+from lit_models.model.parts import ModelParts
+from lit_models.model.store import read, write
+from lit_models.tasks import Classes, Quantity
 
 
-@dataclass(eq=False, repr=False)
-class Model:
+class Model(ModelParts):
     """`X` is a data frame, whose columns are matched by name, or an array in training order."""
-
-    schema: Schema
-    networks: list[Network]
-    task: Task
-    label: str | None = None
-    source: dict[str, Any] = field(default_factory=dict)
-    """How the training file was laid out, if there was one: the fields of the reader's `Source`."""
-
-    @property
-    def features(self) -> list[str]:
-        return self.schema.features
-
-    @property
-    def text_features(self) -> list[str]:
-        return list(self.schema.categories)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -63,12 +47,10 @@ class Model:
         return self.task.score(y, self.predict(X))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        from lit_models.model.store import save
-
-        save(self, folder)
+        write(self, folder)
 
     def export_onnx(self, path: str | os.PathLike[str]) -> None:
-        from lit_models.model.export import export
+        from lit_models.model.export import export  # needs the onnx extra
 
         export(self, path)
 
@@ -97,3 +79,8 @@ class Model:
             raw = forward(network.layers, inputs[id(network.scaler)])
             total += network.share * self.task.output(raw)
         return total / sum(network.share for network in self.networks)
+
+
+def load(folder: str | os.PathLike[str]) -> Model:
+    """Open a saved model, or the model of a run's folder. No code in it is ever run."""
+    return Model(**vars(read(folder)))

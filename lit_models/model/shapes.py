@@ -7,11 +7,11 @@ import numpy as np
 
 from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
-from lit_models.model.model import Model
 from lit_models.model.network import ACTIVATIONS, Network
+from lit_models.model.parts import ModelParts
 
 
-def check_shapes(model: Model) -> None:
+def check_shapes(model: ModelParts) -> None:
     """Raise a ValueError that names the first part that does not fit."""
     schema = model.schema
     _check_schema(schema)

@@ -13,8 +13,8 @@ import safetensors.numpy
 
 from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
-from lit_models.model.model import Model
 from lit_models.model.network import Dense, Network
+from lit_models.model.parts import ModelParts
 from lit_models.model.shapes import check_shapes
 from lit_models.tasks import Classes, Quantity, Task
 from lit_models.utils.files import Damaged, atomic, checked, format_version, read_json, write_json
@@ -69,7 +69,7 @@ class _Source(TypedDict, total=False):
     order: Literal["C", "F"] | None
 
 
-def save(model: Model, folder: str | os.PathLike[str]) -> None:
+def write(model: ModelParts, folder: str | os.PathLike[str]) -> None:
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     arrays: dict[str, np.ndarray] = {}
@@ -106,15 +106,8 @@ def save(model: Model, folder: str | os.PathLike[str]) -> None:
             old.unlink()
 
 
-def load(folder: str | os.PathLike[str]) -> Model:
-    """Open a saved model, or the model of a run's folder. No code in it is ever run."""
-    places = [Path(folder) / "model.json", Path(folder) / "model" / "model.json"]
-    path = next((place for place in places if place.is_file()), None)
-    if path is None:
-        raise FileNotFoundError(f"{folder} holds no model: there is no model.json in it.")
-    content = read_json(path)
-    version = format_version(content, FORMAT_VERSION, path)
-    description = checked(content, _Description, path)
+def read(folder: str | os.PathLike[str]) -> ModelParts:
+    path, version, description = _read_description(folder)
     arrays = _read_weights(path.with_name(description.weights))
     if version < 3:
         source = _old_source(path.with_name(_OLD_LAYOUT), description.columns)
@@ -122,12 +115,30 @@ def load(folder: str | os.PathLike[str]) -> Model:
         source = _source(description.source, path)
     try:
         networks = _networks(description.networks, arrays)
-        model = Model(description.columns, networks, _task(description), description.label, source)
+        model = ModelParts(
+            description.columns, networks, _task(description), description.label, source
+        )
         check_shapes(model)
     except (ValueError, TypeError, OverflowError) as error:
         # The weights have passed their checksum, so it is the description that is wrong.
         raise Damaged(path, error) from None
     return model
+
+
+def read_schema(folder: str | os.PathLike[str]) -> Schema:
+    """This works even if the weights are lost."""
+    return _read_description(folder)[2].columns
+
+
+def _read_description(folder: str | os.PathLike[str]) -> tuple[Path, int, _Description]:
+    """model.json's path, format version and content, from a model's folder or a run's."""
+    places = [Path(folder) / "model.json", Path(folder) / "model" / "model.json"]
+    path = next((place for place in places if place.is_file()), None)
+    if path is None:
+        raise FileNotFoundError(f"{folder} holds no model: there is no model.json in it.")
+    content = read_json(path)
+    version = format_version(content, FORMAT_VERSION, path)
+    return path, version, checked(content, _Description, path)
 
 
 def _describe(task: Task) -> dict[str, Any]:

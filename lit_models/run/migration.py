@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from lit_models.data.plan import SplitPlan
-from lit_models.model import load
+from lit_models.model.store import read_schema
 from lit_models.reading.samples import Samples
 from lit_models.run.data import Data
 from lit_models.run.rows import Parts
 from lit_models.table import Table, fit_table
+from lit_models.utils.files import Damaged
 
 NOTE = (
     "This run keeps the split of the release that began it. "
@@ -20,10 +21,12 @@ NOTE = (
 
 def earlier_parts(data: Data, samples: Samples, seed: int, folder: Path) -> Parts:
     """Those releases chose the columns on all the rows, and knew only equal rows and groups."""
-    if (folder / "model" / "model.json").is_file():
-        read = [Table.of(samples, load(folder).schema, check_types=False)]
-    else:
+    try:
+        schema = read_schema(folder)
+    except (FileNotFoundError, Damaged):  # the run will train its model again
         read = [fit_table(samples)]
+    else:
+        read = [Table.of(samples, schema, check_types=False)]
     whole = data.rows(read[0])
     if data.test is None:
         plan = SplitPlan.before_plans(whole.X, whole.groups, whole.times)

@@ -133,4 +133,5 @@ def _dismantle(trainer: Any, module: pl.LightningModule) -> None:
     for callback in trainer.callbacks:
         for method in ("log", "log_dict"):  # bound to the module
             vars(callback).pop(method, None)
+    vars(trainer.strategy).clear()  # each logged value is a cycle that holds it
     vars(trainer).clear()  # its loops and connectors all point back at it

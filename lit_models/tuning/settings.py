@@ -64,9 +64,6 @@ def shown(storage: object) -> str:
     return rendered + ("&" if safe else "?") + HIDDEN
 
 
-without_password = shown  # delete this with its test in test_parts.py
-
-
 def without_secrets(message: str, url: str) -> str:
     """A driver's `message`, less whatever it quotes of the hidden parts of `url`."""
     parsed = _parsed(url)

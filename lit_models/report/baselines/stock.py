@@ -14,9 +14,6 @@ from lit_models.report.baselines.common import Fitted, Shape, Training
 FOREST_WORK = 1e7  # rows, times the depth of a tree, times the features tried at a split
 FOREST_CELLS = 2e6  # rows times classes: every node holds a share for every class, in memory
 BOOSTING_WORK = 1.5e10  # trees, times the cells that each one bins or their like
-# Boosting grows a tree for each class in each round. With many classes it would take longer than
-# the other baselines together, so there it gets a few seconds.
-MANY_CLASSES, MANY_CLASS_WORK = 20, 2e9
 MLP_WORK = 2e7  # rows, times the weights of one hidden unit
 LINEAR_WORK = 1e12  # multiplications
 
@@ -49,7 +46,7 @@ def can_afford_boosting(shape: Shape) -> bool:
     binning = shape.rows * (shape.width + _ROW_OVERHEAD)
     splitting = leaves * shape.width * _SPLIT_WORK
     work = trees * (binning + splitting + _TREE_OVERHEAD)
-    return work <= (MANY_CLASS_WORK if shape.classes > MANY_CLASSES else BOOSTING_WORK)
+    return work <= BOOSTING_WORK
 
 
 def fit_boosting(training: Training) -> Fitted:

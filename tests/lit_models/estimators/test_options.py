@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import optuna
 import pytest
 import torch
 from sklearn import metrics
@@ -117,6 +118,11 @@ def test_no_way_to_print_an_estimator_shows_a_password(storage):
             str(model.get_params()),
         )
         assert "storage" in texts[0] and "s3cret" not in "".join(texts)
+
+
+def test_an_estimator_with_a_genetic_sampler_can_be_cloned():
+    model = PSOSDAEClassifier(**TINY, sampler=optuna.samplers.NSGAIISampler(seed=0))
+    assert values(clone(model), X, Y) == values(model, X, Y)
 
 
 class Tempered(SDAE):

@@ -137,7 +137,7 @@ def test_a_constant_quantity_is_predicted():
     ("shape", "affordable"),
     [
         (Shape(600, 18, 4, 250), "linear svm forest boosting mlp"),
-        (Shape(14_000, 16, 26, 6_000), "linear svm forest mlp"),
+        (Shape(14_000, 16, 26, 6_000), "linear svm forest boosting mlp"),
         (Shape(24_000, 100, 10, 10_000), "linear forest boosting mlp"),
         (Shape(24_000, 20, 0, 10_000), "linear forest boosting mlp"),
         (Shape(700, 10_000, 5, 300), "linear svm forest mlp"),

@@ -1,0 +1,26 @@
+"""What a fitted model consists of. Saving, checking and exporting need no more than this."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from lit_models.data.schema import Schema
+from lit_models.model.network import Network
+from lit_models.tasks import Task
+
+
+@dataclass(eq=False, repr=False)
+class ModelParts:
+    schema: Schema
+    networks: list[Network]
+    task: Task
+    label: str | None = None
+    source: dict[str, Any] = field(default_factory=dict)
+    """How the training file was laid out, if there was one: the fields of the reader's `Source`."""
+
+    @property
+    def features(self) -> list[str]:
+        return self.schema.features
+
+    @property
+    def text_features(self) -> list[str]:
+        return list(self.schema.categories)
