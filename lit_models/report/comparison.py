@@ -111,6 +111,8 @@ def _headline(name: str, results: Sequence[Duel]) -> str:
         return f"{_join(level)} {'ties' if len(level) == 1 else 'tie'} with {name} on this data."
     if partly:
         return f"{name} wins on one measure and ties on the other with {_join(partly)}."
+    if len(outcomes) == 1:  # the others may have been left out
+        return f"{name} beats {_join(list(outcomes))} on this data."
     return f"{name} beats every baseline on this data."
 
 

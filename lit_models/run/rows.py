@@ -10,8 +10,7 @@ import pandas as pd
 from lit_models.data.names import counted, listing
 from lit_models.data.plan import SplitPlan
 from lit_models.table import Table
-
-_BEYOND = 0.1  # of the test rows; by chance, only a row or two lie outside training's range
+from lit_models.tasks.quantity import share_beyond
 
 
 class Rows(NamedTuple):
@@ -29,6 +28,8 @@ class Rows(NamedTuple):
         total = hashlib.sha256(repr(list(self.X.columns)).encode())
         for part in (self.X, *(pd.Series(values) for values in self[1:] if values is not None)):
             total.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
+        if self.weights is not None:  # the same column as groups or times makes another run
+            total.update(b"weights")
         return total.hexdigest()[:16]
 
 
@@ -95,8 +96,8 @@ def _check_range(train: np.ndarray, test: np.ndarray) -> list[str]:
     low, high = train.min(), train.max()
     if low == high:
         raise ValueError(f"The label is {low:g} in every training row: there is nothing to learn.")
-    beyond = np.mean((test < low) | (test > high))
-    if beyond <= _BEYOND:
+    beyond = share_beyond(train, test)
+    if not beyond:
         return []
     return [
         f"{beyond:.0%} of the test rows have a label outside the range of training, so the score "

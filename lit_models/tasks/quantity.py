@@ -14,6 +14,7 @@ from lit_models.tasks.scoring import Scoring
 
 COVERAGE = 0.9  # of the prediction interval
 _MOST_STRATA, _STRATUM_ROWS = 10, 20  # a stratum must have rows for the test and for five folds
+_BY_CHANCE = 0.1  # of a small test set, as many rows may lie outside the training range by chance
 _TREND_ROWS = 100  # fewer residuals cannot show how the error follows the prediction
 _LEAST_SPREAD = 0.2  # of the mean error: a fitted line must not narrow the interval to nothing
 
@@ -134,6 +135,12 @@ def numbers(y: Any) -> np.ndarray:
             f"{str(labels[row])!r}."
         )
     return values
+
+
+def share_beyond(trained: np.ndarray, tested: np.ndarray) -> float:
+    """The share of `tested` outside the range of `trained`; 0 where chance would explain it."""
+    share = float(np.mean((tested < trained.min()) | (tested > trained.max())))
+    return share if share > _BY_CHANCE else 0.0
 
 
 def _r2(y: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:

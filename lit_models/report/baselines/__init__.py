@@ -15,7 +15,6 @@ from threadpoolctl import ThreadpoolController
 
 from lit_models.data.names import counted
 from lit_models.data.plan import SplitPlan
-from lit_models.data.preprocess import Preprocessor
 from lit_models.data.schema import Schema
 from lit_models.report.baselines import stock, svm
 from lit_models.report.baselines.common import Fitted, Shape, Training
@@ -90,7 +89,7 @@ def score_baselines(
             continue
         with _contained():
             fitted = baseline.fit(training)
-        predict = partial(_predict, training.whole[0], fitted, fitted_task)
+        predict = partial(_predict, fitted, fitted_task)
         if isinstance(fitted_task, Classes):
             scorer: Any = partial(score, classes=fitted_task.classes)
         else:
@@ -137,9 +136,9 @@ def _too_slow(name: str, shape: Shape) -> str:
     )
 
 
-def _predict(preprocessor: Preprocessor, fitted: Fitted, task: Task, X: Any) -> np.ndarray:
+def _predict(fitted: Fitted, task: Task, X: Any) -> np.ndarray:
     with _contained():
-        return task.labels(fitted.predict(preprocessor.transform(X)))
+        return task.labels(fitted.predict(fitted.inputs.transform(X)))
 
 
 @contextmanager

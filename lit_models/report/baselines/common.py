@@ -15,6 +15,8 @@ from lit_models.data.preprocess import Preprocessor
 from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
 
+_LARGEST = 1e25  # scikit-learn sums a table in float32 to check that it is finite
+
 
 class Shape(NamedTuple):
     """All that decides whether a baseline is affordable."""
@@ -23,6 +25,11 @@ class Shape(NamedTuple):
     width: int  # with a column for each category of text
     classes: int  # 0 for a quantity
     test_rows: int
+
+
+class Inputs(NamedTuple):
+    transform: Callable[[Any], np.ndarray]  # from a table
+    x: np.ndarray  # the training rows, transformed
 
 
 @dataclass(frozen=True)
@@ -39,23 +46,42 @@ class Training:
         return self.shape.classes == 0
 
     @cached_property
-    def whole(self) -> tuple[Preprocessor, np.ndarray]:
-        return self.scaled(np.arange(self.shape.rows))
+    def standardised(self) -> Inputs:
+        preprocessor, x = self.scaled(np.arange(self.shape.rows))
+        return Inputs(preprocessor.transform, x)
+
+    @cached_property
+    def for_trees(self) -> Inputs:
+        """Trees need no scaling, but they round to float32. Standardising would let one wild
+        reading round all the others to the same number, so this goes by medians."""
+        matrix = self.schema.encode(self.X)
+        medians, spreads = np.array([_median_and_spread(column) for column in matrix.T]).T
+
+        def scale(matrix: np.ndarray) -> np.ndarray:
+            scaled = (matrix - medians) / spreads
+            np.nan_to_num(scaled, copy=False)
+            return scaled.clip(-_LARGEST, _LARGEST, out=scaled).astype(np.float32)
+
+        return Inputs(lambda X: scale(self.schema.encode(X)), scale(matrix))
 
     def scaled(self, rows: np.ndarray) -> tuple[Preprocessor, np.ndarray]:
         matrix = self.schema.encode(self.X.iloc[rows])
         scaler = Scaler.fit(matrix, len(self.schema.measurements), "standard")
         return Preprocessor(self.schema, scaler), scaler.transform(matrix)
 
-    def fit(self, estimator: Any) -> Any:
-        """`estimator`, fitted on all the rows."""
-        return estimator.fit(self.whole[1], self.targets)
-
 
 class Fitted(NamedTuple):
-    predict: Callable[[np.ndarray], np.ndarray]  # from scaled rows to targets
+    inputs: Inputs
+    predict: Callable[[np.ndarray], np.ndarray]  # from transformed rows to targets
     note: str
     predict_work: float = 0.0  # as in the scores
+
+
+def _median_and_spread(column: np.ndarray) -> tuple[float, float]:
+    known = column[~np.isnan(column)]
+    median = float(np.median(known)) if len(known) else 0.0
+    distances = np.abs(known[known != median] - median)
+    return median, float(np.median(distances)) if len(distances) else 1.0
 
 
 def in_threads(function: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:

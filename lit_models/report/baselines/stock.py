@@ -35,9 +35,11 @@ def fit_forest(training: Training) -> Fitted:
     kind = (
         ensemble.RandomForestRegressor if training.is_quantity else ensemble.RandomForestClassifier
     )
-    forest = training.fit(kind(random_state=training.seed, n_jobs=-1))
+    forest = kind(random_state=training.seed, n_jobs=-1).fit(training.for_trees.x, training.targets)
     forest.set_params(n_jobs=None)  # threads would add the trees' votes in no fixed order
-    return Fitted(forest.predict, f"{forest.n_estimators} trees with {_DEFAULTS}.")
+    return Fitted(
+        training.for_trees, forest.predict, f"{forest.n_estimators} trees with {_DEFAULTS}."
+    )
 
 
 def can_afford_boosting(shape: Shape) -> bool:
@@ -59,10 +61,10 @@ def fit_boosting(training: Training) -> Fitted:
             # On a large table it would hold out a part of every class, and fail.
             boosting.set_params(early_stopping=False)
             settings += ", but no early stopping, since a class has only one row"
-    training.fit(boosting)
+    boosting.fit(training.for_trees.x, training.targets)
     note = f"{boosting.n_iter_} rounds of {type(boosting).__name__} with {settings}."
     trees = boosting.n_iter_ * boosting.n_trees_per_iteration_
-    return Fitted(boosting.predict, note, trees * _STEP_WORK)
+    return Fitted(training.for_trees, boosting.predict, note, trees * _STEP_WORK)
 
 
 def can_afford_mlp(shape: Shape) -> bool:
@@ -71,8 +73,9 @@ def can_afford_mlp(shape: Shape) -> bool:
 
 def fit_mlp(training: Training) -> Fitted:
     kind = neural_network.MLPRegressor if training.is_quantity else neural_network.MLPClassifier
-    mlp = training.fit(kind(random_state=training.seed))
-    return Fitted(mlp.predict, f"100 ReLU units and {mlp.n_iter_} epochs of Adam: {_DEFAULTS}.")
+    mlp = kind(random_state=training.seed).fit(training.standardised.x, training.targets)
+    note = f"100 ReLU units and {mlp.n_iter_} epochs of Adam: {_DEFAULTS}."
+    return Fitted(training.standardised, mlp.predict, note)
 
 
 def can_afford_linear(shape: Shape) -> bool:
@@ -84,5 +87,7 @@ def can_afford_linear(shape: Shape) -> bool:
 def fit_linear(training: Training) -> Fitted:
     linear = linear_model.Ridge() if training.is_quantity else linear_model.LogisticRegression()
     # Single precision cannot solve for columns that repeat each other.
-    linear.fit(training.whole[1].astype(float), training.targets)
-    return Fitted(linear.predict, f"{type(linear).__name__} with {_DEFAULTS}.")
+    linear.fit(training.standardised.x.astype(float), training.targets)
+    return Fitted(
+        training.standardised, linear.predict, f"{type(linear).__name__} with {_DEFAULTS}."
+    )

@@ -46,12 +46,13 @@ def can_afford_svm(shape: Shape) -> bool:
 
 def fit_svm(training: Training) -> Fitted:
     choice, kind = search(training), SVR if training.is_quantity else SVC
-    svm = training.fit(kind(C=choice.C, gamma=choice.gamma, cache_size=500, max_iter=_FINAL_STEPS))
+    svm = kind(C=choice.C, gamma=choice.gamma, cache_size=500, max_iter=_FINAL_STEPS)
+    svm.fit(training.standardised.x, training.targets)
     note = f"RBF kernel on standardised features; {choice.note}."
     if svm.fit_status_:
         note += f" It had not converged after {_FINAL_STEPS:,} steps."
     work = len(svm.support_) * _kernel_cost(training.shape) * _COLUMN_WORK
-    return Fitted(partial(_predict_in_threads, svm), note, work)
+    return Fitted(training.standardised, partial(_predict_in_threads, svm), note, work)
 
 
 def search(training: Training) -> Choice:

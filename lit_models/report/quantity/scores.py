@@ -120,12 +120,11 @@ class QuantityScores(BaseScores):
         errors = f"its RMSE is {number(self.rmse.value)}, and the mean's is {number(spread)}."
         if self.r2.high < 0:
             return Doubt(
-                f"{name} is clearly worse than always answering the mean: {errors} The test rows "
-                "may follow another rule than the training rows. Has the process changed?",
-                final=True,
+                f"{name} is clearly worse than the test rows' own mean: {errors} They may follow "
+                "another rule than the training rows. Has the process changed?"
             )
         if self.r2.low <= 0:
-            return Doubt(f"{name} is not clearly better than always answering the mean: {errors}")
+            return Doubt(f"{name} is not clearly better than the test rows' own mean: {errors}")
         return None
 
     def remarks(self, name: str) -> list[str]:

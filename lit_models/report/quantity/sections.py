@@ -9,16 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lit_models.data.names import counted
 from lit_models.model import Model
 from lit_models.report.charts import Chart
 from lit_models.report.quantity.charts import coverage, predicted, residuals
 from lit_models.report.quantity.scores import QuantityScores
 from lit_models.report.text import number, percent, printable
-from lit_models.tasks.quantity import COVERAGE, numbers
+from lit_models.tasks.quantity import COVERAGE, numbers, share_beyond
 
 _LARGEST_ERRORS = 5
-_OUTSIDE = 0.05  # the share of test rows beyond the training range that deserves a caution
 
 
 @dataclass(frozen=True)
@@ -59,11 +57,10 @@ class QuantitySections:
     def cautions(self, y_train: ArrayLike) -> list[str]:
         ours, trained = self.scores[0], numbers(y_train)
         cautions = []
-        outside = int(((ours.truth < trained.min()) | (ours.truth > trained.max())).sum())
-        if outside > _OUTSIDE * len(ours.truth):
+        if beyond := share_beyond(trained, ours.truth):
             cautions.append(
                 "The true value is outside the range of the training rows in "
-                f"{counted(outside, 'test row')}. Models are seldom good beyond that range."
+                f"{beyond:.0%} of the test rows. Models are seldom good beyond that range."
             )
         if "mae" in ours.tested:
             cautions.append(

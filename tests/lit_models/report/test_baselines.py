@@ -105,6 +105,15 @@ def test_regressors_are_scikit_learns_in_any_unit(model, kind):
     assert np.abs(1e15 * ours.predictions - reference.predict(X[150:])).mean() < 0.02 * y.std()
 
 
+@pytest.mark.parametrize(("offset", "unit", "wild"), [(0, 1, 9.9e37), (4e8, 1, 0), (0, 1e-12, 1)])
+def test_trees_bear_wild_readings_and_any_unit(offset, unit, wild):
+    x = np.random.default_rng(0).normal(size=(400, 1))
+    y, X = x[:, 0] > 0, offset + unit * x
+    X[::100] = wild
+    trees = score_baselines(X[:300], y[:300], X[300:], y[300:], models=["forest", "boosting"])
+    assert min(scores.accuracy.value for scores in trees) > 0.95
+
+
 def test_the_forest_is_whole_on_24_000_rows():
     rng = np.random.default_rng(0)
     X = rng.integers(30, size=(24_500, 2))

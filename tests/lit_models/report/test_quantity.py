@@ -105,7 +105,7 @@ def test_the_paired_test_flips_groups_of_squared_errors():
     [
         (0.2, "SVM beats Ours on this data.", "clearly ahead"),
         (0.5, "SVM ties with Ours on this data.", "within chance"),
-        (0.9, "Ours beats every baseline on this data.", "clearly behind"),
+        (0.9, "Ours beats SVM on this data.", "clearly behind"),
     ],
 )
 def test_the_smaller_error_wins(error, headline, detail):
@@ -124,10 +124,10 @@ def test_a_few_wild_errors_bring_in_the_mae():
 
 def test_the_verdict_owns_up_to_the_mean():
     text = verdict([score_quantity("Ours", TRUE, 0 * TRUE), model("SVM", 3)])
-    assert text.startswith("Ours is not clearly better than always answering the mean")
+    assert text.startswith("Ours is not clearly better than the test rows' own mean")
     assert f"the mean's is {number(TRUE.std())}" in text
     text = verdict([model("Ours", 2), model("SVM", 9)])
-    assert "clearly worse than always answering the mean" in text and "beats" not in text
+    assert "clearly worse than the test rows' own mean" in text.splitlines()[0]
 
 
 @pytest.mark.parametrize(("margin", "is_narrow"), [(1.0, True), (1.5, False), (4.0, False)])
