@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import check_cv
+from sklearn.utils import check_consistent_length
 
 from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.schema import Schema
@@ -41,7 +42,7 @@ class TrainingRows:
         schema: Schema | None = None,
     ) -> TrainingRows:
         origin, weights = _weighted(sample_weight, len(labels))
-        task, y = kind.fit(labels[origin])
+        task, y = kind.fit(labels[origin], weights)
         schema = schema or Schema.fit(X.iloc[origin] if isinstance(X, pd.DataFrame) else X[origin])
         return cls(schema, schema.select(X), labels, origin, task, y, weights)
 
@@ -54,14 +55,21 @@ class TrainingRows:
 
     def plan(self, groups: Any, times: Any) -> SplitPlan:
         """`groups` may be a whole plan, as when a run has made one."""
-        plan, rows = groups, len(self.labels)
-        if not isinstance(plan, SplitPlan):
-            plan = SplitPlan.find(self.frame, self.labels, groups, times, self.task.name)
-        elif len(plan.units) != rows or times is not None:
-            raise ValueError(f"A split plan must be of these {rows} rows, and replaces times.")
-        elif plan.task != self.task.name:
-            raise ValueError(f"The split plan must be found with task={self.task.name!r}.")
-        return plan if isinstance(self.origin, slice) else plan.take(self.origin)
+        rows = len(self.labels)
+        if isinstance(groups, SplitPlan):
+            if len(groups.units) != rows or times is not None:
+                raise ValueError(f"A split plan must be of these {rows} rows, and replaces times.")
+            if groups.task != self.task.name:
+                raise ValueError(f"The split plan must be found with task={self.task.name!r}.")
+            return groups if isinstance(self.origin, slice) else groups.take(self.origin)
+        if isinstance(self.origin, slice):
+            return SplitPlan.find(self.frame, self.labels, groups, times, self.task.name)
+        # Rows without weight show nothing, and the repeats of a row are one unit.
+        check_consistent_length(self.labels, groups, times)
+        kept, repeats = np.unique(self.origin, return_inverse=True)
+        groups, times = (v if v is None else pd.Series(v).iloc[kept] for v in (groups, times))
+        frame, labels = self.frame.iloc[kept], self.labels[kept]
+        return SplitPlan.find(frame, labels, groups, times, self.task.name).take(repeats)
 
     def given_folds(self, splitter: Any, groups: Any) -> list[Split]:
         """A scikit-learn splitter's folds of the user's rows, as training rows."""

@@ -48,7 +48,9 @@ def fitness_for(scoring: Any, problem: Problem, X_held_out: Callable[[], Any]) -
 
     fitness = Fitness(problem, name, Scoring("maximize", measure))
     # A scorer that does not suit the labels fails now, and not after a generation's training.
-    fitness([task.output(np.zeros((len(fitness.y), task.outputs)))])
+    hardly_trained = np.random.default_rng(0).normal(0, 0.01, (len(fitness.y), task.outputs))
+    if not np.isfinite(fitness([task.output(hardly_trained)])):
+        raise ValueError(f"The scoring {name} gives no finite number for these labels.")
     return fitness
 
 
@@ -62,7 +64,8 @@ def _name(scoring: Any) -> str:
         return scoring.__name__
     code = scoring.__code__  # all lambdas have one name
     constants = [constant for constant in code.co_consts if not inspect.iscode(constant)]
-    return f"lambda-{hashlib.sha256(repr([code.co_names, constants]).encode()).hexdigest()[:6]}"
+    body = repr([code.co_code, code.co_names, constants]).encode()
+    return f"lambda-{hashlib.sha256(body).hexdigest()[:6]}"
 
 
 class _HeldOut(BaseEstimator):

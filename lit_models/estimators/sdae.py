@@ -13,6 +13,7 @@ from lit_models.data.plan import SplitPlan
 from lit_models.estimators.base import NetworkClassifier, NetworkEstimator, NetworkRegressor
 from lit_models.model import Model, Network
 from lit_models.model.network import forward
+from lit_models.sdae.family import own_arguments
 from lit_models.sdae.feed import Rows
 from lit_models.sdae.fitting import Schedule, train_networks
 from lit_models.sdae.module import SDAE
@@ -67,15 +68,17 @@ class _OneSDAE(NetworkEstimator):
         schedule = self._schedule(len(table.y), len(member.hidden_sizes))
         widths = [table.x.shape[1], *member.hidden_sizes, problem.task.outputs]
         small = schedule.batch_size * np.dot(widths[:-1], widths[1:]) < _THREADED_WORK
+        module = checked_module(self.module)
+        own = {name: value for name, value in own_arguments(module).items() if name not in params}
         with training.one_thread() if small else nullcontext():
             (layers,) = train_networks(
-                checked_module(self.module),
+                module,
                 problem.n_classes,
                 [member],
                 recipe,
                 [Rows(table.x, table.y, table.weights)],
                 schedule,
-                own={},
+                own=own,
                 device=device,
                 clock=Clock(),
             )

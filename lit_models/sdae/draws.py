@@ -13,17 +13,21 @@ from torch import Tensor
 
 _WINDOWS = 65_521  # a prime, so that the stride below visits every window
 _STRIDE = 40_503
+_LARGEST_KEPT = 1 << 18  # numbers. A larger pool costs little beside the training that needs it
 
 
-@lru_cache(maxsize=32)
 def _pool(seed: int, normal: bool, size: int) -> np.ndarray:
     # A longer pool begins with the shorter one, so padding changes no member's numbers.
     rng = np.random.default_rng([seed, normal])
     return rng.standard_normal(size, np.float32) if normal else rng.random(size, np.float32)
 
 
+_kept_pool = lru_cache(maxsize=16)(_pool)
+
+
 def _covering(seed: int, normal: bool, count: int) -> np.ndarray:
-    return _pool(seed, normal, 1 << (_WINDOWS + count).bit_length())
+    size = 1 << (_WINDOWS + count).bit_length()
+    return (_kept_pool if size <= _LARGEST_KEPT else _pool)(seed, normal, size)
 
 
 @lru_cache(maxsize=256)

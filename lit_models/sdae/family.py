@@ -95,7 +95,7 @@ class SDAEFamily:
         if len(fits) > 1 and 4 * floats * len(fits) > _free_bytes(device) / 2:
             raise MemoryError("The pack would not fit.")
         tables = [problem.scaled(fit.fold, self.scaling(fit.params)) for fit in fits]
-        names = own_arguments(self.module)
+        own = {k: fits[0].params.get(k, v) for k, v in own_arguments(self.module).items()}
         return train_networks(
             self.module,
             problem.n_classes,
@@ -103,7 +103,7 @@ class SDAEFamily:
             self.recipe(problem.seed),
             [Rows(table.x, table.y, table.weights) for table in tables],
             schedule,
-            own={name: value for name, value in fits[0].params.items() if name in names},
+            own=own,
             device=device,
             clock=clock,
         )
@@ -119,17 +119,17 @@ class SDAEFamily:
         return inputs, *hidden_sizes(fit.params), problem.task.outputs
 
 
-def own_arguments(module: type[SDAE]) -> list[str]:
-    """The arguments that a subclass adds to `SDAE`'s."""
-    classes = module.__mro__[: module.__mro__.index(SDAE)]
-    usual = inspect.signature(SDAE).parameters
-    return [
-        name
-        for kind in classes
+def own_arguments(module: type[SDAE]) -> dict[str, Any]:
+    """The arguments that a subclass names in its `__init__`, with their defaults, less those that
+    the rows and the position decide."""
+    decided = {"n_features", "n_classes", "class_weight", *Member.__dataclass_fields__}
+    return {
+        name: argument.default
+        for kind in reversed(module.__mro__[: module.__mro__.index(SDAE)])
+        if "__init__" in vars(kind)
         for name, argument in inspect.signature(kind).parameters.items()
-        if name not in usual
-        and argument.kind not in (argument.VAR_KEYWORD, argument.VAR_POSITIONAL)
-    ]
+        if name not in decided and argument.default is not argument.empty
+    }
 
 
 def hidden_sizes(params: Params) -> tuple[int, ...]:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from lit_models import training
-from lit_models.data.module import Batches
 from lit_models.model import Dense
 from lit_models.model.network import forward
 from lit_models.sdae.feed import Burst, Feed, Rows
@@ -19,6 +19,8 @@ from lit_models.training.clock import Clock
 _BURST_UPDATES = 50
 _BURST_WORK = 1_000_000_000  # multiplications; keeps a burst short enough to interrupt
 _COMPARED_ROWS, _AGREEMENT = 64, 1e-3  # between a subclass and the layers that it gives
+# From an epoch to its batches, each with the share of the training that it completes.
+_Batches = Callable[[int], Iterator[tuple[Any, float]]]
 
 
 class Schedule(NamedTuple):
@@ -72,23 +74,26 @@ def fit_in_bursts(
             yield Burst(feed, steps, totals[epoch]), done
 
     epochs = [min(total, 1) for total in schedule.steps]
-    _fit(pack, _Paced(bursts, clock), epochs, device)
+    _fit(pack, _Paced(bursts, epochs, clock), epochs, device)
 
 
 def fit_in_batches(
     module: SDAE, table: Rows, schedule: Schedule, device: str, clock: Clock
 ) -> None:
     """Ordinary batches and epochs, on which a subclass's hooks and schedulers rely."""
-    tensors = [torch.from_numpy(values).to(device) for values in table if values is not None]
-    batches = Batches(tensors, schedule.batch_size, module.net.members[0].seed)
-    epochs = [math.ceil(total / len(batches)) for total in schedule.steps]
+    arrays = [a.astype(table.x.dtype) if a.dtype.kind == "f" else a for a in table if a is not None]
+    tensors = [torch.from_numpy(array).to(device) for array in arrays]
+    count = math.ceil(len(table.y) / schedule.batch_size)
+    epochs = [math.ceil(total / count) for total in schedule.steps]
+    seed = module.net.members[0].seed
 
-    def in_epoch(epoch: int) -> Iterator[tuple[Any, float]]:
-        batches.set_epoch(epoch)
-        for i, batch in enumerate(batches):
-            yield batch, (epoch + (i + 1) / len(batches)) / sum(epochs)
+    def batches(epoch: int) -> Iterator[tuple[Any, float]]:
+        order = np.random.default_rng([seed, epoch]).permutation(len(table.y))
+        # Equal parts: a last batch of a few rows would move the weights as far as any other.
+        for i, rows in enumerate(torch.from_numpy(order).to(device).tensor_split(count)):
+            yield [tensor[rows] for tensor in tensors], (epoch + (i + 1) / count) / sum(epochs)
 
-    _fit(module, _SizedPaced(in_epoch, clock, len(batches)), epochs, device)
+    _fit(module, _SizedPaced(batches, epochs, clock, count), epochs, device)
 
 
 def _fit(module: SDAE, loader: Iterable[Any], epochs: Sequence[int], device: str) -> None:
@@ -108,13 +113,11 @@ def _fit(module: SDAE, loader: Iterable[Any], epochs: Sequence[int], device: str
 
 class _Paced:
     """A loader that skips batches to keep up with the clock. So a hurried training still passes
-    through every stage and the whole schedule.
+    through every stage and the whole schedule."""
 
-    `batches` gives those of an epoch, each with the share of the training that it completes.
-    """
-
-    def __init__(self, batches: Callable[[int], Iterator[tuple[Any, float]]], clock: Clock) -> None:
+    def __init__(self, batches: _Batches, epochs: Sequence[int], clock: Clock) -> None:
         self.batches, self.clock, self.epoch = batches, clock, 0
+        self.stage_starts = set(accumulate(epochs, initial=0))
 
     @property
     def sampler(self) -> Any:
@@ -126,15 +129,15 @@ class _Paced:
 
     def __iter__(self) -> Iterator[Any]:
         for i, (batch, done) in enumerate(self.batches(self.epoch)):
-            if self.clock() <= done or i == 0:
+            if self.clock() <= done or (i == 0 and self.epoch in self.stage_starts):
                 yield batch
             else:
                 self.clock.hurried = True
 
 
 class _SizedPaced(_Paced):
-    def __init__(self, batches: Any, clock: Clock, length: int) -> None:
-        super().__init__(batches, clock)
+    def __init__(self, batches: _Batches, epochs: Sequence[int], clock: Clock, length: int) -> None:
+        super().__init__(batches, epochs, clock)
         self.length = length
 
     def __len__(self) -> int:

@@ -96,6 +96,8 @@ class SDAE(LightningModule):
             if given[name] is not None and not (isinstance(given[name], int) and given[name] >= 0):
                 raise ValueError(f"{name} must be a whole number or None, got {given[name]!r}.")
         members, self.is_pack = _members(given)
+        if self.is_pack:  # it must stay one if `lr_find` replaces its list of rates
+            self.hparams["seed"] = [member.seed for member in members]
         shared = {name: given[name] for name in Recipe.__dataclass_fields__}
         shared["seed"] = members[0].seed if noise_seed is None else given["noise_seed"]
         if class_weight is not None:
@@ -131,7 +133,9 @@ class SDAE(LightningModule):
         return self.net.dense_layers(member)
 
     def configure_optimizers(self) -> Any:
-        return PackAdam(self.parameters(), self.net, self._lrs())
+        # From `hparams`, where `lr_find` puts its suggestion.
+        lrs = np.broadcast_to(self.hparams["lr"], len(self.net.members)).tolist()
+        return PackAdam(self.parameters(), self.net, lrs)
 
     def configure_callbacks(self) -> list[pl.Callback]:
         self._scheduled = True
@@ -172,29 +176,25 @@ class SDAE(LightningModule):
         self.progress.step += 1
         self.progress.losses.append(losses.detach())
         loss = losses.sum()
-        if self._trainer is not None and self.trainer.world_size > 1:
-            # Devices wait for every parameter's gradient, and a stage trains only some.
-            loss = loss + sum(parameter.flatten()[:0].sum() for parameter in self.parameters())
         # If the user has frozen all that this stage trains, there is nothing to do in it.
         return loss if loss.requires_grad else loss.requires_grad_()
 
     def validation_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
-        self._score("val", *batch[:2])
+        self._score("val", dataloader_idx, *batch[:2])
 
     def test_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> None:
-        self._score("test", *batch[:2])
+        self._score("test", dataloader_idx, *batch[:2])
 
     def predict_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
         """The probability of each class, or the standardised quantity."""
         return self.net.loss.output(self(batch if isinstance(batch, Tensor) else batch[0]))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["sdae_stages"] = [self.progress.starts, self.progress.stage, self.progress.step]
+        # The callback does this too, for a subclass's sake, but not for a file of weights alone.
+        self.progress.save(checkpoint)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if "sdae_progress" in checkpoint:
-            _upgrade_checkpoint(checkpoint, max(self._lrs()))
-        self.progress = Progress(*checkpoint.get("sdae_stages", ()))
+        self.progress.load(checkpoint, self.hparams)
 
     def drop_stage(self) -> None:
         """Let go of what was prepared for the stage, which is bound to the weights' device."""
@@ -202,10 +202,6 @@ class SDAE(LightningModule):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_stage": None}
-
-    def _lrs(self) -> list[float]:
-        # From `hparams`, where `lr_find` puts its suggestion.
-        return np.broadcast_to(self.hparams["lr"], len(self.net.members)).tolist()
 
     def _stage_index(self) -> int:
         if self._trainer is not None and not self._scheduled:
@@ -241,14 +237,11 @@ class SDAE(LightningModule):
             self._between = None
         return self._members_first(raw).mT
 
-    def _score(self, kind: str, x: Tensor, y: Tensor) -> None:
+    def _score(self, kind: str, loader: int, x: Tensor, y: Tensor) -> None:
         loss, outputs = (
             self.net.loss,
             torch.arange(self.net.n_outputs).to(self.net.layers[0].weight),
         )
-        if not self._metrics:
-            for m in range(len(self.net.members)):
-                self._metrics[str(m)] = nn.ModuleDict(self._new_metrics()).to(self.device)
         for m, (raw, labels) in enumerate(
             zip(self._members_first(self(x)), self._labels(y), strict=True)
         ):
@@ -258,10 +251,14 @@ class SDAE(LightningModule):
                 continue
             value = loss.value(raw.T[None], loss.truth(labels[None, None], outputs[:, None]))
             self.log(f"{kind}_loss{end}", value.mean(), batch_size=len(labels), sync_dist=True)
-            metrics: Any = self._metrics[str(m)]
+            key = f"{loader}_{m}"
+            if key not in self._metrics:
+                self._metrics[key] = nn.ModuleDict(self._new_metrics()).to(self.device)
+            metrics: Any = self._metrics[key]
             for name, metric in metrics.items():
                 metric.update(loss.output(raw), labels)
-                self.log(f"{kind}_{name}{end}", metric, prog_bar=not self.is_pack)
+                path = f"_metrics.{key}.{name}"  # Lightning looks for metrics only once
+                self.log(f"{kind}_{name}{end}", metric, not self.is_pack, metric_attribute=path)
 
     def _new_metrics(self) -> dict[str, Metric]:
         classes = self.net.n_classes
@@ -316,17 +313,6 @@ class SDAE(LightningModule):
         outside = (x < -_SCALING_SLACK) | (x > 1 + _SCALING_SLACK)
         if self.net.recipe.reconstruction == "bce" and outside.any():
             raise ValueError("reconstruction='bce' needs features between 0 and 1.")
-
-
-def _upgrade_checkpoint(checkpoint: dict[str, Any], lr: float) -> None:
-    """Up to release 0.2.0 the optimiser's `lr` was a factor, and its weights shared one count."""
-    starts, stage, step = checkpoint.pop("sdae_progress")
-    checkpoint["sdae_stages"] = [starts, None if stage < 0 else stage, step]
-    for optimizer in checkpoint.get("optimizer_states", ()):
-        for group in optimizer["param_groups"]:
-            group["lr"] = lr
-        for state in optimizer["state"].values():
-            state["step"] = state["step"].clone()
 
 
 def _members(given: dict[str, Any]) -> tuple[list[Member], bool]:

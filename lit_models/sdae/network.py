@@ -114,7 +114,8 @@ class Layer(nn.Module):
 
     def dense(self, member: int, activation: str) -> Dense:
         n, d = self.shapes[member]
-        own = self.weight.detach()[member, self.first : self.first + n, : 1 + d].cpu().numpy()
+        part = self.weight.detach()[member, self.first : self.first + n, : 1 + d]
+        own = part.to("cpu", torch.promote_types(part.dtype, torch.float32)).numpy()
         return Dense(own[:, 1:].T.copy(), own[:, 0].copy(), activation)
 
 

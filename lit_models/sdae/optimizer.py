@@ -10,13 +10,8 @@ from lit_models.sdae.network import PackedSDAE
 
 # Applies gradients, at a factor of the rates that the optimiser began with.
 Update = Callable[[list[Tensor], float], None]
-_ADAM: dict[str, Any] = {
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "eps": 1e-8,
-    "amsgrad": False,
-    "maximize": False,
-}
+BETAS = 0.9, 0.999  # torch's defaults
+_FIXED: dict[str, Any] = {"eps": 1e-8, "amsgrad": False, "maximize": False}
 
 
 class _Rates(NamedTuple):
@@ -34,7 +29,7 @@ class PackAdam(torch.optim.Optimizer):
 
     def __init__(self, parameters: Iterable[Tensor], net: PackedSDAE, lrs: Sequence[float]) -> None:
         self._first_lr = max(lrs)
-        super().__init__(parameters, {"lr": self._first_lr})
+        super().__init__(parameters, {"lr": self._first_lr, "betas": BETAS})
         self._lrs, self._weight_decays = lrs, [member.weight_decay for member in net.members]
         self._layers = {layer.weight: layer for layer in (*net.layers, *net.decoders)}
         self._rates: dict[Tensor, _Rates] = {}
@@ -52,10 +47,10 @@ class PackAdam(torch.optim.Optimizer):
         for group in self.param_groups:
             if parameters := [p for p in group["params"] if p.grad is not None]:
                 factor = group["lr"] / (self._first_lr or 1.0)
-                self.updater(parameters)([p.grad for p in parameters], factor)
+                self.updater(parameters, group["betas"])([p.grad for p in parameters], factor)
         return loss
 
-    def updater(self, parameters: Sequence[Tensor]) -> Update:
+    def updater(self, parameters: Sequence[Tensor], betas: Sequence[float] = BETAS) -> Update:
         """The update of `parameters`, with all that can be looked up beforehand."""
         weights = [parameter.detach() for parameter in parameters]
         states = [self._state(parameter) for parameter in parameters]
@@ -64,6 +59,7 @@ class PackAdam(torch.optim.Optimizer):
         rates, decays = [r.rate for r in own], [r.decay for r in own if r.decay is not None]
         decaying = [w for w, r in zip(weights, own, strict=True) if r.decay is not None]
         moves = [torch.zeros_like(weight) for weight in weights]
+        options: dict[str, Any] = _FIXED | {"beta1": betas[0], "beta2": betas[1]}
         ones = [torch.ones_like(counts[0])] * len(counts)  # quicker to add than a number
 
         def update(gradients: list[Tensor], factor: float) -> None:
@@ -71,7 +67,7 @@ class PackAdam(torch.optim.Optimizer):
             # The fused kernel takes one rate for all. So it runs on scratch tensors, which a decay
             # of 1 at a rate of 1 wipes, and leaves there the move that each member then scales.
             torch._fused_adamw_(
-                moves, gradients, means, squares, [], counts, lr=1.0, weight_decay=1.0, **_ADAM
+                moves, gradients, means, squares, [], counts, lr=1.0, weight_decay=1.0, **options
             )
             if decays:
                 torch._foreach_addcmul_(decaying, decaying, decays, -factor)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from lit_models.sdae.optimizer import PackAdam
+from lit_models.sdae.optimizer import BETAS, PackAdam
 from lit_models.training.lightning import pl
 
 # Of a Trainer's epochs, unless the module says otherwise. Fine-tuning gets the rest.
@@ -27,9 +28,28 @@ class Progress:
     step: int = 0  # the updates of this stage so far
     losses: list[Tensor] = field(default_factory=list)  # of this epoch, each (members,)
 
+    def save(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["sdae_stages"] = [self.starts, self.stage, self.step]
+
+    def load(self, checkpoint: dict[str, Any], options: Any) -> None:
+        if "sdae_progress" in checkpoint:
+            _upgrade(checkpoint, float(np.max(options["lr"])))
+        self.starts, self.stage, self.step = checkpoint.get("sdae_stages", ([], None, 0))
+
 
 class StageSchedule(pl.Callback):
     """Moves an SDAE's `progress` on. As a callback, it leaves the module's hooks to subclasses."""
+
+    def setup(self, trainer: pl.Trainer, module: Any, stage: str) -> None:
+        # Each stage trains only some parameters, and a module has no public way to tell DDP.
+        if isinstance(trainer.strategy, pl.strategies.DDPStrategy):
+            trainer.strategy._ddp_kwargs.setdefault("find_unused_parameters", True)
+
+    def on_save_checkpoint(self, trainer: pl.Trainer, module: Any, checkpoint: Any) -> None:
+        module.progress.save(checkpoint)
+
+    def on_load_checkpoint(self, trainer: pl.Trainer, module: Any, checkpoint: Any) -> None:
+        module.progress.load(checkpoint, module.hparams)
 
     def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
         progress, options, epochs = module.progress, module.hparams, _epochs(trainer)
@@ -39,36 +59,20 @@ class StageSchedule(pl.Callback):
         module.drop_stage()
         finetune = options["finetune_epochs"]
         self.end = epochs if finetune is None else progress.starts[-1] + finetune
-        if epochs <= progress.starts[-1] and finetune != 0:
-            warnings.warn(
-                f"Fine-tuning begins after {progress.starts[-1]} epochs, but the Trainer stops "
-                f"after {epochs}.",
-                stacklevel=1,
-            )
         self._set_rate(trainer, module, trainer.current_epoch)
 
     def on_train_batch_start(self, trainer: pl.Trainer, module: Any, batch: Any, i: int) -> None:
         progress = module.progress
         stage = bisect_right(progress.starts, trainer.current_epoch) - 1
         entering, fine_tuning = stage != progress.stage, stage > module.net.depth
-        # Scores stall in pretraining, and its losses are of another kind: only fine-tuning counts.
         if entering or not fine_tuning:
-            for stopper in trainer.early_stopping_callbacks:
-                stopper.wait_count = 0 if fine_tuning else _NEVER
-                stopper.best_score = torch.tensor(math.inf if stopper.mode == "min" else -math.inf)
+            _forget_scores(trainer, patient=not fine_tuning)
         if entering:
             progress.stage, progress.step = stage, 0
             for optimizer in trainer.optimizers:
                 if isinstance(optimizer, PackAdam):
                     optimizer.restart()
         self._set_rate(trainer, module, trainer.current_epoch + i / trainer.num_training_batches)
-
-    def on_before_optimizer_step(self, trainer: pl.Trainer, module: Any, optimizer: Any) -> None:
-        # Between devices, what a stage does not train is given zeros. Momentum must not move it.
-        if trainer.world_size > 1:
-            for parameter in module.parameters():
-                if parameter.grad is not None and not parameter.grad.any():
-                    parameter.grad = None
 
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, i: int
@@ -88,6 +92,12 @@ class StageSchedule(pl.Callback):
 
     def on_train_end(self, trainer: pl.Trainer, module: Any) -> None:
         module.drop_stage()
+        if module.stage != "finetune" and module.hparams["finetune_epochs"] != 0:
+            warnings.warn(
+                f"Fine-tuning begins after {module.progress.starts[-1]} epochs, but the Trainer "
+                f"stopped after {trainer.current_epoch}. Lower pretrain_epochs and softmax_epochs.",
+                stacklevel=1,
+            )
 
     def _set_rate(self, trainer: pl.Trainer, module: Any, epoch: float) -> None:
         """The module's `schedule` serves any optimiser that has no scheduler of its own."""
@@ -100,6 +110,35 @@ class StageSchedule(pl.Callback):
         for optimizer in trainer.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = factor * group.setdefault("initial_lr", group["lr"])
+
+
+def _forget_scores(trainer: pl.Trainer, patient: bool) -> None:
+    """Scores stall in pretraining, and its losses are of another kind. So whatever watches a score
+    starts afresh, and if `patient` it does not act."""
+    bad_epochs = _NEVER if patient else 0
+    for stopper in trainer.early_stopping_callbacks:
+        stopper.best_score, stopper.wait_count = _worst(stopper.mode), bad_epochs
+    for config in trainer.lr_scheduler_configs:
+        if isinstance(scheduler := config.scheduler, torch.optim.lr_scheduler.ReduceLROnPlateau):
+            scheduler.best, scheduler.num_bad_epochs = scheduler.mode_worse, bad_epochs
+    for saver in trainer.checkpoint_callbacks:
+        if isinstance(saver, pl.callbacks.ModelCheckpoint):
+            saver.best_k_models = dict.fromkeys(saver.best_k_models, _worst(saver.mode))
+
+
+def _worst(mode: str) -> Tensor:
+    return torch.tensor(math.inf if mode == "min" else -math.inf)
+
+
+def _upgrade(checkpoint: dict[str, Any], lr: float) -> None:
+    """Up to release 0.2.0 the optimiser's `lr` was a factor, and its weights shared one count."""
+    starts, stage, step = checkpoint.pop("sdae_progress")
+    checkpoint["sdae_stages"] = [starts, None if stage < 0 else stage, step]
+    for optimizer in checkpoint.get("optimizer_states", ()):
+        for group in optimizer["param_groups"]:
+            group.update(lr=lr, betas=BETAS)
+        for state in optimizer["state"].values():
+            state["step"] = state["step"].clone()
 
 
 def _epochs(trainer: pl.Trainer) -> float:

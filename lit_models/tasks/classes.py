@@ -25,7 +25,7 @@ class Classes:
     default_scoring: ClassVar[str] = "brier"
 
     @classmethod
-    def fit(cls, y: np.ndarray) -> tuple[Classes, np.ndarray]:
+    def fit(cls, y: np.ndarray, weights: np.ndarray | None = None) -> tuple[Classes, np.ndarray]:
         """The task, and the targets of the labels `y`."""
         if y.dtype == object:
             typed = pd.Series(y).infer_objects()

@@ -38,17 +38,19 @@ class Quantity:
     outputs: ClassVar[int] = 1
 
     @classmethod
-    def fit(cls, y: np.ndarray) -> tuple[Quantity, np.ndarray]:
+    def fit(cls, y: np.ndarray, weights: np.ndarray | None = None) -> tuple[Quantity, np.ndarray]:
         """The task, and the targets of the labels `y`."""
         values = numbers(y)
         # Sorted, so that the order of the rows cannot change a last digit.
-        ordered = np.sort(values)
-        center = float(ordered.mean())
-        # Dividing by the range first keeps the squares of huge or tiny units finite.
+        order = np.argsort(values)
+        ordered, weights = values[order], None if weights is None else weights[order]
         span = float(ordered[-1] - ordered[0])
         if not span:
             return cls(float(ordered[0]), 0.0), np.zeros(len(values))
-        task = cls(center, span * float(((ordered - center) / span).std()))
+        center = float(np.average(ordered, weights=weights))
+        # Dividing by the range first keeps the squares of huge or tiny units finite.
+        variance = np.average(((ordered - center) / span) ** 2, weights=weights)
+        task = cls(center, span * math.sqrt(variance))
         return task, task.targets(values)
 
     def targets(self, y: Any) -> np.ndarray:

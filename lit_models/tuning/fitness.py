@@ -11,7 +11,8 @@ _DIGITS = 10  # so that equal counts give equal values, whatever the order of th
 
 
 class Fitness:
-    """Scores the folds' predictions together, each fold counting the same.
+    """Scores the folds' predictions together, each fold counting the same but for the
+    rows' own weights.
 
     Pooling keeps the scores by class defined where a fold lacks a rare class.
     """
@@ -22,8 +23,10 @@ class Fitness:
         self.direction, self.measure = scoring or problem.task.scorings()[name]
         self.sign = 1 if self.direction == "minimize" else -1  # turns a value into a loss
         self.y = problem.y[problem.held_out]
-        own = [problem.row_weights(held) for _, held in problem.folds]
-        self.weights = np.concatenate([weights / weights.sum() for weights in own]) / len(own)
+        weights = np.concatenate([np.full(len(held), 1 / len(held)) for _, held in problem.folds])
+        if problem.weights is not None:
+            weights *= problem.weights[problem.held_out]
+        self.weights = weights / weights.sum()
 
     def __call__(self, predictions: Sequence[np.ndarray]) -> float:
         """NaN if a network diverged."""

@@ -62,9 +62,6 @@ class Problem:
         """The held-out rows of all the folds, end to end."""
         return np.concatenate([held for _, held in self.folds])
 
-    def row_weights(self, rows: np.ndarray) -> np.ndarray:
-        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
-
     def size(self, fold: int | None) -> int:
         """The number of training rows; every fold counts as large as the largest."""
         return len(self.y) if fold is None else max(len(train) for train, _ in self.folds)

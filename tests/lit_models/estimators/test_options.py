@@ -22,6 +22,9 @@ from lit_models import (
     load,
 )
 from lit_models.model import Dense
+from lit_models.sdae.feed import Rows
+from lit_models.sdae.fitting import Schedule, fit_in_batches
+from lit_models.training.clock import Clock
 
 pytestmark = pytest.mark.usefixtures("short_training")
 TINY = {"n_trials": 2, "cv": 2, "ensemble": 1, "n_jobs": 1, "random_state": 0}
@@ -44,6 +47,15 @@ def test_rows_of_no_weight_change_nothing():
     wild = np.where(weights[:, None] > 0, X, 1e6), np.where(weights > 0, Y, 7)
     one, other = (SDAEClassifier(random_state=0).fit(*rows, weights) for rows in ((X, Y), wild))
     np.testing.assert_array_equal(one.predict_proba(X), other.predict_proba(X))
+
+
+@pytest.mark.parametrize("weight", [0, 1e-12])
+def test_wild_labels_of_next_to_no_weight_harm_nothing(weight):
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    y, weights = x[:, 0] - x[:, 1], np.where(np.arange(300) < 40, weight, 1.0)
+    model = SDAERegressor(random_state=0).fit(x, np.where(weights < 1, 1e4, y), weights)
+    assert model.score(x, y) > 0.9
+    assert weight or not model.plan_.reach
 
 
 def test_a_row_of_weight_two_stays_on_one_side_of_each_fold():
@@ -73,7 +85,7 @@ def test_our_rankings_agree_with_scikit_learns_scorers(name):
 
 
 def test_a_scorer_gets_the_users_rows_labels_and_weights():
-    weights, y = np.tile([0.5, 1.5], 75), 100 + X[:, 0]
+    weights, y = np.linspace(0.1, 9, 150), 100 + X[:, 0]
 
     def scorer(estimator, rows, labels, sample_weight):
         np.testing.assert_allclose(labels, 100 + rows.iloc[:, 0])
@@ -94,6 +106,7 @@ def test_a_scorer_gets_the_users_rows_labels_and_weights():
         (metrics.f1_score, "make_scorer"),
         ("rmse", "one of brier"),
         ("f1", "multiclass"),
+        (lambda model, rows, y: np.nan, "no finite number"),
         (lambda model, rows, y: model.predict(rows[:5]), "only the X"),
     ],
 )
@@ -160,6 +173,35 @@ def test_a_subclass_is_tuned_with_its_own_arguments(tmp_path):
         PSOSDAEClassifier(**options | {"n_trials": 1}, space=space | {"momentum": 0.0}), X, Y
     )
     assert slow[0] > model.study_.trials[0].value
+
+
+def test_a_subclass_keeps_its_defaults_and_gets_even_batches_of_one_type():
+    seen = set()
+
+    class Watching(SDAE):
+        def __init__(self, *args, activation="relu", **kwargs):
+            super().__init__(*args, activation=activation, **kwargs)
+
+        def training_step(self, batch, batch_idx):
+            seen.add((self.hparams.activation, len(batch[1]), batch[1].dtype))
+            return super().training_step(batch, batch_idx)
+
+    cv = [(np.arange(130), np.arange(130, 150))]
+    PSOSDAERegressor(**TINY | {"cv": cv, "n_trials": 1}, module=Watching).fit(X, X[:, 0])
+    assert seen == {("relu", 65, torch.float32), ("relu", 75, torch.float32)}
+
+
+def test_a_subclass_out_of_time_makes_one_update_a_stage():
+    stages = []
+
+    class Counting(SDAE):
+        def training_step(self, batch, batch_idx):
+            stages.append(self.stage)
+            return super().training_step(batch, batch_idx)
+
+    clock, rows = Clock(0), Rows(X.astype(np.float32), Y)
+    fit_in_batches(Counting(4, 3, (8,)), rows, Schedule((20, 20, 20), 150), "cpu", clock)
+    assert clock.hurried and stages == ["pretrain_1", "softmax", "finetune"]
 
 
 def test_a_subclass_that_could_not_be_saved_is_refused():

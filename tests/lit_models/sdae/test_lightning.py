@@ -10,13 +10,19 @@ import pandas as pd
 import pytest
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.callbacks import LambdaCallback, LearningRateFinder, LearningRateMonitor
+from pytorch_lightning.callbacks import (
+    LambdaCallback,
+    LearningRateFinder,
+    LearningRateMonitor,
+    ModelCheckpoint,
+)
 from pytorch_lightning.loggers import CSVLogger
 from pytorch_lightning.tuner import Tuner
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.metrics import r2_score
 from torch import nn
 from torch.nn import functional
+from torch.utils.data import DataLoader, TensorDataset
 
 from lit_models import SDAE, TabularDataModule
 from lit_models.model.network import forward
@@ -133,6 +139,37 @@ def test_a_subclass_keeps_its_scheduler(tmp_path):
     assert logged.tolist() == pytest.approx([0.04 / 2 ** (step // 4) for step in range(40)])
 
 
+def test_a_plateau_and_the_best_checkpoint_are_those_of_fine_tuning(tmp_path):
+    class Patient(SDAE):
+        def configure_optimizers(self):
+            optimizer = super().configure_optimizers()
+            plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=2)
+            return {"optimizer": optimizer, "lr_scheduler": plateau, "monitor": "val_loss"}
+
+    model, best = Patient(13, 3, (8, 8), noise=0.0), ModelCheckpoint(tmp_path, monitor="train_loss")
+    data = TabularDataModule(X, Y, batch_size=45, val_size=0.2)
+    fit(model, 50, data, callbacks=[best], enable_checkpointing=True)
+    assert accuracy(model) > 0.9
+    assert SDAE.load_from_checkpoint(best.best_model_path).stage == "finetune"
+
+
+def test_a_subclass_with_its_own_checkpoint_hooks_resumes_exactly(tmp_path):
+    class Noting(SDAE):
+        on_save_checkpoint = on_load_checkpoint = lambda *_: None
+
+    straight, resumed = Noting(13, 3, (8,)), Noting(13, 3, (8,))
+    keep = ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1)
+    fit(straight, 10, callbacks=[keep], enable_checkpointing=True)
+    trainer = pl.Trainer(max_epochs=10, logger=False, enable_checkpointing=False, accelerator="cpu")
+    trainer.fit(resumed, DATA, ckpt_path=tmp_path / "epoch=1.ckpt")
+    assert torch.equal(resumed(x), straight(x))
+
+
+def test_a_fit_that_ends_in_pretraining_says_so():
+    with pytest.warns(UserWarning, match="Fine-tuning begins after 400 epochs"):
+        fit(SDAE(13, 3), -1, max_time={"milliseconds": 1})
+
+
 @pytest.mark.parametrize("schedule", ["constant", "cosine"])
 def test_the_monitor_logs_the_rate_in_use(schedule, tmp_path):
     model = SDAE(13, 3, (8,), lr=0.04, schedule=schedule)
@@ -183,6 +220,30 @@ def test_clipping_treats_each_member_as_if_alone(algorithm):
     fit(alone, 10, **clipping)
     assert not pack(x)[0].isfinite().any()
     torch.testing.assert_close(pack(x)[1], alone(x), atol=1e-4, rtol=1e-4)
+
+
+def test_each_loader_has_its_own_scores():
+    model = SDAE(13, 3, (8,), lr=0.05)
+    loaders = [DataLoader(TensorDataset(x, labels), 64) for labels in (y, (y + 1) % 3)]
+    right, wrong = fit(model).validate(model, loaders, verbose=False)
+    assert right["val_accuracy/dataloader_idx_0"] == pytest.approx(accuracy(model).item())
+    assert wrong["val_accuracy/dataloader_idx_1"] < 0.05
+
+
+def test_the_default_optimiser_follows_a_cycle_of_rate_and_momentum():
+    class Cycling(SDAE):
+        def configure_optimizers(self):
+            optimizer = super().configure_optimizers()
+            if self.hparams.seed:
+                optimizer = torch.optim.Adam(self.parameters())
+            cycle = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.05, total_steps=12)
+            return [optimizer], [{"scheduler": cycle, "interval": "step"}]
+
+    ours, stock = (Cycling(13, 3, (8,), pretrain_epochs=0, softmax_epochs=0) for _ in range(2))
+    stock.hparams.seed = 1
+    fit(ours, 3)
+    fit(stock, 3)
+    torch.testing.assert_close(ours.state_dict(), stock.state_dict())
 
 
 def test_a_quantity_is_learned_and_scored():
