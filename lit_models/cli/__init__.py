@@ -3,9 +3,11 @@
 import argparse
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from lit_models.cli.options import say
 
@@ -17,13 +19,30 @@ _COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    """argparse quotes the words that it refuses, and one may be a storage with a password."""
+
+    def parse(self, argv: Sequence[str] | None) -> argparse.Namespace:
+        args, unknown = self.parse_known_args(argv)
+        if unknown:
+            options = [re.match(r"--[\w-]+|-[A-Za-z]", word) for word in unknown]
+            words = [option[0] if option else "VALUE" for option in options]
+            self.error(f"unrecognized arguments: {' '.join(words)}")
+        return args
+
+    def error(self, message: str) -> NoReturn:
+        from lit_models.tuning.settings import shown
+
+        super().error(re.sub(r"\S+", lambda word: shown(word[0]), message))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # Not every console can show Chinese.
     try:
-        args = _parser().parse_args(argv)
+        args = _parser().parse(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
     try:
@@ -42,8 +61,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def _parser() -> _Parser:
+    parser = _Parser(
         prog="psotune",
         description="From a table of measurements to a tuned, scored and deployable model.",
     )

@@ -91,8 +91,10 @@ class SearchEstimator(NetworkEstimator):
     }
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "storage" and type(value) is str and shown(value) != value:
-            value = _SecretURL(value)
+        if name == "storage" and (type(value) is str or isinstance(value, os.PathLike)):
+            text = os.fsdecode(value)
+            if shown(text) != text:
+                value = _SecretURL(text)
         super().__setattr__(name, value)
 
     def __sklearn_clone__(self) -> Self:
@@ -177,6 +179,7 @@ class SearchEstimator(NetworkEstimator):
             if tuning.result is not None:
                 self.study_, self.best_params_ = tuning.study, tuning.ranking[0]
                 self.ensemble_params_ = tuning.result.positions
+                self.hurried_ = tuning.result.hurried
                 self.n_fits_, self.search_seconds_ = tuning.n_fits, tuning.search_seconds
                 self.model_ = Model(rows.schema, tuning.result.networks, tuning.result.task)
         return self
@@ -195,6 +198,7 @@ class SearchEstimator(NetworkEstimator):
             "search_seconds": round(self.search_seconds_, 3),
             "device": self.device_,
             "ensemble_params": self.ensemble_params_,
+            "hurried": self.hurried_,
         }
 
     def history(self) -> tuple[list[tuple[int, float | None, int]], str, str]:

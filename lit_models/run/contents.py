@@ -1,5 +1,6 @@
 """The files of a run's folder: their shapes, and how to tell that one is damaged."""
 
+import math
 import zipfile
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,6 +19,24 @@ class Budget(msgspec.Struct):
     trials: int | None
     timeout: float | None = None
 
+    def has_more_time_than(self, other: "Budget") -> bool:
+        return (self.timeout or math.inf) > (other.timeout or math.inf)
+
+
+class Search(msgspec.Struct, kw_only=True):
+    """What results.json says of the search that made the model: its `summary()`, and the notes."""
+
+    best_params: dict[str, Any]
+    scoring: str = ""
+    best_value: float | None = None
+    n_trials: Annotated[int, msgspec.Meta(ge=0)]
+    n_fits: int = 0
+    search_seconds: float = 0.0
+    device: str = ""
+    ensemble_params: list[dict[str, Any]] = []
+    hurried: bool = False
+    notes: list[str] = []
+
 
 class Record(msgspec.Struct, kw_only=True):
     """run.json. Runs of release 0.2.0 and earlier lack the fields that have defaults."""
@@ -27,13 +46,12 @@ class Record(msgspec.Struct, kw_only=True):
     study: dict[str, str] | None = None  # its name, and its database's
     budget: Budget | None  # of the command that finished the run; None until one has
     report: list[str] = []  # the figures and reports that it wrote
+    search: Search | None = None  # kept here too, so that results.json can be written again
 
 
-class _Results(msgspec.Struct):
+class _Results(Search, kw_only=True):
     """What is read back from results.json, whatever the task."""
 
-    n_trials: Annotated[int, msgspec.Meta(ge=0)]
-    best_params: dict[str, Any]
     summary: str
 
 
@@ -69,17 +87,24 @@ def report_files(folder: Path) -> dict[str, tuple[int, int]]:
     return stamps
 
 
-def check_outputs(folder: Path, record: Record) -> None:
-    """Raise `Damaged` for the first output of a finished run that is missing or broken."""
+def check_model(folder: Path) -> None:
+    """Raise `Damaged` if the model is missing or broken."""
     from lit_models.model import load
 
+    path = folder / "model" / "model.json"
+    if not path.is_file():
+        raise Damaged(path, "it is missing")
+    load(path.parent)
+
+
+def check_report(folder: Path, record: Record) -> None:
+    """Raise `Damaged` for the first of a finished run's other outputs that is missing or broken."""
     read_results(folder)
-    for path in [folder / "model" / "model.json", *(folder / name for name in record.report)]:
+    for path in (folder / name for name in record.report):
         if not path.is_file():
             raise Damaged(path, "it is missing")
         if not _is_whole(path):
             raise Damaged(path, "it is cut short or overwritten")
-    load(folder / "model")
 
 
 def _is_whole(path: Path) -> bool:

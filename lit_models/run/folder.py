@@ -1,12 +1,10 @@
 """A run's folder: whose it is, whether it is finished, and what may be written there."""
 
-import math
 import os
 import shlex
 import signal
-import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,7 @@ import filelock
 import msgspec
 
 from lit_models.run import contents
-from lit_models.run.contents import FORMAT_VERSION, Budget, Record
+from lit_models.run.contents import FORMAT_VERSION, Budget, Record, Search
 from lit_models.tuning.settings import database_name, differences, shown, sqlite_url, storage_url
 from lit_models.utils.files import Damaged, write_json
 
@@ -39,7 +37,8 @@ class RunFolder:
     """
 
     _record: Record
-    _damage: Damaged | None  # of a run that was finished
+    _model_damage: Damaged | None  # these two, of a run that was finished
+    _report_damage: Damaged | None
 
     def __init__(
         self,
@@ -47,32 +46,68 @@ class RunFolder:
         settings: dict[str, Any],
         storage: str | None = None,
         study: str = "psotune",
+        say: Callable[[str], None] = lambda text: None,
     ) -> None:
-        self.path, self.settings = Path(path), settings
+        self.path, self.settings, self._say = Path(path), settings, say
         self._own_storage = sqlite_url(self.path / _DATABASE)
         self.storage = storage_url(storage) if storage else self._own_storage
         database = database_name(self.storage) if storage else _DATABASE
         self._study = {"study": study, "database": database}
         self._read()
 
+    @property
+    def search(self) -> Search | None:
+        """The search that made the stored model, if that is sound and has been scored."""
+        return None if self._model_damage else self._record.search
+
+    @property
+    def budget(self) -> Budget | None:
+        """That of the command that finished the run."""
+        return self._record.budget
+
+    @property
+    def was_ever_finished(self) -> bool:
+        record = self._record
+        return bool(record.search or record.budget) or (self.path / "results.json").exists()
+
+    @property
+    def shown_storage(self) -> str:
+        # The folder's own URL has no secret, and parsing it would load SQLAlchemy.
+        return self.storage if self.storage == self._own_storage else shown(self.storage)
+
     def results(self) -> dict[str, Any] | None:
         """The results, if a command has brought the run to its end and they are whole."""
-        if self._record.budget is None or self._damage is not None:
+        if self.budget is None or self._model_damage or self._report_damage:
             return None
         return contents.read_results(self.path)
 
     def is_finished(self, trials: int | None, timeout: float | None) -> bool:
         """Whether the folder holds this run, whole, with as large a budget as is asked for now."""
-        results, earlier = self.results(), self._record.budget
-        if results is None or earlier is None:
+        return self.has_model_for(Budget(trials, timeout)) and not self._report_damage
+
+    def has_model_for(self, budget: Budget) -> bool:
+        """Whether the stored model has had all that `budget` could give it."""
+        search, earlier = self.search, self.budget
+        if search is None or earlier is None:
             return False
-        if results["n_trials"] == 0:  # the time ran out before anything was tuned
+        if search.n_trials == 0:  # the time ran out before anything was tuned
             return False
-        if Budget(trials, timeout) == earlier:
+        if budget == earlier:
             return True
-        if trials is not None:
-            return bool(trials <= results["n_trials"])
-        return earlier.timeout is None or (timeout or math.inf) <= earlier.timeout
+        if search.hurried and budget.has_more_time_than(earlier):
+            return False
+        if budget.trials is not None:
+            return budget.trials <= search.n_trials
+        return not budget.has_more_time_than(earlier)
+
+    def is_improved_by(self, search: Search, budget: Budget) -> bool:
+        """Whether the model of `search` has had more trials than the stored one, or more time."""
+        stored = self.search
+        if stored is None or search.n_trials > stored.n_trials:
+            return True
+        if not stored.hurried:
+            return False
+        return not search.hurried or self.budget is None or budget.has_more_time_than(self.budget)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -80,30 +115,41 @@ class RunFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         with self._interruptible(), self._locked():
             self._read()
-            if self._damage is not None:
-                _say(f"{self._damage} Rebuilding it from the study.")
-            elif self._record.budget is None:
+            if self._model_damage:
+                self._say(f"{self._model_damage} Training a new model.")
+            elif self._report_damage and self.search is None:
+                raise ValueError(
+                    f"{self._report_damage} It alone says which trials the model came from. "
+                    f"Restore it, or move {self.path / 'model'} away to train a new model."
+                )
+            elif self._report_damage:
+                self._say(str(self._report_damage))
+            elif self.budget is None:
                 self._write_record()
             yield
 
     @contextmanager
-    def finishing(self, results: dict[str, Any], budget: dict[str, Any]) -> Iterator[None]:
+    def finishing(self, results: dict[str, Any], budget: Budget) -> Iterator[None]:
         """Write the model and figures inside. If that is cut short, the next run does it again."""
-        record = self._record
-        record.budget = None
+        self._record.search, self._record.budget = self.search, None
         self._write_record()
-        before = contents.report_files(self.path)
+        with self.reporting(results, budget):
+            yield
+
+    @contextmanager
+    def reporting(self, results: dict[str, Any], budget: Budget) -> Iterator[None]:
+        """Write the figures of the stored model inside."""
+        record, before = self._record, contents.report_files(self.path)
         yield
         write_json(self.path / "results.json", {"format_version": record.format_version, **results})
         after = contents.report_files(self.path)
         record.report = sorted(name for name in after if after[name] != before.get(name))
-        record.budget, self._damage = Budget(**budget), None
+        record.search, record.budget = msgspec.convert(results, Search), budget
+        self._model_damage = self._report_damage = None
         self._write_record()
 
     def dashboard_command(self) -> str:
-        # The folder's own URL has no secret, and parsing it would load SQLAlchemy.
-        url = self.storage if self.storage == self._own_storage else shown(self.storage)
-        return shlex.join(["optuna-dashboard", url])
+        return shlex.join(["optuna-dashboard", self.shown_storage])
 
     def _read(self) -> None:
         """Take stock of the folder, and refuse it unless it is free or this run's."""
@@ -112,7 +158,7 @@ class RunFolder:
         # In this order, because a command at work writes run.json before any output.
         outputs = [name for name in _OUTPUTS if (self.path / name).exists()]
         stored = contents.read_record(self.path)
-        self._damage = None
+        self._model_damage = self._report_damage = None
         self._record = Record(
             format_version=FORMAT_VERSION, settings=self.settings, study=self._study, budget=None
         )
@@ -128,11 +174,23 @@ class RunFolder:
             return
         # A run keeps the version that it began with, since that says how its rows were split.
         self._record = msgspec.structs.replace(stored, study=self._study)
-        if stored.budget is not None:
-            try:
-                contents.check_outputs(self.path, stored)
-            except Damaged as damage:
-                self._damage = damage
+        if stored.budget is not None or stored.search is not None:
+            self._check_outputs()
+
+    def _check_outputs(self) -> None:
+        record = self._record
+        try:
+            contents.check_model(self.path)
+        except Damaged as damage:
+            self._model_damage = damage
+        if record.budget is None:
+            return
+        try:
+            if record.search is None:  # earlier releases have it in results.json alone
+                record.search = msgspec.convert(contents.read_results(self.path), Search)
+            contents.check_report(self.path, record)
+        except Damaged as damage:
+            self._report_damage = damage
 
     def _refuse_if_taken(self, stored: Record, changes: str, has_outputs: bool) -> None:
         """Another run that has left nothing behind gives way."""
@@ -156,7 +214,7 @@ class RunFolder:
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
-            _say(
+            self._say(
                 f"Another command is working in {self.path}. Waiting for it. "
                 "To work beside it, choose another --out."
             )
@@ -183,12 +241,10 @@ class RunFolder:
             try:
                 yield
             except KeyboardInterrupt as stop:
-                _say("\nInterrupted. Finished trials are stored: run the same command to continue.")
+                self._say(
+                    "\nInterrupted. Finished trials are stored: run the same command to continue."
+                )
                 if (self.path / "model" / "model.json").exists():
-                    _say(f"The best model so far is in {self.path / 'model'}.")
+                    self._say(f"The best model so far is in {self.path / 'model'}.")
                 number = stop.args[0] if stop.args else signal.SIGINT
                 raise SystemExit(128 + number) from None
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)

@@ -8,15 +8,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 import lit_models
 from lit_models.data.names import counted, listing
+from lit_models.run.contents import Budget, Search
 from lit_models.run.data import Data
 from lit_models.run.folder import RunFolder, settings_before_plans
 from lit_models.run.migration import earlier_parts
 from lit_models.run.options import Resources, Settings
 from lit_models.run.rows import Parts
 from lit_models.run.tasks import RUN_TASKS
-from lit_models.tuning.settings import differences
+from lit_models.tuning.settings import differences, storage_url
 
 # The search without the doubted columns tries each scaling once: it need only show the gap.
 _SHORT_SEARCH = {"n_trials": 4, "ensemble": 2, "coarse_trials": 0, "storage": None, "timeout": None}
@@ -27,6 +30,10 @@ _LEAST_SECONDS = 0.01  # an estimator's timeout must be positive
 _NO_TRIALS = (
     "The time ran out before one trial was whole, so the search has chosen nothing: this model "
     "has the default position. Run the command again, with a longer --timeout, to go on."
+)
+_HURRIED = (
+    "The time was too short to train the final model in full. Run the command again with "
+    "--trials {n_trials} and no --timeout to do so."
 )
 
 
@@ -52,7 +59,8 @@ class Run:
         self.settings = settings.for_task(parts.plan.task, parts.train.weights is not None)
         self.task = RUN_TASKS[parts.plan.task]
         self.family = self.task.families[settings.model]
-        self.folder = RunFolder(out, identity, resources.storage, resources.study)
+        self.folder = RunFolder(out, identity, resources.storage, resources.study, say)
+        self._budget = Budget(resources.trials, resources.timeout)
 
     @classmethod
     def from_files(
@@ -63,6 +71,9 @@ class Run:
         resources: Resources,
         say: Callable[[str], None] = lambda text: None,
     ) -> "Run":
+        if resources.storage:
+            # First, since the rest of an unquoted connection string may be among the files.
+            storage_url(resources.storage)
         samples = data.read()
         # The scorings of the tasks differ, so the identity needs no task of its own.
         settings = settings.for_task(samples.task, data.weight is not None)
@@ -207,7 +218,11 @@ class Run:
 
     def _cautions(self, estimator: Any, ours: Any) -> list[str]:
         """What must be read before the verdict."""
-        cautions = [] if estimator.summary()["n_trials"] else [_NO_TRIALS]
+        cautions, summary = [], estimator.summary()
+        if not summary["n_trials"]:
+            cautions.append(_NO_TRIALS)
+        elif summary["hurried"]:
+            cautions.append(_HURRIED.format(**summary))
         if self.parts.doubted:
             cautions.append(self._leak_warning(ours))
         return cautions
@@ -248,6 +263,29 @@ class Run:
         model.save(self.folder.path / "model")
 
     def _finish(self) -> None:
+        from lit_models.run.stored import StoredSearch
+
+        folder, stored = self.folder, None
+        if folder.search is not None:
+            stored = StoredSearch(folder, folder.search, self.resources.study)
+        if not folder.has_model_for(self._budget):
+            estimator = self._search()
+            if folder.is_improved_by(msgspec.convert(estimator.summary(), Search), self._budget):
+                scores, notes = self._assess(estimator)
+                with folder.finishing(self._results(estimator, scores, notes), self._budget):
+                    self._save(estimator)
+                    self.draw(estimator, scores, notes)
+                return
+            self.say("No trial was added, so the stored model and its results are kept.")
+        if folder.results() is None:
+            self.say("Rebuilding the report of the stored model.")
+            scores, notes = self._assess(stored)
+            budget = folder.budget or self._budget
+            with folder.reporting(self._results(stored, scores, notes), budget):
+                self.draw(stored, scores, notes)
+
+    def _search(self) -> Any:
+        """The fitted estimator."""
         parts = self.parts
         schema = parts.tables[0].schema if parts.tables else None
         estimator = self.estimator(timeout=self._search_seconds())
@@ -256,17 +294,18 @@ class Run:
                 parts.train.X, parts.train.y, groups=parts.plan, schema=schema, **self._weights
             )
         finally:
-            # At once, and after Ctrl-C too. A finished run keeps its model until the new one is
-            # scored.
-            if hasattr(estimator, "model_") and not (self.folder.path / "results.json").exists():
+            # At once, and after Ctrl-C too. A run that was finished keeps its model until a better
+            # one is scored.
+            if hasattr(estimator, "model_") and not self.folder.was_ever_finished:
                 self._save(estimator)
+        return estimator
+
+    def _assess(self, estimator: Any) -> tuple[list[Any], list[str]]:
+        """The scores, ours first, and the notes."""
         rivals, left_out = self._rivals
-        scores = [self._score_ours(estimator), *rivals]
-        notes = parts.notes + estimator.notes_ + left_out
-        budget = {"trials": self.resources.trials, "timeout": self.resources.timeout}
-        with self.folder.finishing(self._results(estimator, scores, notes), budget):
-            self._save(estimator)
-            self.draw(estimator, scores, notes)
+        # Those of a stored search include the others.
+        notes = list(dict.fromkeys(self.parts.notes + estimator.notes_ + left_out))
+        return [self._score_ours(estimator), *rivals], notes
 
     def _score_ours(self, estimator: Any) -> Any:
         networks = counted(len(estimator.model_.networks), "network")

@@ -30,8 +30,13 @@ T = TypeVar("T")
 Row = dict[str, Any]
 
 
+class NoStudy(LookupError):
+    """The database holds no study of that name."""
+
+
 class Database:
     def __init__(self, storage: str | os.PathLike[str], name: str, direction: Any) -> None:
+        """A study that is missing is begun. Without a `direction`, it raises `NoStudy`."""
         self._url = storage_url(storage)
         self.shown = shown(self._url)
         self.sqlite = self._url.startswith("sqlite")
@@ -39,6 +44,9 @@ class Database:
             try:
                 self._open(name, direction)
                 return
+            except NoStudy:
+                self.close()
+                raise
             except (ImportError, sql.exc.NoSuchModuleError):
                 failure: Exception = ValueError(
                     f"No driver for {self.shown}. For PostgreSQL: pip install 'psycopg[binary]'"
@@ -54,6 +62,8 @@ class Database:
     def _open(self, name: str, direction: Any) -> None:
         options = {"connect_args": {"timeout": 60}} if self.sqlite else {"pool_pre_ping": True}
         self.storage = optuna.storages.RDBStorage(self._url, engine_kwargs=options)
+        if direction is None and name not in optuna.get_all_study_names(self.storage):
+            raise NoStudy(name)
         self.study = optuna.create_study(
             storage=self.storage, study_name=name, direction=direction, load_if_exists=True
         )

@@ -4,7 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from lit_models.model import Network
 from lit_models.tasks import Quantity, Task
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Params
+from lit_models.tuning.work import Outcome
 from lit_models.tuning.workers import Workers
 
 _HURRY = 1.25  # with more work than this for the time, the candidates are not compared
@@ -24,6 +25,7 @@ class Ensemble(NamedTuple):
     networks: list[Network]
     positions: list[Params]  # of each network
     task: Task  # a quantity now has its interval
+    hurried: bool  # whether more time would have given other networks
 
 
 @dataclass
@@ -33,6 +35,7 @@ class FinalTraining:
     workers: Workers
     size: int
     chosen: Collection[str] = ()  # the ranges that the user gave, which no network may leave
+    _cut_short: bool = field(init=False, default=False)  # whether the clock has cut any training
 
     def estimate(self, ranking: Sequence[Params], seconds: float = math.inf) -> float:
         """The seconds that `train` would take if it were given `seconds`."""
@@ -57,7 +60,7 @@ class FinalTraining:
             picks = [self._less_regularised(params) for params in picks]
         for positions in (picks, *([params] for params in ranking[1 : 1 + _RUNNERS_UP])):
             fits = [Fit(params, None, repeat=i) for i, params in enumerate(positions)]
-            outcomes = self.workers.run(fits, keep=True, seconds=deadline - time.monotonic())
+            outcomes = self._run(fits, deadline - time.monotonic(), keep=True)
             if sound := [
                 (o.network, p) for o, p in zip(outcomes, positions, strict=True) if o.network
             ]:
@@ -65,8 +68,15 @@ class FinalTraining:
                 scaling = self.workers.family.scaling
                 scalers = {scaling(params): network.scaler for network, params in sound}
                 networks = [replace(n, scaler=scalers[scaling(params)]) for n, params in sound]
-                return Ensemble(networks, [params for _, params in sound], task)
+                # A single network is the same however it is picked.
+                hurried = self._cut_short or (hurried and self.size > 1)
+                return Ensemble(networks, [params for _, params in sound], task, hurried)
         raise ValueError(_DIVERGED)
+
+    def _run(self, fits: Sequence[Fit], seconds: float, keep: bool = False) -> list[Outcome]:
+        outcomes = self.workers.run(fits, keep=keep, seconds=seconds)
+        self._cut_short |= not all(outcome.whole for outcome in outcomes)
+        return outcomes
 
     def _with_interval(
         self, task: Quantity, held_out: np.ndarray, ranking: Sequence[Params], deadline: float
@@ -111,7 +121,7 @@ class FinalTraining:
         problem, fits = self.workers.problem, self._validation_fits(candidates)
         if not fits:
             return list(candidates) * self.size, np.empty(0)
-        outcomes = self.workers.run(fits, seconds=seconds)
+        outcomes = self._run(fits, seconds)
         held_out = np.concatenate([outcome.predictions for outcome in outcomes])
         predictions = np.split(held_out, len(candidates))
         picks = greedy(predictions, Fitness(problem, problem.task.default_scoring), self.size)

@@ -6,11 +6,14 @@ messages are put together from the parts that SQLAlchemy has parsed and that are
 
 from __future__ import annotations
 
+import ipaddress
 import json
 import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -19,8 +22,12 @@ HIDDEN = "***"
 _SAFE_OPTIONS = {"host", "port", "sslmode", "charset", "connect_timeout", "driver", "timeout"}
 # As libpq and ODBC take it: "host=db password=...", or "Server=db;Pwd=...".
 _CONNECTION_STRING = re.compile(
-    r"(^|[\s;])(host|hostaddr|dbname|server|driver|dsn|uid)\s*=|(password|passwd|pwd)\s*=", re.I
+    r"(^|[\s;])(host|hostaddr|dbname|server|driver|dsn|uid|pass)\s*=|(password|passwd|pwd)\s*=",
+    re.I,
 )
+_SERVER_SCHEME = re.compile(r"(postgres(ql)?|mysql|mariadb|mssql|oracle)(\+\w+)?(:|//)", re.I)
+# A user, a host or a database with any other mark in it may have run together with a password.
+_PLAIN_NAME = re.compile(r"[\w.-]*")
 _PLAINLY_A_PATH = re.compile(r"/[^/]|\.\.?[/\\]|[A-Za-z]:[/\\]")
 # The only bare @ that a server's URL may have is the one that ends the user and the password.
 _ONE_LOGIN = re.compile(r"[\w+]+://([^:/]*(:[^@]*)?@)?[^@]*")
@@ -53,6 +60,8 @@ def shown(storage: object) -> str:
             _require_path(text)
             return text
         url = _parsed(text)
+        if _odd_names(url):
+            return f"{url.drivername}://{HIDDEN}"
         safe = {key: value for key, value in url.query.items() if key in _SAFE_OPTIONS}
         if url.get_backend_name() == "sqlite" and url.database and not url.query:
             return sqlite_url(url.database)  # SQLAlchemy would escape every Chinese letter
@@ -67,7 +76,7 @@ def shown(storage: object) -> str:
 def without_secrets(message: str, url: str) -> str:
     """A driver's `message`, less whatever it quotes of the hidden parts of `url`."""
     parsed = _parsed(url)
-    secrets = [parsed.password or ""]
+    secrets = [parsed.password or "", *_odd_names(parsed)]
     for key, values in parsed.normalized_query.items():
         if key not in _SAFE_OPTIONS:
             secrets += values
@@ -97,8 +106,9 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> str:
 
 
 def _require_path(text: str) -> None:
+    text = _as_meant(text)
     has_login = re.search(":.*@", text, re.S) and not _PLAINLY_A_PATH.match(text)
-    if has_login or _CONNECTION_STRING.search(text):
+    if has_login or _SERVER_SCHEME.match(text) or _CONNECTION_STRING.search(text):
         raise ValueError(
             "The storage looks like a mistyped URL or a connection string. Give a URL, such as "
             "postgresql://user@host/database, or sqlite:///path if it is a file."
@@ -126,13 +136,30 @@ def _is_ambiguous(text: str, url: URL) -> bool:
         if key in _SAFE_OPTIONS and re.search("[=;]", "".join(values)):
             return True
     if url.get_backend_name() == "sqlite":
-        return bool(url.host or url.username)
+        return bool(url.host or url.username or "://" in (url.database or ""))
     if not _ONE_LOGIN.fullmatch(text):
         return True
     login = text.rpartition("@")[0]
     if re.search(r"\?\w+=", login):  # the @ is in an option: db:5432/x?password=a@b
         return True
-    return any(re.search("[=;]", part or "") for part in (url.username, url.host, url.database))
+    return any(re.search("[=;:]", _as_meant(name)) for name in _odd_names(url))
+
+
+def _odd_names(url: URL) -> list[str]:
+    """Those of a server's user, host and database that are not plain names."""
+    if url.get_backend_name() == "sqlite":
+        return []
+    names = [url.username, url.database]
+    try:
+        ipaddress.ip_address(url.host or "")
+    except ValueError:
+        names.append(url.host)
+    return [name for name in names if name and not _PLAIN_NAME.fullmatch(name)]
+
+
+def _as_meant(text: str) -> str:
+    """With escaped and full-width marks as the plain ones."""
+    return unicodedata.normalize("NFKC", unquote(text))
 
 
 def _without_braces(url: str) -> str:

@@ -24,17 +24,18 @@ from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import Connection
 
 from lit_models.training.quiet import ignore_logs
-from lit_models.tuning.database import Database
+from lit_models.tuning.database import Database, NoStudy
 from lit_models.tuning.problem import Params, Space
 from lit_models.tuning.samplers import Reseeder, StoppableStudy, has_run_out, space_for
 from lit_models.tuning.settings import differences
+from lit_models.tuning.trials import OWNER, read_trials
 from lit_models.utils.files import Damaged, checked, format_version
 
 FORMAT_VERSION = 2
 HEARTBEAT_SECONDS = 5.0
 GRACE_SECONDS = 30.0  # without a heartbeat, before a worker on another machine counts as dead
 _START_TOLERANCE = 2.0  # seconds by which two readings of one process's start may differ
-_SETTINGS, _SECONDS, _OWNER = "psotune:settings", "psotune:seconds", "psotune:worker"
+_SETTINGS, _SECONDS = "psotune:settings", "psotune:seconds"
 _SAMPLER_STATE = "psotune:sampler"  # what a sampler keeps with the study, such as QMC's count
 
 
@@ -183,9 +184,9 @@ class SharedStudy:
         for trial in stored:
             if not trial.state.is_finished():
                 trial.state = unfinished
-            trial.system_attrs = {k: v for k, v in trial.system_attrs.items() if k != _OWNER}
+            trial.system_attrs = {k: v for k, v in trial.system_attrs.items() if k != OWNER}
             if trial.state == TrialState.RUNNING:
-                trial.system_attrs[_OWNER] = self.owner
+                trial.system_attrs[OWNER] = self.owner
         self.database.write(connection, stored)
         self.database.set_attribute(connection, _SECONDS, round(self.seconds, 3))
 
@@ -205,7 +206,7 @@ class SharedStudy:
             )
         else:
             self.settings = stored
-        self._catch_up(connection, self.database.trials())
+        self._catch_up(connection, read_trials(self.database, self.settings["space"]))
         self.began -= checked(self.database.attribute(connection, _SECONDS) or 0.0, float, where)
 
     def _as_of(self, stored: dict[str, Any]) -> dict[str, Any]:
@@ -225,13 +226,13 @@ class SharedStudy:
         all_finished = all(trial.state.is_finished() for trial in trials)
         if self.synchronised and all_finished and not self.database.states(connection, len(trials)):
             return [], False
-        stored = self.database.trials()
+        stored = read_trials(self.database, self.settings["space"])
         if not self.synchronised or [t.state for t in stored] != [t.state for t in trials]:
             self._catch_up(connection, stored)
         silences, trials = self.database.silences(connection), self.trials
         unclaimed, others_busy = [], False
         for trial in stored:
-            owner = trial.system_attrs.get(_OWNER)
+            owner = trial.system_attrs.get(OWNER)
             if trial.state == TrialState.RUNNING and owner:
                 silent = silences.get(trial.number, 0) > GRACE_SECONDS
                 if silent or owner == self.owner or _is_dead(*owner[:3]):
@@ -274,6 +275,16 @@ def stored_settings(storage: str | os.PathLike[str], name: str, direction: Any) 
     """The settings that a study began with; empty for a new study."""
     with _silent(), closing(Database(storage, name, direction)) as database:
         return database.transaction(lambda c: _read_settings(database, c, name)) or {}
+
+
+def finished_trials(storage: str | os.PathLike[str], name: str) -> tuple[list[FrozenTrial], str]:
+    """A stored study's finished trials, and its direction. A missing study has none."""
+    try:
+        with _silent(), closing(Database(storage, name, direction=None)) as database:
+            trials = [trial for trial in read_trials(database) if trial.state.is_finished()]
+            return trials, database.study.direction.name.lower()
+    except NoStudy:
+        return [], "minimize"
 
 
 def _read_settings(database: Database, connection: Connection, name: str) -> dict[str, Any] | None:

@@ -82,12 +82,12 @@ class Tuning:
             with self._workers(self.problem) as workers:
                 self._search(workers, space, starts, coarse=False)
                 self.ranking = self.ranking or [start]
-                self._finish(workers, self.ensemble, self.deadline - time.monotonic())
+                self.result = self._train(workers, self.ensemble, self.deadline - time.monotonic())
         except KeyboardInterrupt:
             if self.ranking:
                 # New workers, because the signal may have reached the old ones too.
                 with start_workers(self.problem, self.family, self.devices[:1], n_jobs=1) as one:
-                    self._finish(one, 1, _RESCUE_SECONDS)
+                    self.result = self._train(one, 1, _RESCUE_SECONDS)._replace(hurried=True)
             raise
 
     def _workers(self, problem: Problem) -> Any:
@@ -148,9 +148,8 @@ class Tuning:
             self.search_seconds += shared.seconds
             self._began = time.monotonic()
 
-    def _finish(self, workers: Workers, size: int, seconds: float) -> None:
-        finish = FinalTraining(workers, size, self.chosen)
-        self.result = finish.train(self.ranking, seconds)
+    def _train(self, workers: Workers, size: int, seconds: float) -> Ensemble:
+        return FinalTraining(workers, size, self.chosen).train(self.ranking, seconds)
 
     def _sampler(self, total: float, size: int) -> BaseSampler:
         if isinstance(self.sampler, BaseSampler):

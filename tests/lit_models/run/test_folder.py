@@ -16,6 +16,8 @@ import pytest
 
 from lit_models import load, report
 from lit_models.cli import main
+from lit_models.cli.options import say
+from lit_models.run.contents import Budget
 from lit_models.run.folder import RunFolder
 
 MODEL = Path(__file__).parents[2] / "fixtures/v3/sdae/model"
@@ -26,7 +28,7 @@ pytestmark = pytest.mark.usefixtures("short_training")
 def finish(folder, summary="", n_trials=4, timeout=None):
     """Bring a run to its end, inside `working`."""
     results = {"n_trials": n_trials, "best_params": {}, "summary": summary}
-    with folder.finishing(results, {"trials": 4, "timeout": timeout}):
+    with folder.finishing(results, Budget(4, timeout)):
         shutil.copytree(MODEL, folder.path / "model", dirs_exist_ok=True)
         (folder.path / "report.html").write_text(f"<html>{summary}</html>")
 
@@ -61,7 +63,7 @@ def no_report(monkeypatch):
 def test_of_two_commands_on_one_new_folder_one_does_the_work(other, tmp_path, capsys):
     first, second = (
         RunFolder(tmp_path, SETTINGS),
-        RunFolder(tmp_path, **{"settings": SETTINGS} | other),
+        RunFolder(tmp_path, **{"settings": SETTINGS} | other, say=say),
     )
     seen = []
 
@@ -82,6 +84,16 @@ def test_of_two_commands_on_one_new_folder_one_does_the_work(other, tmp_path, ca
     thread.join()
     assert "holds another run" in seen[0] if other else seen == [True]
     assert RunFolder(tmp_path, SETTINGS).results()["summary"] == "first"
+
+
+def test_a_folder_speaks_only_through_say(tmp_path, capsys):
+    finished(tmp_path)
+    (tmp_path / "report.html").unlink()
+    heard = []
+    with pytest.raises(SystemExit), RunFolder(tmp_path, SETTINGS, say=heard.append).working():
+        raise KeyboardInterrupt
+    assert "report.html is damaged" in heard[0] and "Interrupted" in heard[1]
+    assert tuple(capsys.readouterr()) == ("", "")
 
 
 def test_the_lock_holds_although_its_file_comes_and_goes(tmp_path):
@@ -122,7 +134,7 @@ def test_a_worker_that_outlives_a_killed_command_does_not_keep_the_lock(tmp_path
         # Should the lock be held, this ends the worker, so that the test fails and does not hang.
         release = threading.Timer(5, command.stdin.close)
         release.start()
-        with RunFolder(tmp_path, SETTINGS).working():
+        with RunFolder(tmp_path, SETTINGS, say=say).working():
             release.cancel()
     assert "Waiting" not in capsys.readouterr().err
 
@@ -164,7 +176,7 @@ def test_fit_rebuilds_what_is_damaged_as_it_was(fit, tmp_path, capsys):
     (run / "figures/confusion.png").write_bytes(b"")
     (run / "figures/mine.png").write_bytes(b"mine")
     assert fit() == 0
-    assert "results.json is damaged" in capsys.readouterr().err
+    assert f"{weights.name} is damaged" in capsys.readouterr().err
     assert json.loads((run / "results.json").read_bytes())["models"] == accuracy
     for path in (weights, run / "model/model.json", run / "figures/confusion.png"):
         assert path.read_bytes() == before[path]

@@ -11,7 +11,10 @@ import pytest
 import sqlalchemy
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import clone
 
+from lit_models import TunedMLELMClassifier
+from lit_models.cli import main
 from lit_models.tuning.database import Database
 from lit_models.tuning.settings import shown, sqlite_url, storage_url
 from lit_models.tuning.study import SharedStudy
@@ -19,6 +22,7 @@ from lit_models.tuning.study import SharedStudy
 # With the password "s3cret", or one that ends in "t4il". None of these is ever connected to.
 REFUSED = [
     "host=db password=s3cret",
+    "user=me pass=s3cret",
     "host=db user=me password = s3cret",
     "Driver={ODBC};Server=db;Pwd=s3cret",
     "postgresql:/me:s3cret@db/x",
@@ -37,8 +41,18 @@ REFUSED = [
     "postgresql://host=db password=s3cret",
     "jdbc:postgresql://db/x?password=s3cret",
     "mssql://db;password=s3cret",
+    "postgresql://me%3As3cret@db/x",
+    "postgresql://me\N{FULLWIDTH COLON}s3cret@db/x",
+    "postgresql://me\N{FULLWIDTH COLON}s3cret\N{FULLWIDTH COMMERCIAL AT}db/x",
+    "postgresql://db/x:s3cret",
+    "postgresql//me:s3cret%40db/x",
+    "postgresql:me:s3cret.db/x",
+    "me%3As3cret@db/x",
+    "sqlite:///postgresql://me:s3cret@db/x",
 ]
 HIDDEN_IN = {
+    "postgresql://me s3cret@db/x": "postgresql://***",
+    "postgresql://me.too:s3cret@[::1]/x": "postgresql://me.too:***@[::1]/x",
     "postgresql://me:s3cret@db/x": "postgresql://me:***@db/x",
     "postgresql://me:s3cret{t4il}&t4il@db:6/x": "postgresql://me:***@db:6/x",
     "postgresql://db/x?password=s3cret&t4il=t4il": "postgresql://db/x?***",
@@ -66,6 +80,30 @@ def test_a_mistyped_storage_is_refused_without_being_quoted(storage):
         storage_url(storage)
     assert tells_nothing(whole_story(failure.value))
     assert shown(storage) == "***"
+
+
+@pytest.mark.parametrize("kind", [str, Path])
+def test_an_estimator_prints_no_password(kind):
+    estimator = TunedMLELMClassifier(storage=kind("postgresql://me:s3cret@db/x"))
+    assert tells_nothing(repr(estimator) + repr(clone(estimator)))
+    assert TunedMLELMClassifier(storage=kind("a.db")).storage == kind("a.db")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit a.csv --storage host=db password=s3cret t4il", "arguments: VALUE VALUE"),
+        ("fit a.csv --storgae postgresql://me:s3cret@db/x", "arguments: --storgae VALUE"),
+        ("fit a.csv --storgae=s3cret -ps3cret", "arguments: --storgae -p"),
+        ("fit a.csv --st=postgresql://me:s3cret@db/x", "ambiguous option"),
+        ("--storage postgresql://me:s3cret@db/x fit a.csv", "invalid choice"),
+        ("fit --storage host=db password=s3cret a.csv", "connection string"),
+    ],
+)
+def test_a_mistyped_command_prints_no_password(command, message, capsys):
+    assert main(command.split()) != 0
+    printed = "".join(capsys.readouterr())
+    assert message in printed and tells_nothing(printed)
 
 
 def test_a_connection_string_creates_no_file(tmp_path, monkeypatch):
@@ -160,3 +198,25 @@ def test_a_studys_settings_are_validated(stored, message, tmp_path):
         database.execute("update study_user_attributes set value_json = ?", [stored])
     with pytest.raises(ValueError, match=rf"study\.db {message}"):
         join(path)
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "delete from trial_values where trial_id = 2",
+        "update trial_values set value = 'x' where trial_id = 2",
+        "delete from trial_params where trial_id = 2",
+        "delete from trials where trial_id = 2",
+        "update trial_user_attributes set value_json = '\"x\"' where key = 'n_fits'",
+        "update trial_user_attributes set value_json = 'null' where key = 'generation'",
+        "update trials set state = 'RUNNING' where trial_id = 2; insert into "
+        "trial_system_attributes (trial_id, key, value_json) values (2, 'psotune:worker', '5')",
+    ],
+)
+def test_a_damaged_trial_is_named_with_its_database(harm, messy, tmp_path):
+    path = tmp_path / "study.db"
+    search = TunedMLELMClassifier(n_trials=3, cv=1, ensemble=1, n_jobs=1, storage=path).fit(*messy)
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(harm)
+    with pytest.raises(ValueError, match=r"study\.db is damaged: (a )?trial"):
+        search.set_params(n_trials=4).fit(*messy)

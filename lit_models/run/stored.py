@@ -1,0 +1,40 @@
+"""A run's stored model, from which its report can be drawn again."""
+
+from typing import Any
+
+import msgspec
+
+from lit_models.model import load
+from lit_models.run.contents import Search
+from lit_models.run.folder import RunFolder
+from lit_models.tuning.search import history
+from lit_models.tuning.study import finished_trials
+
+
+class StoredSearch:
+    """Stands in for the fitted estimator that made the folder's model.
+
+    Refused if the study has lost trials: it could give neither that report nor a better model.
+    """
+
+    def __init__(self, folder: RunFolder, search: Search, study: str) -> None:
+        self.model_ = load(folder.path / "model")
+        self.best_params_, self.notes_ = search.best_params, search.notes
+        self._search = search
+        trials, self._direction = finished_trials(folder.storage, study)
+        if len(trials) < search.n_trials:
+            raise ValueError(
+                f"The study {study!r} in {folder.shown_storage} has lost trials: it holds "
+                f"{len(trials)}, and the model came from {search.n_trials}. The model is kept. "
+                f"Restore the study, choose another --out, or move {folder.path / 'model'} away "
+                "to search afresh."
+            )
+        self._trials = trials[: search.n_trials]  # the study may have gone on since
+
+    def summary(self) -> dict[str, Any]:
+        summary = msgspec.structs.asdict(self._search)
+        del summary["notes"]
+        return summary
+
+    def history(self) -> tuple[list[tuple[int, float | None, int]], str, str]:
+        return history(self._trials), self._search.scoring, self._direction
