@@ -19,9 +19,8 @@ from lit_models.sdae.fitting import Schedule, train_networks
 from lit_models.sdae.module import SDAE
 from lit_models.sdae.recipes import default_schedule
 from lit_models.sdae.settings import Member, Recipe
-from lit_models.tasks import Quantity
 from lit_models.training.clock import Clock
-from lit_models.tuning.fitness import Fitness
+from lit_models.tuning.ensemble import with_interval
 from lit_models.tuning.problem import Problem
 from lit_models.tuning.validation import choose_folds
 from lit_models.utils.arguments import whole
@@ -151,9 +150,7 @@ class SDAERegressor(NetworkRegressor, _OneSDAE):
             forward(self._train(problem, i, device).layers, problem.scaled(i, self.scaling).held)
             for i in range(len(folds))
         ]
-        assert isinstance(rows.task, Quantity)
-        fitness = Fitness(problem, rows.task.default_scoring)
-        task = rows.task.with_interval(fitness.y, np.vstack(held_out, dtype=float), fitness.weights)
+        task = with_interval(problem, np.vstack(held_out, dtype=float))
         self.model_ = Model(rows.schema, [self._train(problem, None, device)], task)
         return self
 

@@ -99,8 +99,11 @@ class Quantity:
     def labels(self, targets: np.ndarray) -> np.ndarray:
         return self.center + self.scale * targets
 
-    def with_interval(self, targets: np.ndarray, outputs: np.ndarray, weights: Any) -> Quantity:
-        """With the interval that held-out `outputs` call for.
+    def with_interval(
+        self, targets: np.ndarray, outputs: np.ndarray, weights: np.ndarray, units: np.ndarray
+    ) -> Quantity:
+        """With the interval that held-out `outputs` call for. The `weights` sum to 1, and rows
+        that share a number in `units` may err together.
 
         This is conformal prediction with locally weighted residuals (Lei et al. 2018, section 5.2).
         """
@@ -115,7 +118,8 @@ class Quantity:
             line = np.polynomial.Polynomial.fit(predicted, errors, 1, w=np.sqrt(weights))
             spreads = line(knots).clip(_LEAST_SPREAD * mean)
         ratios = errors / np.interp(predicted, knots, spreads)
-        level = min(1.0, COVERAGE * (1 + 1 / len(errors)))
+        usual = np.quantile(ratios, COVERAGE, weights=weights, method="inverted_cdf")
+        level = min(1.0, COVERAGE * (1 + 1 / _effective_count(ratios > usual, weights, units)))
         factor = np.quantile(ratios, level, weights=weights, method="inverted_cdf")
         low, high = self.labels(knots).tolist()
         narrow, wide = (self.scale * factor * spreads).tolist()
@@ -137,6 +141,13 @@ def numbers(y: Any) -> np.ndarray:
             f"{str(labels[row])!r}."
         )
     return values
+
+
+def _effective_count(missed: np.ndarray, weights: np.ndarray, units: np.ndarray) -> float:
+    """The independent rows that would show the share of misses as precisely as these do."""
+    share = weights @ missed
+    variance = np.square(np.bincount(units, weights * (missed - share))).sum()
+    return min(len(missed), share * (1 - share) / variance) if variance else len(missed)
 
 
 def share_beyond(trained: np.ndarray, tested: np.ndarray) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from lit_models.model import Network
 from lit_models.tasks import Quantity, Task
 from lit_models.tuning.fitness import Fitness
-from lit_models.tuning.problem import Fit, Params
+from lit_models.tuning.problem import Fit, Params, Problem
 from lit_models.tuning.work import Outcome
 from lit_models.tuning.workers import Workers
 
@@ -51,7 +51,7 @@ class FinalTraining:
         candidates = list(ranking[:1]) if hurried else self._candidates(ranking)
         picks, held_out = self._pick(candidates, seconds / 2)
         if isinstance(task, Quantity):
-            task = self._with_interval(task, held_out, ranking, deadline)
+            task = self._with_interval(held_out, ranking, deadline)
         if hurried:
             each = self.workers.estimate([Fit(ranking[0], None)]) or math.inf
             lanes, left = self.workers.count, deadline - time.monotonic()
@@ -79,15 +79,14 @@ class FinalTraining:
         return outcomes
 
     def _with_interval(
-        self, task: Quantity, held_out: np.ndarray, ranking: Sequence[Params], deadline: float
+        self, held_out: np.ndarray, ranking: Sequence[Params], deadline: float
     ) -> Quantity:
         runners_up = list(ranking[1 : 1 + _RUNNERS_UP])
         while not np.isfinite(held_out).all():
             if not runners_up:
                 raise ValueError(_DIVERGED)
             _, held_out = self._pick([runners_up.pop(0)], (deadline - time.monotonic()) / 2)
-        fitness = Fitness(self.workers.problem, task.default_scoring)
-        return task.with_interval(fitness.y, held_out, fitness.weights)
+        return with_interval(self.workers.problem, held_out)
 
     def _less_regularised(self, params: Params) -> Params:
         changes = self.workers.family.less_regularised(self.workers.problem, params)
@@ -127,6 +126,14 @@ class FinalTraining:
         picks = greedy(predictions, Fitness(problem, problem.task.default_scoring), self.size)
         mean = np.array(predictions, np.float64)[picks].mean(axis=0)
         return [candidates[i] for i in picks], mean
+
+
+def with_interval(problem: Problem, held_out: np.ndarray) -> Quantity:
+    """The problem's quantity, with the interval that these out-of-fold outputs call for."""
+    assert isinstance(problem.task, Quantity)
+    fitness = Fitness(problem, problem.task.default_scoring)
+    units = problem.plan.evidence()[problem.held_out]
+    return problem.task.with_interval(fitness.y, held_out, fitness.weights, units)
 
 
 def greedy(predictions: Sequence[np.ndarray], loss: Fitness, size: int) -> list[int]:

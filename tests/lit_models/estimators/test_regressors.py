@@ -101,6 +101,17 @@ def test_scores_agree_with_scikit_learn_and_the_interval_covers_its_residuals(se
     for name, scoring in task.scorings().items():
         expected = references[name](y, predicted, sample_weight=weights)
         assert scoring.measure(targets, outputs, weights) == pytest.approx(expected)
-    low, high = task.with_interval(targets, outputs, weights).interval(predicted).T
+    low, high = task.with_interval(targets, outputs, weights, np.arange(rows)).interval(predicted).T
     covered = weights @ ((low - 1e-9 <= y) & (y <= high + 1e-9))
-    assert 0.9 <= covered <= 0.9 + 1 / rows + weights.max()
+    assert 0.9 <= covered <= 0.9 + 2 * (weights @ weights + weights.max())
+
+
+def test_residuals_of_few_machines_still_cover_a_new_one():
+    rng, machine, covered = np.random.default_rng(0), np.arange(600) // 50, []
+    for _ in range(200):
+        errors = rng.normal(size=12)[machine] + rng.normal(0, 0.3, 600)
+        task = Quantity(0, 1).with_interval(
+            errors, np.zeros((600, 1)), np.full(600, 1 / 600), machine
+        )
+        covered.append(np.mean(np.abs(rng.normal(0, 1.09**0.5, 1000)) <= task.margins[0]))
+    assert 0.89 < np.mean(covered) < 0.94
