@@ -9,6 +9,7 @@ from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
 from lit_models.model.network import ACTIVATIONS, Network
 from lit_models.model.parts import ModelParts
+from lit_models.tasks import Quantity
 
 
 def check_shapes(model: ModelParts) -> None:
@@ -27,6 +28,15 @@ def check_shapes(model: ModelParts) -> None:
             )
     if not sum(network.share for network in model.networks) > 0:
         raise ValueError("no network has a share")
+    if isinstance(model.task, Quantity):
+        _check_quantity(model.task)
+
+
+def _check_quantity(task: Quantity) -> None:
+    if min(task.scale, *task.margins) < 0:
+        raise ValueError("the quantity has a negative scale or margin")
+    if task.knots[0] >= task.knots[1]:
+        raise ValueError("the interval's knots are out of order")
 
 
 def _check_schema(schema: Schema) -> None:

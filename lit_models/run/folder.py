@@ -246,5 +246,7 @@ class RunFolder:
                 )
                 if (self.path / "model" / "model.json").exists():
                     self._say(f"The best model so far is in {self.path / 'model'}.")
+                if self._record.budget is None and (self.path / "results.json").exists():
+                    self._say("Until then, the report and results.json may be an earlier model's.")
                 number = stop.args[0] if stop.args else signal.SIGINT
                 raise SystemExit(128 + number) from None

@@ -48,6 +48,6 @@ class Resources:
     gpus: int = 0
     jobs: int | None = None
     dask: str | None = None
-    storage: str | None = None
+    storage: str | None = field(default=None, repr=False)  # it may hold a password
     study: str = "psotune"
     began: float = field(default_factory=time.monotonic)  # from when `timeout` counts

@@ -1,5 +1,7 @@
 """Quantities, with their intervals, through every way to predict."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -47,6 +49,10 @@ def test_the_error_is_near_the_noise_and_the_interval_holds(model, tmp_path):
     assert loaded.score(X, y) == model.score(X, y)
     with pytest.raises(ValueError, match="predicts a quantity"):
         loaded.predict_proba(X)
+    loaded.task = replace(loaded.task, margins=(-1.0, 1.0))
+    loaded.save(tmp_path)
+    with pytest.raises(ValueError, match="model.json is damaged.*negative"):
+        load(tmp_path)
 
 
 @pytest.mark.parametrize(("offset", "unit"), [(0, 1), (4e8, 0.1), (0, 1e-30), (0, 1e30)])
