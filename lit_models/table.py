@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lit_models.data import plan
+from lit_models.data import plan, runs
 from lit_models.data.columns import Column
 from lit_models.data.echoes import copies_of_label
 from lit_models.data.frames import frame_of
@@ -238,12 +238,20 @@ def group_column(samples: Samples) -> Column | None:
 
 
 def fit_table(
-    samples: Samples, training: Samples | None = None, groups: Column | None = None
+    samples: Samples,
+    training: Samples | None = None,
+    groups: Column | None = None,
+    given_groups: Column | None = None,
 ) -> Table:
-    """All of `samples`, with the features and the schema that `training` (by default all) gives."""
+    """All of `samples`, with the features and the schema that `training` (by default all) gives.
+
+    `groups` is the column that was found to name groups, and `given_groups` the user's.
+    """
     training = training or samples
     order = samples.source.columns
-    useless = {name: why for name, why in training.useless.items() if name not in samples.keep}
+    with naming(samples.name):
+        wanted = samples.keep + _ages(training, groups if given_groups is None else given_groups)
+    useless = {name: why for name, why in training.useless.items() if name not in wanted}
     dropped = samples.dropped | useless
     if groups is not None:
         dropped[groups.name] = GROUPS
@@ -257,6 +265,14 @@ def fit_table(
             raise ValueError(f"no column is left as a feature.{reasons} --keep overrides a drop.")
         schema = Schema.fit_columns(features, dropped)
     return Table.of(replace(samples, dropped=dropped), schema, groups, check_types=False)
+
+
+def _ages(training: Samples, groups: Column | None) -> list[str]:
+    """A machine's age looks like row numbers, but is known when its remaining life is predicted."""
+    if groups is None or training.task != "quantity":
+        return []
+    machines = next(c for c in training.columns + training.aside if c.name == groups.name)
+    return runs.ages(machines, [c for c in training.columns if c is not machines], training.y)
 
 
 def _leaks(suspects: list[Column], training: Samples) -> dict[str, str]:

@@ -13,7 +13,7 @@ from lit_models.data.copies import equal_rows, joint_codes
 from lit_models.data.neighbours import FEWEST_ROWS, alike_within
 
 # Fewer values are more likely the levels of a feature: under a heading such as "batch", or any.
-FEWEST_NAMED, _FEWEST_UNNAMED = 4, 12
+FEWEST_NAMED, FEWEST_UNNAMED = 4, 12
 # The rows that lack their group's class, as a share of those outside the commonest class.
 _PURE, _MOSTLY_PURE = 0.05, 0.3
 _LEAST_ROWS = 4  # in a group, on average, for its one class to be more than luck
@@ -100,7 +100,7 @@ def looks_like_batches(column: Column) -> bool:
         if column.is_numeric and not column.is_whole and not repeats(column):
             return False
         return len(column.counts) >= FEWEST_NAMED and repeated >= FEWEST_ROWS
-    return is_serial(column) and repeats(column) and len(column.counts) >= _FEWEST_UNNAMED
+    return is_serial(column) and repeats(column) and len(column.counts) >= FEWEST_UNNAMED
 
 
 def _sorts_classes(column: Column, y: np.ndarray) -> bool:
@@ -110,7 +110,7 @@ def _sorts_classes(column: Column, y: np.ndarray) -> bool:
         return False
     if not _is_pure(sample, y[rows], _MOSTLY_PURE) or not repeats(column):
         return False
-    many = len(column.counts) >= _FEWEST_UNNAMED
+    many = len(column.counts) >= FEWEST_UNNAMED
     return (many or _in_runs(column)) and not _is_measurement(column, y)
 
 
@@ -147,11 +147,13 @@ def _is_measurement(column: Column, y: np.ndarray) -> bool:
     if not column.is_numeric:
         return False
     even = column.counts.max() <= 2 * column.counts.min()
-    if _counts_up(column) and _in_runs(column) and (even or len(column.counts) >= _FEWEST_UNNAMED):
+    if counts_up(column) and _in_runs(column) and (even or len(column.counts) >= FEWEST_UNNAMED):
         return False  # recordings may be numbered class by class
     classes = pd.Series(y).groupby(column.numbers).median().to_numpy()
     by_chance = 1 - np.square(pd.Series(classes).value_counts(normalize=True)).sum()
-    return bool(np.mean(np.diff(classes) != 0) <= by_chance / 2)
+    changes = np.diff(classes) != 0
+    # One threshold is a measurement's, even if a single value lies beyond it.
+    return bool(changes.sum() == 1 or changes.mean() <= by_chance / 2)
 
 
 def is_named(column: Column) -> bool:
@@ -176,9 +178,9 @@ def is_listed(column: Column) -> bool:
     """Many values, each in one run of rows: words, or a count."""
     if column.is_numeric and (not column.is_whole or names.CONDITION.search(column.words)):
         return False
-    if not _in_runs(column.sample) or len(column.counts) < _FEWEST_UNNAMED or not _in_runs(column):
+    if not _in_runs(column.sample) or len(column.counts) < FEWEST_UNNAMED or not _in_runs(column):
         return False
-    return not column.is_numeric or _counts_up(column)
+    return not column.is_numeric or counts_up(column)
 
 
 def _is_listed_by_turns(column: Column, y: np.ndarray) -> bool:
@@ -188,7 +190,7 @@ def _is_listed_by_turns(column: Column, y: np.ndarray) -> bool:
     return not column.is_numeric or bool(np.count_nonzero(np.diff(y)) > 2 * len(np.unique(y)))
 
 
-def _counts_up(column: Column) -> bool:
+def counts_up(column: Column) -> bool:
     low, high = float(column.present.min()), float(column.present.max())
     return column.is_whole and low <= 1 and high - low < len(column.counts)
 

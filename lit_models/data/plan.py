@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lit_models.data import frames, neighbours, series
+from lit_models.data import frames, neighbours, runs, series
 from lit_models.data.columns import Column
 from lit_models.data.copies import equal_rows, find_copies, joint_codes
 from lit_models.data.groups import can_be_held_out, find_groups, group_candidates
@@ -309,11 +309,19 @@ def group_column(
 
     `y` is class codes or a quantity. `features` is called only if there is a column to try.
     """
+    fleet = runs.find_fleet(columns, y, task)
+    if fleet is not None:
+        # Only larger groups can serve better, and a counter within the machines is none.
+        most = len(fleet.machines.counts)
+        columns = [c for c in columns if len(c.counts) < most and c not in fleet.counters]
     if task == "classes":
-        candidates = group_candidates(columns, y)
-        return find_groups(candidates, features(), y) if candidates else None
-    candidates = series.group_candidates(columns)
-    return series.find_groups(candidates, features(), y) if candidates else None
+        candidates, find = group_candidates(columns, y), find_groups
+    else:
+        candidates, find = series.group_candidates(columns), series.find_groups
+    found = find(candidates, features(), y) if candidates else None
+    if fleet is None or (found is not None and fleet.lies_within(found)):
+        return found
+    return fleet.machines if list(features()) != [fleet.machines.name] else None
 
 
 def linked(one: np.ndarray, other: np.ndarray) -> np.ndarray:

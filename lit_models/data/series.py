@@ -14,11 +14,9 @@ from lit_models.data.clocks import is_named_as_clock, rises_evenly
 from lit_models.data.columns import Column, sample_rows
 from lit_models.data.copies import equal_rows
 from lit_models.data.neighbours import Likeness
+from lit_models.data.runs import FEWEST_MACHINES, IN_STEP, SHORTEST_RUN, WEARING
 
 LABEL = "the label"  # its name among the columns that show a likeness
-_IN_STEP = 0.99  # the rank correlation with a clock, of a label that only rises or falls in time
-_WEARING = 0.8  # the same within a machine. It is lower, since remaining life is often capped
-_FEWEST_MACHINES = 3  # two must be left to train, for the search to hold one out
 _FEWEST_BATCHES, _BATCH_ROWS = 12, 3  # for a label's values to stand for batches
 _MIXED = 0.02  # the share of the rows that may lack their batch's label
 _PIECE_ROWS = 30  # so short a stretch of a smooth curve is straight, but a walk is not
@@ -88,7 +86,7 @@ def follows_a_clock(columns: Sequence[Column], y: np.ndarray) -> bool:
         except ValueError:  # dates that are unclear give no order
             continue
         varies = times.nunique() >= _FINE_VALUES and np.ptp(y[rows]) > 0
-        if varies and abs(times.rank().corr(pd.Series(y[rows]).rank())) >= _IN_STEP:
+        if varies and abs(times.rank().corr(pd.Series(y[rows]).rank())) >= IN_STEP:
             return True
     return False
 
@@ -119,7 +117,7 @@ def _names_machines(column: Column) -> bool:
     named_so = names.MACHINE.search(column.words) or groups.is_named(column)
     if not (named_so or groups.is_serial(column)):
         return False
-    return groups.repeats(column) and len(column.counts) >= _FEWEST_MACHINES
+    return groups.repeats(column) and len(column.counts) >= FEWEST_MACHINES
 
 
 def _has_alike_rows(column: Column, features: pd.DataFrame, y: np.ndarray) -> bool:
@@ -141,9 +139,8 @@ def _wears_within(codes: np.ndarray, y: np.ndarray) -> bool:
     squares = (centred**2).groupby(codes).sum()
     products = (centred["label"] * centred["row"]).groupby(codes).sum()
     correlations = products / np.sqrt(squares["label"] * squares["row"])
-    # A few rows are in order by chance.
-    long_enough = rows.groupby(codes).size() >= neighbours.FEWEST_ROWS // 2
-    return bool(((correlations.abs() >= _WEARING) & long_enough).mean() > 0.5)
+    long_enough = rows.groupby(codes).size() >= SHORTEST_RUN
+    return bool(((correlations.abs() >= WEARING) & long_enough).mean() > 0.5)
 
 
 def _is_sorted(y: np.ndarray) -> bool:

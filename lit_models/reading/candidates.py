@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
+import pandas as pd
 
 from lit_models.data.columns import Column
+from lit_models.data.runs import counters_within
 from lit_models.reading.classes import FEW, is_dense, join_flags
+
+_ONE_WAY = 0.9  # the share of the steps that go in one direction, in a column that is in order
 
 
 @dataclass(eq=False)
@@ -72,6 +76,20 @@ def like_others(column: Column, columns: Sequence[Column]) -> bool:
         c for c in others if c.is_whole and abs(c.sample.present.max(initial=0) - top) <= top / 8
     ]
     return 2 * len(alike) > len(others)
+
+
+def countdowns(column: Column, columns: Sequence[Column]) -> list[Column]:
+    """The columns that may be remaining life, if `column` names machines rather than classes.
+
+    They go in even steps within its values: downwards, or in the last place and in no order.
+    """
+    found = []
+    for counter in counters_within(column, [c for c in columns if c.is_numeric]):
+        steps = pd.Series(counter.numbers).groupby(column.codes).diff().dropna()
+        rising = (steps > 0).mean()
+        if rising < 1 - _ONE_WAY or (counter is columns[-1] and rising < _ONE_WAY):
+            found.append(counter)
+    return found
 
 
 def is_whole_or_words(column: Column) -> bool:

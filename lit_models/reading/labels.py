@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from lit_models.data import runs
 from lit_models.data.bookkeeping import EVEN_STEPS
 from lit_models.data.columns import Column
 from lit_models.data.names import (
@@ -24,6 +25,7 @@ from lit_models.data.selection import restates
 from lit_models.reading.candidates import (
     Candidate,
     could_be_label,
+    countdowns,
     find_candidates,
     is_code,
     is_flag,
@@ -56,9 +58,12 @@ def stored_label(label: Column, features: list[Column]) -> Column:
 
 
 def named_label(
-    columns: Sequence[Column], useful: Sequence[Column], arff: bool
+    columns: Sequence[Column], useful: Sequence[Column], parts: list[Column], arff: bool
 ) -> tuple[Column, list[str]] | None:
-    """The column whose name says most clearly that it is the label, if any does, and notes."""
+    """The column whose name says most clearly that it is the label, if any does, and notes.
+
+    `parts` name each row's sheet, file or folder.
+    """
     in_block = one_hot(useful) + one_hot(useful[::-1])
     ranks = {column: _rank(column, columns) for column in columns}
     # "fault_a" is one of several one-hot columns, but "class" beside its complement is not.
@@ -72,7 +77,7 @@ def named_label(
             chosen = _choose([chosen, *rivals])
         return chosen, _passed_over(rivals)
     if measured := [column for column in named if is_measured(column)]:
-        return _named_quantity(measured, columns, useful)
+        return _named_quantity(measured, columns, useful, parts)
     for column in named:
         # To take another column would answer another question. A "diagnosis" may be free text.
         if ranks[column] == 3 or column.is_numeric or len(column.sample.counts) <= FEW:
@@ -81,16 +86,19 @@ def named_label(
 
 
 def _named_quantity(
-    measured: list[Column], columns: Sequence[Column], useful: Sequence[Column]
+    measured: list[Column], columns: Sequence[Column], useful: Sequence[Column], parts: list[Column]
 ) -> tuple[Column, list[str]]:
     """A continuous "target" or "y" is the label, but only the last place puts it above classes."""
     best = max(_rank(column, columns) for column in measured)
     named = [column for column in measured if _rank(column, columns) == best]
     rivals = [column for column in useful if column not in named and _is_rival(column, useful)]
     is_last = named[-1] in (columns[-1], *useful[-1:])
-    if len(named) > 1 or (best < 3 and not is_last):
+    if not is_last:
+        likely = _likely(find_candidates(useful), useful)
+        rivals += [c.joined for c in likely if not set(c.parts) & {*named, *rivals}] + parts
+    if len(named) > 1 or (not is_last and (best < 3 or rivals)):
         raise _question([Candidate([c], c) for c in named + rivals], [])
-    if best < 3 or not is_last:
+    if best < 3:
         return _choose(named + rivals), []
     return named[0], _passed_over(rivals)
 
@@ -115,18 +123,26 @@ def likely_label(
         if _only(names + likely) is None:
             raise _question(names + likely, candidates)
         return parts[:1], _passed_over(quantities)
+    measured = [Candidate([column], column) for column in quantities]
+    is_outcome = any(QUANTITY.search(c.words) or REMAINING_LIFE.search(c.words) for c in quantities)
     if quantities and all(_is_condition(c.joined) for c in candidates):
+        # A site or a subject in the first column may be the class, and a strength its feature.
+        first = [c for c in candidates if useful[0] in c.parts and not is_outcome]
+        if first and not runs.is_series_within(useful[0], columns, quantities[0].numbers):
+            raise _question(measured + first, candidates)
         return quantities, _passed_over([c.joined for c in candidates])
     if not candidates:
         raise NotHere(_no_classes(columns[-1]))
-    last, measured = useful[-1], [Candidate([column], column) for column in quantities]
-    if any(QUANTITY.search(c.words) or REMAINING_LIFE.search(c.words) for c in quantities):
+    last = useful[-1]
+    if is_outcome:
         raise _question(measured + likely, candidates)
     if QUANTITY.search(last.words) and objection(last):
         raise NotHere(unfit(last))
     chosen = _only(likely)
     if chosen is None or _is_doubtful(chosen, candidates, useful, columns[-1]):
         raise _question(measured + likely + names, candidates)
+    if not _is_hinted(chosen, useful) and (lives := countdowns(chosen.joined, columns)):
+        raise _question([chosen, *(Candidate([life], life) for life in lives)], candidates)
     others = [c.joined for c in candidates if not set(c.parts) & set(chosen.parts)]
     rivals = [c for c in others if c is last or _is_rival(c, useful)]
     return chosen.parts, _passed_over(rivals + quantities)
@@ -161,6 +177,11 @@ def last_quantity(columns: Sequence[Column], useful: Sequence[Column]) -> list[C
         if named_so and is_measured(column):
             return [column]
     return []
+
+
+def named_as_label(columns: Sequence[Column]) -> list[str]:
+    """The names of those that would be the label if they stood last."""
+    return [c.name for c in columns if label_rank(c.name) > 1 or last_quantity([c], [])]
 
 
 def _says_label(column: Column) -> bool:

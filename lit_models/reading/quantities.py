@@ -42,10 +42,12 @@ def task_of(label: Column, asked: str | None) -> str:
             )
         return "quantity"
     if asked is None and is_measured(label):
-        if label.is_whole and is_named_as_classes(label):
+        # Codes may be fractions too, such as 1.1 to 6.4, but then they repeat.
+        may_be_codes = label.is_whole or 2 * len(label.counts) <= label.counts.sum()
+        if may_be_codes and is_named_as_classes(label):
             raise NotHere(
                 f"the label {label.name!r} is named as classes are, but has "
-                f"{len(label.counts):,} different whole numbers in {len(label):,} rows. "
+                f"{len(label.counts):,} different numbers in {len(label):,} rows. "
                 "Give --task classes or --task quantity, or choose another column with --label."
             )
         return "quantity"
@@ -73,4 +75,10 @@ def labelled_numbers(label: Column, schema: Schema) -> classes.Labels:
         raise ValueError(f"the label {label.name!r} has no numbers.")
     labelled, left_out = classes.rows_with_label(label, known)
     codes, levels = pd.factorize(numbers[known])
-    return classes.Labels(codes, levels, labelled, remarks.notes() + left_out)
+    notes = remarks.notes() + left_out
+    if label.bounded:
+        notes.append(
+            f"{label.name!r}: limits after < or > were read as the limit itself, "
+            "although the true values lie beyond it."
+        )
+    return classes.Labels(codes, levels, labelled, notes)

@@ -131,7 +131,15 @@ def _to_samples(
     useless = _useless(free, stack.columns[0].name)
     if options.transpose is None:
         _check_orientation(stack, roles)
-    flags, found, doubts = _find_label(stack, free, useless, added, roles, task)
+    try:
+        flags, found, doubts = _find_label(stack, free, useless, added, roles, task)
+    except NotHere as complaint:
+        if taken := labels.named_as_label(roles.aside):
+            raise NotHere(
+                f"{listing(taken)} looks like the label, but was given as the groups, times or "
+                "weights. Give those another column, or name the label with --label."
+            ) from complaint
+        raise
     # Of the added columns, only the files' names are of use unasked: they are the rows' groups.
     added = [c for c in added if c.name == "file" or c in flags + roles.aside]
     source = _source(stack, flags, added, options)
@@ -293,11 +301,11 @@ def _find_label(
         return [column], found, []
     useful = [column for column in free if column.name not in useless]
     arff = len(stack.columns) - 1 in grid.nominal and last in useful
-    if named := labels.named_label(free, useful, arff):
+    parts = _class_parts(stack, [c.name for c in added if c not in roles.drop + roles.aside])
+    if named := labels.named_label(free, useful, parts, arff):
         return [named[0]], "by its name", named[1]
     if arff:
         return [last], "the last attribute, by ARFF's convention", []
-    parts = _class_parts(stack, [c.name for c in added if c not in roles.drop + roles.aside])
     # Sheets are stacked only when asked for, but any folder may hold a file for each class.
     ask = len(set(stack.called("path"))) > 1
     measured = labels.last_quantity(free, useful) if task is None else []

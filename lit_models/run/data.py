@@ -68,7 +68,7 @@ class Data:
             lack = "no class has" if samples.task == "classes" else "there are not"
             raise ValueError(f"No test rows can be held out: {lack} two {units}.")
         training = samples.take(train)
-        table = tables.fit_table(samples, training, named)
+        table = self._table(samples, training, named)
         whole = self.rows(table)
         first, second = whole.take(train), whole.take(test)
         notes = [sentence(first, second, plan.describe(), len(whole.y))]
@@ -103,6 +103,10 @@ class Data:
         """The column that names groups, unless the user has given one."""
         return tables.group_column(samples) if self.group is None else None
 
+    def _table(self, samples: Samples, training: Samples, named: Column | None) -> Table:
+        given = None if self.group is None else samples.aside[0]
+        return tables.fit_table(samples, training, named, given)
+
     def _plan(self, samples: Samples, named: Column | None) -> SplitPlan:
         plan = self._given(samples)
         plan = plan if named is None else plan.with_groups(named)
@@ -132,7 +136,7 @@ class Data:
         plan = self._plan(earlier, _same_column(named, earlier))
         kept = plan.before_gap(earlier.targets)
         training = earlier.take(kept)
-        table = tables.fit_table(samples, training, named)
+        table = self._table(samples, training, named)
         whole = self.rows(table)
         train, test = whole.take(early[kept]), whole.take(late)
         groups = given.units[late] if given.grouped_by else None
@@ -149,7 +153,7 @@ class Data:
     def _with_test_set(self, samples: Samples) -> Parts:
         named = self._named(samples)
         plan = self._plan(samples, named)
-        table = tables.fit_table(samples, groups=named)
+        table = self._table(samples, samples, named)
         ready = self.read_test(table, [c.name for c in (*samples.aside, named) if c is not None])
         train, test = self.rows(table), self.rows(ready)
         if train.times is not None and test.times is not None:

@@ -148,3 +148,46 @@ def test_a_file_without_names_is_not_shifted_into_the_quantity(read, saved, gase
     for shifted in (gases.to_csv(header=False), text(gases.assign(z=1e3 * WEAR), header=False)):
         with pytest.raises(ValueError, match="does not hold the quantity"):
             streamed(shifted)
+
+
+@pytest.mark.parametrize("name", ["fault_code", "class", "diagnosis"])
+def test_fractions_that_repeat_under_a_name_for_classes_are_asked_about(read, gases, name):
+    codes = [f"{1 + row % 6}.{1 + row // 6 % 4}" for row in range(60)]
+    with pytest.raises(ValueError, match="--task classes or --task quantity"):
+        read(gases.assign(**{name: codes}))
+    assert len(read(gases.assign(**{name: codes}), task="classes").classes) == 24
+
+
+def test_a_y_inside_the_table_does_not_unseat_sparse_codes_or_files(tmp_path, read, gases):
+    frame = gases.assign(Y=WEAR, Zr=WEAR[::-1])
+    with pytest.raises(ValueError, match="could be the label: 'Y'.*'Type'"):
+        read(frame.assign(Type=np.resize([1, 2, 3, 5, 6, 7, 10], 60)))
+    (folder := tmp_path / "rocks").mkdir()
+    frame[:30].to_csv(folder / "basalt.csv", index=False)
+    frame[30:].to_csv(folder / "tuff.csv", index=False)
+    with pytest.raises(ValueError, match="could be the label: 'Y'.*'file'"):
+        read_table(folder)
+    assert read_table(folder, drop="Zr").label == "Y"
+
+
+@pytest.mark.parametrize("name", ["plant", "site", "subject"])
+def test_a_first_column_of_sites_rivals_a_last_one_that_may_be_a_feature(read, gases, name):
+    frame = pd.concat([pd.Series(KINDS, name=name), gases], axis=1)
+    with pytest.raises(ValueError, match=f"could be the label: 'signal strength'.*'{name}'"):
+        read(frame.assign(**{"signal strength": WEAR}))
+
+
+def test_wear_that_rises_within_each_machine_needs_no_question(read):
+    machine, cycle = np.repeat([1, 2, 3, 4], 30), np.tile(np.arange(30), 4)
+    frame = pd.DataFrame({"machine": machine, "cycle": cycle, "s": np.sin(range(120))})
+    assert read(frame.assign(wear=machine * (1 + cycle**1.5 / 99))).label == "wear"
+
+
+def test_a_label_that_was_set_aside_is_named(read, gases):
+    with pytest.raises(ValueError, match="'wear' looks like the label.*weights"):
+        read(gases.assign(wear=WEAR), aside="wear")
+
+
+def test_a_limit_in_the_label_is_noted(read, gases):
+    table = read(gases.assign(target=["<2" if value < 2 else value for value in WEAR]))
+    assert table.y.min() == 2 and "read as the limit itself" in table.notes[0]
