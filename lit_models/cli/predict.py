@@ -28,6 +28,10 @@ _BLOCK_CELLS = 200_000  # formatted at once, which is several times faster than 
 _QUANTITY_HEADER = "prediction,low,high\n"
 # A quantity gets so many digits of its spread, but never more in all than a float has.
 _SPREAD_DIGITS, _FLOAT_DIGITS = 10, 17
+# No program would open CSV text under such a name.
+_OTHER_FORMATS = re.compile(
+    r"\.(xls[xmb]?|ods|tsv|parquet|feather|mat|np[yz]|h5|hdf5|arff|json|xml|html?|pdf|gz|zip)", re.I
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,6 +52,11 @@ def run(args: argparse.Namespace) -> int:
     from lit_models.reading.places import Expected, Source
     from lit_models.tasks import Quantity
 
+    if args.out is not None and _OTHER_FORMATS.fullmatch(args.out.suffix):
+        raise ValueError(
+            f"Predictions are written as CSV, not as {args.out.suffix}. "
+            f"Give --out {args.out.with_suffix('.csv')}, which Excel opens."
+        )
     model = load(args.folder)
     named = model.features != default_names(len(model.features))
     source = Source(**model.source or {"labels": [model.label or "label"], "named": named})

@@ -110,6 +110,7 @@ def test_export(run):
         ("predict none data.csv", "holds no model"),
         ("predict run run/model/model.json", "model.json"),
         ("predict run data.csv --out none/new.csv", "no folder none"),
+        ("predict run data.csv --out new.XLSX", "--out new.csv"),
         ("export run --onnx data.csv", "no .onnx file"),
         ("export run --onnx run", "folder"),
     ],
