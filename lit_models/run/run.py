@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,9 @@ _SHORT_SEARCH = {"n_trials": 4, "ensemble": 2, "coarse_trials": 0, "storage": No
 # The seconds that a timeout keeps for the report: to draw it, and to probe the test rows, of
 # which it samples so many cells at most.
 _DRAWING_SECONDS, _PROBED_PER_SECOND, _MOST_PROBED = 5.0, 100_000, 300_000
+_MOST_CELLS_BESIDE = (
+    20_000_000  # in a larger table, baselines beside the search cost too much memory
+)
 _LEAST_SECONDS = 0.01  # an estimator's timeout must be positive
 _NO_TRIALS = (
     "The time ran out before one trial was whole, so the search has chosen nothing: this model "
@@ -44,6 +48,7 @@ class Run:
     """
 
     baselines: Sequence[str] | None = None  # those that the report has for the task
+    _begun_baselines: Callable[[], tuple[list[Any], list[str]]] | None = None
 
     def __init__(
         self,
@@ -107,7 +112,8 @@ class Run:
             with self.folder.working():
                 # Another command may have finished the run before this one got the folder.
                 if not self.is_finished():
-                    self._finish()
+                    with self._baselines_beside():
+                        self._finish()
         return self.folder.results() or {}
 
     def estimator(self, **changes: Any) -> Any:
@@ -184,9 +190,26 @@ class Run:
     @cached_property
     def _rivals(self) -> tuple[list[Any], list[str]]:
         """Their scores, and a sentence on each baseline that is left out."""
+        self.say("Training the baselines.")
+        untuned = self.untuned()
+        baselines, left_out = (self._begun_baselines or self._score_baselines)()
+        return [*baselines, untuned], left_out
+
+    @contextmanager
+    def _baselines_beside(self) -> Iterator[None]:
+        """Give the baselines the cores that the imports and the search leave idle."""
+        from lit_models.tuning import processes
+
+        small = self.parts.train.X.size <= _MOST_CELLS_BESIDE
+        if not small or self.resources.jobs == 1 or not processes.can_fork():
+            yield
+            return
+        with processes.begun_beside(self._score_baselines) as self._begun_baselines:
+            yield
+
+    def _score_baselines(self) -> tuple[list[Any], list[str]]:
         from lit_models import report
 
-        self.say("Training the baselines.")
         train, test = self.parts.train, self.parts.test
         left_out: list[str] = []
         baselines = report.score_baselines(
@@ -201,7 +224,7 @@ class Run:
             seed=self.settings.seed,
             left_out=left_out.append,
         )
-        return [*baselines, self.untuned()], left_out
+        return baselines, left_out
 
     @cached_property
     def _without_doubted(self) -> Any:

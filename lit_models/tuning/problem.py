@@ -74,7 +74,7 @@ class Problem:
         if (fold, scaling) not in self._scaled:
             everything = np.arange(len(self.y)), np.arange(0)
             train, held = everything if fold is None else self.folds[fold]
-            train = train[np.argsort(self._keys[train], kind="stable")]
+            train = train[np.argsort(self._places[train], kind="stable")]
             rows, y = self.matrix[train], self.y[train]
             scaler = Scaler.fit(rows, self.measurements, scaling, self.pca, y)
             weights = None if self.weights is None else self.weights[train]
@@ -89,12 +89,14 @@ class Problem:
         return self._scaled[fold, scaling]
 
     @cached_property
-    def _keys(self) -> np.ndarray:
-        """An order of the rows by their content. With it, a row given twice, wherever it stands,
-        trains the very same network as a weight of 2."""
+    def _places(self) -> np.ndarray:
+        """The order in which rows train. If any stands twice it follows their content, so that
+        a copy, wherever it stands, trains the very same network as a weight of 2."""
         direction = np.random.default_rng(0).normal(size=self.matrix.shape[1])
         blocks = np.array_split(self.matrix, 1 + self.matrix.size // _BLOCK_CELLS)
-        return np.concatenate([np.nan_to_num(block) @ direction for block in blocks]) + self.y
+        content = np.concatenate([np.nansum(block * direction, axis=1) for block in blocks])
+        content += self.y
+        return content if len(np.unique(content)) < len(content) else np.zeros(len(content))
 
     def fingerprint(self) -> dict[str, Any]:
         """What a study must find unchanged to be continued."""

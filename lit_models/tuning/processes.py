@@ -10,18 +10,20 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import suppress
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 import cloudpickle
 import psutil
 from joblib.externals.loky.backend import get_context
 
 _WATCH_SECONDS = 0.2  # how long a worker may outlive its driver
+T = TypeVar("T")
 
 
 class StopFlag:
@@ -39,6 +41,45 @@ class StopFlag:
     def clear(self) -> None:
         while self.is_set():
             self._reader.recv_bytes()
+
+
+def can_fork() -> bool:
+    return (
+        sys.platform == "linux"
+        and multiprocessing.parent_process() is None
+        and threading.current_thread() is threading.main_thread()
+    )
+
+
+@contextmanager
+def begun_beside(work: Callable[[], T]) -> Iterator[Callable[[], T]]:
+    """Begin `work` in a fork, and give a function that waits for its result.
+
+    If the fork fails or is killed, that function does the work itself, and so raises its error.
+    """
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+
+    def serve(driver: int) -> None:
+        _begin_forked(driver)
+        with suppress(Exception):
+            sender.send_bytes(cloudpickle.dumps(work()))
+
+    def result() -> T:
+        try:
+            return pickle.loads(receiver.recv_bytes())
+        except (EOFError, OSError):
+            pass
+        return work()
+
+    process = multiprocessing.get_context("fork").Process(target=serve, args=(os.getpid(),))
+    with receiver:
+        with sender:
+            process.start()
+        try:
+            yield result
+        finally:
+            process.kill()
+            process.join()
 
 
 def fork(count: int) -> Executor:

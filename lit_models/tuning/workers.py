@@ -2,7 +2,6 @@
 
 import math
 import multiprocessing
-import sys
 import threading
 import time
 import uuid
@@ -143,7 +142,9 @@ def start_workers(
         place = _on_gpus(key, job, devices)
     elif gpus:
         place = _on_threads(key, job, 1)
-    elif cores > 1 and _can_fork():
+    elif cores > 1 and processes.can_fork():
+        # Forked workers start at once with the imports and the data, and share no GIL: a third
+        # faster than threads on small packs. New ones would take seconds to import torch.
         place = _on_forks(key, job, cores)
     else:
         place = _on_threads(key, job, cores)
@@ -161,16 +162,6 @@ def _cores(n_jobs: int | None) -> int:
     if n_jobs < 0:  # as in scikit-learn: -1 is all of them, and -2 all but one
         return max(1, cores + 1 + n_jobs)
     return max(1, n_jobs)
-
-
-def _can_fork() -> bool:
-    # Forked workers start at once with the imports and the data, and share no GIL: a third
-    # faster than threads on small packs. Elsewhere they would take seconds to import torch.
-    return (
-        sys.platform == "linux"
-        and multiprocessing.parent_process() is None
-        and threading.current_thread() is threading.main_thread()
-    )
 
 
 def _on_threads(key: str, job: Job, count: int) -> AbstractContextManager[_Pool]:

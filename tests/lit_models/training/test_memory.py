@@ -93,7 +93,7 @@ def weights(monkeypatch):
         fit(module, *arguments, **options)
 
     monkeypatch.setattr(training, "fit", watching)
-    monkeypatch.setattr("lit_models.tuning.workers._can_fork", lambda: False)
+    monkeypatch.setattr("lit_models.tuning.processes.can_fork", lambda: False)
     return watched
 
 

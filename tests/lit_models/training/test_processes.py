@@ -58,7 +58,7 @@ def test_the_life_of_the_workers(devices, indexes, times_sent, tmp_path):
 
 def test_threads_forks_and_new_processes_give_one_answer(monkeypatch):
     on_threads = answer(n_jobs=1)
-    monkeypatch.setattr(workers, "_can_fork", lambda: True)
+    monkeypatch.setattr("lit_models.tuning.processes.can_fork", lambda: True)
     assert answer(n_jobs=2) == on_threads
     monkeypatch.setattr(
         workers, "_on_forks", lambda key, job, count: workers._on_gpus(key, job, ["cpu"])
@@ -111,7 +111,7 @@ def test_threads_step_in_where_forks_may_not_use_autograd(monkeypatch, short_tra
         trained_in.append(os.getpid())
         fit(*arguments, **options)
 
-    monkeypatch.setattr(workers, "_can_fork", lambda: True)
+    monkeypatch.setattr("lit_models.tuning.processes.can_fork", lambda: True)
     monkeypatch.setattr(training, "fit", watched)
     on_forks = answer(n_jobs=2)
     assert not trained_in

@@ -19,7 +19,7 @@ from sklearn.datasets import load_iris, make_classification
 
 from lit_models import PSOSDAEClassifier
 from lit_models.sdae import family as sdae
-from lit_models.tuning import study, workers
+from lit_models.tuning import study
 from lit_models.tuning.search import Search
 
 X, Y = load_iris(return_X_y=True)
@@ -190,7 +190,7 @@ def test_a_pack_that_does_not_fit_in_memory_is_split(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
 def test_forked_workers_leave_cuda_alone(monkeypatch):
-    monkeypatch.setattr(workers, "_can_fork", lambda: True)
+    monkeypatch.setattr("lit_models.tuning.processes.can_fork", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_rng_state_all", lambda: 1 / 0)
     assert search(n_trials=2, n_jobs=2).fit(X, Y).score(X, Y) > 0.7
