@@ -24,9 +24,13 @@ class Rows(NamedTuple):
         rest = (None if values is None else values[rows] for values in self[2:])
         return Rows(self.X.iloc[rows].reset_index(drop=True), self.y[rows], *rest)
 
-    def digest(self) -> str:
+    def digest(self, signed_zeros: bool = False) -> str:
+        """Versions of pandas differ on whether -0.0 hashes as 0.0. Runs of format 1 left that
+        to pandas, and so keep `signed_zeros`."""
         total = hashlib.sha256(repr(list(self.X.columns)).encode())
         for part in (self.X, *(pd.Series(values) for values in self[1:] if values is not None)):
+            if not signed_zeros:
+                part = part.replace(0.0, 0.0)
             total.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
         if self.weights is not None:  # the same column as groups or times makes another run
             total.update(b"weights")

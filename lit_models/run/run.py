@@ -83,10 +83,10 @@ class Run:
         # The scorings of the tasks differ, so the identity needs no task of its own.
         settings = settings.for_task(samples.task, data.weight is not None)
 
-        def identity(parts: Parts) -> dict[str, Any]:
+        def identity(parts: Parts, earlier: bool) -> dict[str, Any]:
             digests = {
-                "data": (parts.whole or parts.train).digest(),
-                "test data": parts.test.digest(),
+                "data": (parts.whole or parts.train).digest(signed_zeros=earlier),
+                "test data": parts.test.digest(signed_zeros=earlier),
             }
             return digests | asdict(settings) | {"test_size": data.test_size}
 
@@ -94,13 +94,14 @@ class Run:
         if stored is not None and samples.task == "classes":
             parts = earlier_parts(data, samples, settings.seed, Path(out))
             # Another run's results are refused below. Without any, the folder starts afresh.
-            if differences(stored, identity(parts)) and not Path(out, "model").exists():
+            if differences(stored, identity(parts, True)) and not Path(out, "model").exists():
                 parts = None
+        earlier = parts is not None
         parts = parts or data.part(samples, settings.seed)
         for table in parts.tables:
             say(table.describe())
         say("\n".join(parts.notes))
-        return cls(parts, out, settings, resources, identity(parts), say)
+        return cls(parts, out, settings, resources, identity(parts, earlier), say)
 
     def is_finished(self) -> bool:
         """Whether the folder holds this run, with as large a budget as is asked for now."""

@@ -28,7 +28,7 @@ def read_trials(database: Database, parameters: Collection[str] = ()) -> list[Fr
     for number, trial in enumerate(trials):
         try:
             _check(trial, number, parameters)
-        except ValueError as error:  # msgspec's are such too
+        except (ValueError, msgspec.ValidationError) as error:
             raise database.damaged(f"trial {number}: {error}") from None
     return trials
 

@@ -33,7 +33,9 @@ def linear_regressor():
         x = np.c_[prepared.transform(X).astype(float), np.ones(len(y))]
         task, targets = Quantity.fit(y)
         solution = np.linalg.lstsq(x, targets[:, None])[0]
-        task = task.with_interval(targets, x @ solution, np.ones(len(y)))
+        task = task.with_interval(
+            targets, x @ solution, np.full(len(y), 1 / len(y)), np.arange(len(y))
+        )
         layers = [Dense(solution[:-1], solution[-1], "linear")]
         return Model(prepared.schema, [Network(prepared.scaler, layers)], task)
 

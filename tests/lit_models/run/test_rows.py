@@ -71,7 +71,7 @@ def test_test_rows_change_neither_the_features_nor_the_model(part, saved, spoils
     def fit(rows):
         frame = pd.concat([table.drop(index=test), rows]).sort_index()
         if how == "file":
-            rows = rows.assign(line=rows["line"].replace("spare", 9))
+            rows = rows.assign(line=rows["line"].astype(object).where(rows["line"] != "spare", 9))
             parts = part(table.iloc[train], test=saved(rows, "test.csv"))
         elif how == "time":
             parts = part(frame, time="day")

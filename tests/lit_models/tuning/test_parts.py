@@ -49,7 +49,8 @@ def test_fitness_agrees_with_scikit_learn(seed):
         "log_loss": metrics.log_loss(y, p),
         "roc_auc": metrics.roc_auc_score(y, p, multi_class="ovr"),
         "average_precision": metrics.average_precision_score(y, p),
-        "brier": metrics.brier_score_loss(y, p, sample_weight=np.bincount(y)[y] ** -0.5),
+        "brier": 3
+        * metrics.mean_squared_error(np.eye(3)[y], p, sample_weight=np.bincount(y)[y] ** -0.5),
     }
     assert {name: Fitness(own, name)(held) for name in expected} == pytest.approx(expected)
     assert np.isnan(Fitness(own, "accuracy")([part * np.nan for part in held]))
