@@ -27,6 +27,11 @@ class NetworkEstimator(TransformerMixin, BaseEstimator):
         X = self._check(X)
         return self.model_.predict(X)
 
+    def novelty(self, X: Any) -> np.ndarray:
+        """For each row, how strange it is. Above 1 is unknown."""
+        X = self._check(X)
+        return self.model_.novelty(X)
+
     def transform(self, X: Any) -> np.ndarray:
         """The learned features: the last hidden layer."""
         X = self._check(X)

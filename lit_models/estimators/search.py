@@ -18,9 +18,10 @@ from sklearn.utils.validation import check_is_fitted
 from lit_models import training
 from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.schema import Schema
+from lit_models.estimators.assembly import assemble
 from lit_models.estimators.base import NetworkEstimator
 from lit_models.estimators.scorers import fitness_for
-from lit_models.model import Model
+from lit_models.novelty.threshold import FALSE_ALARMS
 from lit_models.tuning import spaces
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Family, Fit, Problem, Space, folds_digest
@@ -57,6 +58,7 @@ class SearchEstimator(NetworkEstimator):
     cv: Any = None
     space: Mapping[str, Any] | None = None
     ensemble: int | None = None
+    false_alarms: float = FALSE_ALARMS
     cost_penalty: float = 0.0
     pca: int | None = None
     coarse_trials: int = 0
@@ -181,7 +183,13 @@ class SearchEstimator(NetworkEstimator):
                 self.ensemble_params_ = tuning.result.positions
                 self.hurried_ = tuning.result.hurried
                 self.n_fits_, self.search_seconds_ = tuning.n_fits, tuning.search_seconds
-                self.model_ = Model(rows.schema, tuning.result.networks, tuning.result.task)
+                self.model_ = assemble(
+                    rows.schema,
+                    problem,
+                    tuning.result.networks,
+                    tuning.result.task,
+                    self.false_alarms,
+                )
         return self
 
     def summary(self) -> dict[str, Any]:

@@ -9,16 +9,16 @@ import numpy as np
 
 try:
     import onnx
-    from onnx import TensorProto, helper, numpy_helper
+    from onnx import TensorProto, helper
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "Export needs the onnx package: pip install onnx", name="onnx"
     ) from error
 
 from lit_models.data.names import listing
-from lit_models.data.scaling import LIMIT, Scaler
+from lit_models.data.scaling import LIMIT
 from lit_models.data.schema import Schema
-from lit_models.model.network import Network
+from lit_models.model.graph import Graph
 from lit_models.model.parts import ModelParts
 from lit_models.tasks import Classes, Quantity
 from lit_models.utils.files import atomic
@@ -26,24 +26,6 @@ from lit_models.utils.files import atomic
 _SINGLE = np.finfo(np.float32)
 _MOST_BLUR = 2e-3  # of a column's spread; more would move the probabilities' second digit
 _value = helper.make_tensor_value_info
-
-
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def op(self, kind: str, *inputs: Any, out: str | None = None, **attributes: Any) -> str:
-        """Add a node. Inputs are the names of earlier outputs, or constants."""
-        names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
-        out = out or f"{kind}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [out], **attributes))
-        return out
-
-    def _constant(self, value: Any) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
 
 
 def fine_columns(model: ModelParts) -> list[str]:
@@ -66,17 +48,22 @@ def fine_columns(model: ModelParts) -> list[str]:
 
 def export(model: ModelParts, path: str | os.PathLike[str]) -> None:
     fine = fine_columns(model)
-    g = _Graph()
+    g = Graph()
     encoded = _encode(g, model.schema)
     scalers = {id(network.scaler): network.scaler for network in model.networks}
-    inputs = {key: _scale(g, encoded, scaler) for key, scaler in scalers.items()}
-    last_layers = [_forward(g, inputs[id(n.scaler)], n) for n in model.networks]
+    inputs = {key: g.scaled(encoded, scaler) for key, scaler in scalers.items()}
+    last_layers = [g.forward(inputs[id(n.scaler)], n.layers) for n in model.networks]
     shares = np.array([network.share for network in model.networks])
     names: dict[str, Any] = {"features": model.schema.measurements, "text": model.text_features}
     if isinstance(model.task, Classes):
         outputs, about = _classes(g, model.task, last_layers, shares / shares.sum())
-    else:
+    elif isinstance(model.task, Quantity):
         outputs, about = _quantity(g, model.task, last_layers, shares / shares.sum())
+    else:
+        outputs, about = [], {}
+    if model.known is not None:
+        g.op("Identity", model.known.graph(g, encoded), out="novelty")
+        outputs.append(_value("novelty", TensorProto.DOUBLE, ["rows"]))
 
     kinds = {
         "features": TensorProto.DOUBLE if fine else TensorProto.FLOAT,
@@ -105,7 +92,7 @@ def export(model: ModelParts, path: str | os.PathLike[str]) -> None:
         )
 
 
-def _encode(g: _Graph, schema: Schema) -> str:
+def _encode(g: Graph, schema: Schema) -> str:
     parts = ["features"] if schema.measurements else []
     if schema.gaps:
         parts.append(g.op("IsNaN", g.op("Gather", "features", schema.gaps, axis=1)))
@@ -122,48 +109,8 @@ def _encode(g: _Graph, schema: Schema) -> str:
     return g.op("Concat", *(g.op("Cast", part, to=TensorProto.DOUBLE) for part in parts), axis=1)
 
 
-def _scale(g: _Graph, x: str, scaler: Scaler) -> str:
-    x = filled = g.op("Where", g.op("IsNaN", x), scaler.fill, x)
-    n = 0 if scaler.knots is None else len(scaler.knots)
-    if scaler.knots is not None and scaler.scores is not None:
-        # ONNX has no interpolation, so each stretch between two knots is a ramp.
-        widths = np.diff(scaler.knots)
-        slopes = np.divide(np.diff(scaler.scores), widths, np.zeros_like(widths), where=widths > 0)
-        ramps = g.op("Unsqueeze", g.op("Slice", x, [0], [n], [1]), [2])
-        ramps = g.op("Min", g.op("Relu", g.op("Sub", ramps, scaler.knots[:, :-1])), widths)
-        scores = g.op("ReduceSum", g.op("Mul", ramps, slopes), [2], keepdims=0)
-        flags = g.op("Slice", x, [n], [len(scaler.fill)], [1])
-        x = g.op("Concat", g.op("Add", scores, scaler.scores[:, 0]), flags, axis=1)
-    x = g.op("Clip", g.op("Mul", g.op("Sub", x, scaler.center), scaler.gain), -LIMIT, LIMIT)
-    if scaler.edges is not None:
-        scores, parts = g.op("Slice", x, [0], [n], [1]), [x]
-        for low, high in zip(scaler.edges[:-1], scaler.edges[1:], strict=True):
-            ramp = g.op("Mul", g.op("Sub", scores, (low + high) / 2), 2 / (high - low))
-            parts.append(g.op("Mul", g.op("Clip", ramp, -1.0, 1.0), scaler.gain[:n]))
-        x = g.op("Concat", *parts, axis=1)
-    if scaler.steps is not None:
-        low, high, center, gain = scaler.steps
-        steps = g.op("Min", g.op("Max", g.op("Gather", filled, scaler.stepped, axis=1), low), high)
-        x = g.op("Concat", x, g.op("Mul", g.op("Sub", steps, center), gain), axis=1)
-    if scaler.components is not None:
-        x = g.op("MatMul", g.op("Sub", x, scaler.mean), scaler.components)
-    return x
-
-
-def _forward(g: _Graph, x: str, network: Network) -> str:
-    dtype = np.result_type(*(layer.weight for layer in network.layers))
-    x = g.op("Cast", x, to=helper.np_dtype_to_tensor_dtype(dtype))
-    for layer in network.layers:
-        x = g.op("Add", g.op("MatMul", x, layer.weight.astype(dtype)), layer.bias.astype(dtype))
-        if layer.activation == "silu":
-            x = g.op("Mul", x, g.op("Sigmoid", x))
-        elif layer.activation != "linear":
-            x = g.op(layer.activation.capitalize(), x)
-    return x
-
-
 def _classes(
-    g: _Graph, task: Classes, logits: list[str], shares: np.ndarray
+    g: Graph, task: Classes, logits: list[str], shares: np.ndarray
 ) -> tuple[list[Any], dict[str, Any]]:
     """The graph's outputs, and its metadata."""
     votes = [
@@ -182,7 +129,7 @@ def _classes(
 
 
 def _quantity(
-    g: _Graph, task: Quantity, standardised: list[str], shares: np.ndarray
+    g: Graph, task: Quantity, standardised: list[str], shares: np.ndarray
 ) -> tuple[list[Any], dict[str, Any]]:
     """In float64, since a quantity may vary little beside its size."""
     parts = [

@@ -9,7 +9,7 @@ import numpy as np
 from lit_models.model.network import forward
 from lit_models.model.parts import ModelParts
 from lit_models.model.store import read, write
-from lit_models.tasks import Classes, Quantity
+from lit_models.tasks import Classes, Healthy, Quantity
 
 
 class Model(ModelParts):
@@ -22,7 +22,15 @@ class Model(ModelParts):
         return self.task.classes
 
     def predict(self, X: Any) -> np.ndarray:
+        if isinstance(self.task, Healthy):
+            return self.task.predictions(self.novelty(X))
         return self.task.predictions(self._outputs(X))
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """For each row, how strange it is. Above 1 is unknown."""
+        if self.known is None:
+            raise ValueError("This model was saved before models had a novelty. Train it again.")
+        return self.known(self.schema.encode(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column for each of `classes_`."""
@@ -44,6 +52,7 @@ class Model(ModelParts):
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for classes, and R² for a quantity."""
+        assert not isinstance(self.task, Healthy)
         return self.task.score(y, self.predict(X))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -71,6 +80,7 @@ class Model(ModelParts):
             yield from np.split(matrix, range(step, len(matrix), step))
 
     def _average(self, block: np.ndarray) -> np.ndarray:
+        assert not isinstance(self.task, Healthy)
         # Double precision makes a row's answer independent of the rows beside it.
         scalers = {id(network.scaler): network.scaler for network in self.networks}
         inputs = {key: scaler.transform(block, np.float64) for key, scaler in scalers.items()}

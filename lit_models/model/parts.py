@@ -5,17 +5,22 @@ from typing import Any
 
 from lit_models.data.schema import Schema
 from lit_models.model.network import Network
-from lit_models.tasks import Task
+from lit_models.model.novelty import Novelty
+from lit_models.model.usual import Usual
+from lit_models.tasks import AnyTask
 
 
 @dataclass(eq=False, repr=False)
 class ModelParts:
     schema: Schema
-    networks: list[Network]
-    task: Task
+    networks: list[Network]  # a detector has none
+    task: AnyTask
     label: str | None = None
     source: dict[str, Any] = field(default_factory=dict)
     """How the training file was laid out, if there was one: the fields of the reader's `Source`."""
+    # Models of format 3 and earlier have neither.
+    known: Novelty | None = None
+    usual: Usual | None = None
 
     @property
     def features(self) -> list[str]:

@@ -13,13 +13,17 @@ import safetensors.numpy
 
 from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
-from lit_models.model.network import Dense, Network
+from lit_models.model.arrays import Arrays
+from lit_models.model.network import Network
+from lit_models.model.novelty import KINDS, Novelty
 from lit_models.model.parts import ModelParts
-from lit_models.model.shapes import check_shapes
-from lit_models.tasks import Classes, Quantity, Task
+from lit_models.model.shapes import check_shapes, encoded_width
+from lit_models.model.usual import Usual
+from lit_models.tasks import AnyTask, Classes, Healthy, Quantity
+from lit_models.tasks.decision import Decision
 from lit_models.utils.files import Damaged, atomic, checked, format_version, read_json, write_json
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _OLD_LAYOUT = "columns.json"  # up to version 2, it held what is now "source"
 _WEIGHTS_NAME = r"^weights-[0-9a-f]{12}\.safetensors\Z"
 _NOT_EMPTY = msgspec.Meta(min_length=1)
@@ -32,16 +36,19 @@ class _Network(msgspec.Struct):
 
 
 class _Description(msgspec.Struct):
-    """model.json. It has either a quantity or classes."""
+    """model.json. It has a quantity or classes, unless it is a detector's."""
 
     weights: Annotated[str, msgspec.Meta(pattern=_WEIGHTS_NAME)]
     label: str | None
     columns: Schema
-    networks: Annotated[list[_Network], _NOT_EMPTY]
+    networks: list[_Network]
     quantity: Quantity | None = None
     classes: list[str | bool | int | float] | None = None
     classes_dtype: str | None = None
+    decision: Decision = Decision()
     source: dict[str, Any] = {}
+    novelty: dict[str, Any] | None = None
+    usual: dict[str, Any] | None = None
 
 
 class _Options(TypedDict, total=False):
@@ -72,20 +79,17 @@ class _Source(TypedDict, total=False):
 def write(model: ModelParts, folder: str | os.PathLike[str]) -> None:
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    arrays: dict[str, np.ndarray] = {}
+    arrays = Arrays()
     scalers: dict[int, int] = {}
     networks = []
     for i, network in enumerate(model.networks):
         scaler = scalers.setdefault(id(network.scaler), len(scalers))
-        for name, array in vars(network.scaler).items():
-            if array is not None:
-                arrays[f"scaler.{scaler}.{name}"] = array
-        for j, layer in enumerate(network.layers):
-            arrays[f"network.{i}.{j}.weight"] = layer.weight
-            arrays[f"network.{i}.{j}.bias"] = layer.bias
-        activations = [layer.activation for layer in network.layers]
+        arrays.put_scaler(f"scaler.{scaler}", network.scaler)
+        activations = arrays.put_layers(f"network.{i}", network.layers)
         networks.append({"scaler": scaler, "activations": activations, "share": network.share})
-    content = safetensors.numpy.save({k: np.ascontiguousarray(a) for k, a in arrays.items()})
+    novelty = model.known and {"kind": model.known.kind, **model.known.store(arrays)}
+    usual = model.usual and model.usual.store(arrays)
+    content = safetensors.numpy.save(arrays.named)
     # The weights get a new name and model.json is replaced last, so the folder holds one whole
     # model at every moment.
     weights = _weights_name(content)
@@ -99,6 +103,8 @@ def write(model: ModelParts, folder: str | os.PathLike[str]) -> None:
         "columns": asdict(model.schema),
         "source": model.source,
         "networks": networks,
+        "novelty": novelty,
+        "usual": usual,
     }
     write_json(folder / "model.json", description)
     for old in folder.iterdir():
@@ -108,16 +114,21 @@ def write(model: ModelParts, folder: str | os.PathLike[str]) -> None:
 
 def read(folder: str | os.PathLike[str]) -> ModelParts:
     path, version, description = _read_description(folder)
-    arrays = _read_weights(path.with_name(description.weights))
+    arrays = Arrays(_read_weights(path.with_name(description.weights)))
     if version < 3:
         source = _old_source(path.with_name(_OLD_LAYOUT), description.columns)
     else:
         source = _source(description.source, path)
     try:
+        schema, task = description.columns, _task(description)
         networks = _networks(description.networks, arrays)
-        model = ModelParts(
-            description.columns, networks, _task(description), description.label, source
-        )
+        model = ModelParts(schema, networks, task, description.label, source)
+        if description.novelty is not None:
+            model.known = _novelty(description.novelty, arrays, schema)
+        if description.usual is not None:
+            model.usual = Usual.restore(description.usual, arrays, schema, task)
+        if arrays.named:
+            raise ValueError(f"it does not describe {min(arrays.named)}, which the weights hold")
         check_shapes(model)
     except (ValueError, TypeError, OverflowError) as error:
         # The weights have passed their checksum, so it is the description that is wrong.
@@ -141,22 +152,29 @@ def _read_description(folder: str | os.PathLike[str]) -> tuple[Path, int, _Descr
     return path, version, checked(content, _Description, path)
 
 
-def _describe(task: Task) -> dict[str, Any]:
+def _describe(task: AnyTask) -> dict[str, Any]:
+    if isinstance(task, Healthy):
+        return {}
     if isinstance(task, Quantity):
         return {"quantity": asdict(task)}
     plain = task.classes.astype(str) if task.classes.dtype.kind in "MmS" else task.classes
     return {
         "classes": [c.item() if isinstance(c, np.generic) else c for c in plain],
         "classes_dtype": task.classes.dtype.str,
+        "decision": asdict(task.decision),
     }
 
 
-def _task(description: _Description) -> Task:
+def _task(description: _Description) -> AnyTask:
     if description.quantity is not None:
         return description.quantity
+    if description.novelty is not None and description.novelty.get("kind") == "healthy":
+        return Healthy()
     if description.classes is None or description.classes_dtype is None:
         raise ValueError("it has neither a quantity, nor classes and their type")
-    task = Classes(np.array(description.classes, dtype=description.classes_dtype))
+    task = Classes(
+        np.array(description.classes, dtype=description.classes_dtype), description.decision
+    )
     if _describe(task)["classes"] != description.classes:
         raise ValueError(f"the classes are not of type {description.classes_dtype}")
     if len(set(description.classes)) < len(description.classes):
@@ -197,25 +215,20 @@ def _read_weights(path: Path) -> dict[str, np.ndarray]:
         raise Damaged(path, error) from None
 
 
-def _networks(described: list[_Network], arrays: dict[str, np.ndarray]) -> list[Network]:
-    unused = dict(arrays)
-
-    def take(prefix: str) -> dict[str, Any]:
-        names = [name for name in unused if name.startswith(prefix)]
-        if not names:
-            raise ValueError(f"the weights hold no {prefix}*")
-        return {name.removeprefix(prefix): unused.pop(name) for name in names}
-
+def _networks(described: list[_Network], arrays: Arrays) -> list[Network]:
     scalers: dict[int, Scaler] = {}
     networks = []
     for i, network in enumerate(described):
         if network.scaler not in scalers:
-            scalers[network.scaler] = Scaler(**take(f"scaler.{network.scaler}."))
-        layers = [
-            Dense(**take(f"network.{i}.{j}."), activation=activation)
-            for j, activation in enumerate(network.activations)
-        ]
+            scalers[network.scaler] = arrays.take_scaler(f"scaler.{network.scaler}")
+        layers = arrays.take_layers(f"network.{i}", network.activations)
         networks.append(Network(scalers[network.scaler], layers, network.share))
-    if unused:
-        raise ValueError(f"it does not describe {min(unused)}, which the weights hold")
     return networks
+
+
+def _novelty(described: dict[str, Any], arrays: Arrays, schema: Schema) -> Novelty:
+    description = dict(described)
+    kind = description.pop("kind", None)
+    if kind not in KINDS:
+        raise ValueError(f"the novelty is of an unknown kind, {kind!r}")
+    return KINDS[kind].restore(description, arrays, encoded_width(schema), len(schema.measurements))

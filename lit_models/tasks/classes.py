@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from lit_models.tasks.decision import Decision
 from lit_models.tasks.losses import CrossEntropy, Loss
 from lit_models.tasks.scoring import Scoring
 
@@ -19,6 +20,7 @@ class Classes:
     """Targets are positions in `classes`, and outputs are probabilities."""
 
     classes: np.ndarray
+    decision: Decision = Decision()
 
     name: ClassVar[str] = "classes"
     loss: ClassVar[Loss] = CrossEntropy
@@ -53,7 +55,7 @@ class Classes:
         return odds / odds.sum(axis=1, keepdims=True)
 
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
-        return self.classes[outputs.argmax(axis=1)]
+        return self.classes[self.decision.choose(outputs)]
 
     @staticmethod
     def score(y: Any, predictions: np.ndarray) -> float:

@@ -1,0 +1,1 @@
+"""Fitting what tells unknown rows from known ones. `model.novelty` computes it."""
