@@ -13,6 +13,7 @@ _HOMES = {
     "PSOSDAEClassifier": "estimators.tuned_sdae",
     "SDAERegressor": "estimators.sdae",
     "PSOSDAERegressor": "estimators.tuned_sdae",
+    "SDAEDetector": "estimators.detector",
     "MLELMClassifier": "estimators.elm",
     "PSOMLELMClassifier": "estimators.elm",
     "TunedMLELMClassifier": "estimators.elm",

@@ -58,6 +58,24 @@ def train_networks(
     return [_checked_layers(module, table.x[:_COMPARED_ROWS])]
 
 
+def train_autoencoders(
+    member: Member,
+    recipe: Recipe,
+    tables: Sequence[np.ndarray],
+    steps: int,
+    batch_size: int,
+    device: str,
+) -> list[list[Dense]]:
+    """Pretraining alone, of one network for each table of scaled rows, as one pack."""
+    shared = vars(recipe) | vars(member)
+    shared |= {"seed": [member.seed] * len(tables), "noise_seed": recipe.seed}
+    pack = SDAE(tables[0].shape[1], None, **shared, padded=True)
+    unlabelled = [Rows(x, np.zeros(len(x), x.dtype)) for x in tables]
+    schedule = Schedule((*[steps] * len(member.hidden_sizes), 0, 0), batch_size)
+    fit_in_bursts(pack, unlabelled, schedule, device, Clock())
+    return [pack.net.autoencoder(m) for m in range(len(tables))]
+
+
 def fit_in_bursts(
     pack: SDAE, tables: Sequence[Rows], schedule: Schedule, device: str, clock: Clock
 ) -> None:

@@ -177,3 +177,10 @@ class PackedSDAE(nn.Module):
         """One member's network, without padding."""
         names = [self.recipe.activation] * self.depth + ["linear"]
         return [layer.dense(member, name) for layer, name in zip(self.layers, names, strict=True)]
+
+    def autoencoder(self, member: int) -> list[Dense]:
+        """One member's encoders, then its decoders in reverse: from a row to its reconstruction."""
+        if self.recipe.decoder != "linear":
+            raise ValueError("Only linear decoders can be stacked.")
+        decoders = [decoder.dense(member, "linear") for decoder in reversed(self.decoders)]
+        return [*self.dense_layers(member)[:-1], *decoders]
