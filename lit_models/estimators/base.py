@@ -1,6 +1,8 @@
 """The scikit-learn contract, shared by every estimator."""
 
 import os
+from dataclasses import replace
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,15 +13,19 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lit_models.data.schema import Schema
+from lit_models.estimators.assembly import assemble
 from lit_models.estimators.rows import TrainingRows
-from lit_models.model import Model
-from lit_models.tasks import Classes, Quantity
+from lit_models.model import Model, Network
+from lit_models.tasks import Classes, Quantity, Task
+from lit_models.tasks.decision import Decision, check_miss_cost, clearly_healthy, healthy_class
+from lit_models.tuning.problem import Problem
 
 
 class NetworkEstimator(TransformerMixin, BaseEstimator):
-    """A subclass has the parameter `random_state`, and its `fit` sets `model_`."""
+    """A subclass has the parameters `false_alarms` and `random_state`. Its `fit` sets `model_`."""
 
     _task: ClassVar[type[Classes] | type[Quantity]]
+    false_alarms: float
     random_state: Any
     model_: Model
 
@@ -66,6 +72,10 @@ class NetworkEstimator(TransformerMixin, BaseEstimator):
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any = None, schema: Schema | None = None
     ) -> TrainingRows:
+        if not (isinstance(self.false_alarms, Real) and 0 < self.false_alarms < 1):
+            raise ValueError(
+                f"false_alarms must be a share between 0 and 1, got {self.false_alarms!r}."
+            )
         X = _table(X)
         validate_data(self, X, y, skip_check_array=True)
         y = column_or_1d(y, warn=True)
@@ -73,6 +83,11 @@ class NetworkEstimator(TransformerMixin, BaseEstimator):
         if (missing := pd.isna(y)).any():
             raise ValueError(f"Input y contains NaN: row {missing.argmax() + 1} has no label.")
         return TrainingRows.of(X, y, self._task, sample_weight, schema)
+
+    def _assemble(
+        self, schema: Schema, problem: Problem, networks: list[Network], task: Task
+    ) -> Model:
+        return assemble(schema, problem, networks, task, float(self.false_alarms))
 
     def _check(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
@@ -83,7 +98,11 @@ class NetworkEstimator(TransformerMixin, BaseEstimator):
 
 
 class NetworkClassifier(ClassifierMixin, NetworkEstimator):
+    """A subclass has the parameters `miss_cost` and `healthy` too."""
+
     _task = Classes
+    miss_cost: float
+    healthy: Any
 
     def predict_proba(self, X: Any) -> np.ndarray:
         X = self._check(X)
@@ -97,7 +116,21 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
         # Text is always a class name, and scikit-learn's check would sort every row of it.
         if self.classes_.dtype.kind not in "OU":
             check_classification_targets(self.classes_[rows.y])
+        self._healthy_class(rows.y)  # asks now, and not after the training
         return rows
+
+    def _assemble(
+        self, schema: Schema, problem: Problem, networks: list[Network], task: Task
+    ) -> Model:
+        assert isinstance(task, Classes)
+        decision = Decision(None, self._healthy_class(problem.y), float(self.miss_cost))
+        return super()._assemble(schema, problem, networks, replace(task, decision=decision))
+
+    def _healthy_class(self, y: np.ndarray) -> int | None:
+        """It may stay unknown if no decision depends on it."""
+        if check_miss_cost(self.miss_cost) == 1 and self.healthy is None:
+            return clearly_healthy(self.classes_, np.bincount(y))
+        return healthy_class(self.classes_, np.bincount(y), self.healthy)
 
 
 class NetworkRegressor(RegressorMixin, NetworkEstimator):

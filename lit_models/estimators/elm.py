@@ -1,6 +1,7 @@
 """The ML-ELM as scikit-learn classifiers: plain, with swarms over its weights, and tuned."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +15,10 @@ from lit_models.elm.module import MLELM
 from lit_models.elm.settings import Settings, SwarmSettings, default_sizes
 from lit_models.estimators.base import NetworkClassifier
 from lit_models.estimators.search import SearchEstimator
-from lit_models.model import Dense, Model, Network
+from lit_models.model import Dense, Network
+from lit_models.novelty.threshold import FALSE_ALARMS
 from lit_models.tuning.problem import Family, Problem, Space
+from lit_models.tuning.validation import usual_folds
 
 
 class _ELMClassifier(NetworkClassifier):
@@ -27,14 +30,13 @@ class _ELMClassifier(NetworkClassifier):
     def fit(self, X: Any, y: Any, groups: Any = None, times: Any = None) -> Self:
         """`groups` and `times` shape the rows on which `C` is chosen, the probabilities are
         calibrated and the swarms are scored, as they do a search's folds."""
-        rows = self._prepare(X, y)
+        rows, seed = self._prepare(X, y), self._seed()
         self.plan_ = rows.plan(groups, times)
         matrix = rows.matrix()
         scaler = Scaler.fit(matrix, len(rows.schema.measurements), self.scaling, y=rows.y)
-        inputs = scaler.transform(matrix)
-        del matrix
-        network = Network(scaler, self._train(inputs, rows.y, self._seed()))
-        self.model_ = Model(rows.schema, [network], rows.task)
+        network = Network(scaler, self._train(scaler.transform(matrix), rows.y, seed))
+        problem = rows.problem(matrix, self.plan_, usual_folds(rows.y, self.plan_, seed), seed)
+        self.model_ = self._assemble(rows.schema, problem, [network], rows.task)
         return self
 
     def sensitivity(self, X: Any) -> float:
@@ -75,6 +77,7 @@ class MLELMClassifier(_ELMClassifier):
     Args:
         hidden_sizes: By default two layers, whose widths follow the table's size.
         scaling: "standard", "minmax", "quantile", "bins", "steps" or "whiten".
+        false_alarms, miss_cost, healthy: As in `PSOSDAEClassifier`.
         gpus: 1 solves on a CUDA device, if there is one.
 
     Attributes:
@@ -94,6 +97,9 @@ class MLELMClassifier(_ELMClassifier):
         orthogonal: bool = True,
         autoencoder_rows: int | None = 20_000,
         scaling: str = "quantile",
+        false_alarms: float = FALSE_ALARMS,
+        miss_cost: float = 1.0,
+        healthy: Any = None,
         gpus: int = 0,
         verbose: bool = False,
         random_state: Any = None,
@@ -101,6 +107,7 @@ class MLELMClassifier(_ELMClassifier):
         self.hidden_sizes, self.C, self.autoencoder_C = hidden_sizes, C, autoencoder_C
         self.gain, self.autoencoders, self.orthogonal = gain, autoencoders, orthogonal
         self.autoencoder_rows, self.scaling, self.gpus = autoencoder_rows, scaling, gpus
+        self.false_alarms, self.miss_cost, self.healthy = false_alarms, miss_cost, healthy
         self.verbose, self.random_state = verbose, random_state
 
     def _train(self, x: np.ndarray, y: np.ndarray, seed: int) -> list[Dense]:
@@ -148,6 +155,9 @@ class PSOMLELMClassifier(_ELMClassifier):
         orthogonal: bool = True,
         autoencoder_rows: int | None = 20_000,
         scaling: str = "quantile",
+        false_alarms: float = FALSE_ALARMS,
+        miss_cost: float = 1.0,
+        healthy: Any = None,
         gpus: int = 0,
         verbose: bool = False,
         random_state: Any = None,
@@ -158,6 +168,7 @@ class PSOMLELMClassifier(_ELMClassifier):
         self.search, self.swarm_rows, self.swarm_width = search, swarm_rows, swarm_width
         self.C, self.autoencoder_C, self.gain, self.orthogonal = C, autoencoder_C, gain, orthogonal
         self.autoencoder_rows, self.scaling, self.gpus = autoencoder_rows, scaling, gpus
+        self.false_alarms, self.miss_cost, self.healthy = false_alarms, miss_cost, healthy
         self.verbose, self.random_state = verbose, random_state
 
     def _train(self, x: np.ndarray, y: np.ndarray, seed: int) -> list[Dense]:
@@ -167,12 +178,16 @@ class PSOMLELMClassifier(_ELMClassifier):
         return layers
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TunedMLELMClassifier(NetworkClassifier, SearchEstimator):
     """ML-ELMs whose widths, gain, ridges and scaling are tuned by `PSOSampler`.
 
     Its parameters and attributes are those of `PSOSDAEClassifier`, less `recipe`, `class_weight`,
     `pretraining` and `module`. `space` may add the widths n3 to n5, and the output weights' `C`.
     """
+
+    miss_cost: float = 1.0
+    healthy: Any = None
 
     def fit(
         self, X: Any, y: Any, groups: Any = None, times: Any = None, schema: Schema | None = None

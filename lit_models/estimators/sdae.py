@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
 from lit_models import training
-from lit_models.data.plan import SplitPlan
 from lit_models.estimators.base import NetworkClassifier, NetworkEstimator, NetworkRegressor
-from lit_models.model import Model, Network
+from lit_models.model import Network
 from lit_models.model.network import forward
+from lit_models.novelty.threshold import FALSE_ALARMS
 from lit_models.sdae.family import own_arguments
 from lit_models.sdae.feed import Rows
 from lit_models.sdae.fitting import Schedule, train_networks
@@ -22,7 +22,7 @@ from lit_models.sdae.settings import Member, Recipe
 from lit_models.training.clock import Clock
 from lit_models.tuning.ensemble import with_interval
 from lit_models.tuning.problem import Problem
-from lit_models.tuning.validation import choose_folds
+from lit_models.tuning.validation import choose_folds, usual_folds
 from lit_models.utils.arguments import whole
 
 _THREADED_WORK = 2e7  # multiplications in a forward pass, from which more threads are faster
@@ -49,6 +49,7 @@ class _OneSDAE(NetworkEstimator):
     finetune_epochs: int | None = None
     batch_size: int | str | None = "auto"
     scaling: str = "standard"
+    false_alarms: float = FALSE_ALARMS
     module: type[SDAE] | None = None
     gpus: int = 0
     random_state: Any = None
@@ -111,16 +112,25 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         batch_size: "auto", a number of rows, or None for the full batch.
         scaling: "standard", "minmax", "quantile", "bins", "steps" or "whiten".
         class_weight: "auto" lifts only very rare classes. Or "balanced", a dict, or None.
+        false_alarms, miss_cost, healthy: As in `PSOSDAEClassifier`.
         module: A subclass of `SDAE` to train in its place.
     """
 
     class_weight: Any = "auto"
+    miss_cost: float = 1.0
+    healthy: Any = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        rows = self._prepare(X, y, sample_weight)
-        problem = rows.problem(rows.matrix(), SplitPlan.given(len(rows.y)), [], self._seed())
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None
+    ) -> Self:
+        """`groups` and `times` shape the held-out rows, as they do a search's folds."""
+        rows, seed = self._prepare(X, y, sample_weight), self._seed()
+        self.plan_ = rows.plan(groups, times)
+        folds = usual_folds(rows.y, self.plan_, seed)
+        problem = rows.problem(rows.matrix(), self.plan_, folds, seed)
         device, weights = training.devices(self.gpus)[0], class_weights(self.class_weight, problem)
-        self.model_ = Model(rows.schema, [self._train(problem, None, device, weights)], rows.task)
+        network = self._train(problem, None, device, weights)
+        self.model_ = self._assemble(rows.schema, problem, [network], rows.task)
         return self
 
 
@@ -128,7 +138,8 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
 class SDAERegressor(NetworkRegressor, _OneSDAE):
     """One SDAE for a quantity, with a 90% interval for each prediction.
 
-    Its parameters are those of `SDAEClassifier`, less `class_weight`. Some defaults differ.
+    Its parameters are those of `SDAEClassifier`, less `class_weight`, `miss_cost` and `healthy`.
+    Some defaults differ.
     """
 
     # Ramps keep a sharp dependence visible under as much noise as a noisy table needs.
@@ -151,7 +162,9 @@ class SDAERegressor(NetworkRegressor, _OneSDAE):
             for i in range(len(folds))
         ]
         task = with_interval(problem, np.vstack(held_out, dtype=float))
-        self.model_ = Model(rows.schema, [self._train(problem, None, device)], task)
+        self.model_ = self._assemble(
+            rows.schema, problem, [self._train(problem, None, device)], task
+        )
         return self
 
 

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -18,19 +18,21 @@ from sklearn.utils.validation import check_is_fitted
 from lit_models import training
 from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.schema import Schema
-from lit_models.estimators.assembly import assemble
 from lit_models.estimators.base import NetworkEstimator
 from lit_models.estimators.scorers import fitness_for
+from lit_models.model import Model
 from lit_models.novelty.threshold import FALSE_ALARMS
 from lit_models.tuning import spaces
+from lit_models.tuning.ensemble import FinalTraining
 from lit_models.tuning.fitness import Fitness
-from lit_models.tuning.problem import Family, Fit, Problem, Space, folds_digest
+from lit_models.tuning.problem import Family, Fit, Params, Problem, Space, folds_digest
 from lit_models.tuning.samplers import copy_sampler
 from lit_models.tuning.search import DROPPING_ROWS, PROMOTED_SHARE, SCREENING_EFFORT, history
 from lit_models.tuning.settings import shown
 from lit_models.tuning.study import stored_settings
 from lit_models.tuning.tune import Tuning
 from lit_models.tuning.validation import choose_folds, is_splitter
+from lit_models.tuning.workers import start_workers
 
 # The default budget, in multiplications: about half a minute on two cores for the search, and a
 # quarter for the final networks.
@@ -183,14 +185,42 @@ class SearchEstimator(NetworkEstimator):
                 self.ensemble_params_ = tuning.result.positions
                 self.hurried_ = tuning.result.hurried
                 self.n_fits_, self.search_seconds_ = tuning.n_fits, tuning.search_seconds
-                self.model_ = assemble(
-                    rows.schema,
-                    problem,
-                    tuning.result.networks,
-                    tuning.result.task,
-                    self.false_alarms,
+                self.model_ = self._assemble(
+                    rows.schema, problem, tuning.result.networks, tuning.result.task
                 )
         return self
+
+    def refit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        times: Any = None,
+        schema: Schema | None = None,
+        sample_weight: Any = None,
+        *,
+        positions: Sequence[Params] | None = None,
+    ) -> Model:
+        """A new model of the chosen positions, trained on these rows without a search.
+
+        Its calibration, interval and novelty come from folds of these rows, which may hold new
+        classes. The estimator and its `model_` stay as they are. With `positions`, such as an
+        earlier search's `ensemble_params_`, it need not be fitted.
+        """
+        self._validate_params()
+        if positions is None:
+            check_is_fitted(self, "model_")
+            positions = self.ensemble_params_
+        twin = copy.copy(self)  # preparing rows sets the classes and the features' names
+        rows, seed = twin._prepare(X, y, sample_weight, schema), self._seed()
+        plan = rows.plan(groups, times)
+        # A splitter may hold the numbers of other rows.
+        folds, _ = choose_folds(rows.y, None if is_splitter(self.cv) else self.cv, plan, seed)
+        problem = rows.problem(rows.matrix(), plan, folds, seed, self.pca and int(self.pca))
+        family, devices = self._family(problem), training.devices(int(self.gpus))
+        with start_workers(problem, family, devices, n_jobs=self.n_jobs, dask=self.dask) as workers:
+            result = FinalTraining(workers, len(positions)).retrain(positions)
+        return twin._assemble(rows.schema, problem, result.networks, result.task)
 
     def summary(self) -> dict[str, Any]:
         """What the search did and found, as plain values for JSON."""

@@ -86,6 +86,9 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
         recipe: "default", or "reference" for the textbook network, ranges and search.
         class_weight: "auto" lifts rare classes as far as `scoring` calls for. Or "balanced", a
             dict, or None.
+        miss_cost: What calling a fault healthy costs, in false alarms. It moves `predict` alone.
+        healthy: The healthy class's label, where `miss_cost` needs it and it is not clear.
+        false_alarms: The share of known rows whose `novelty` may be above 1.
         pretraining: Each layer's pretraining updates, as a share of those of fine-tuning.
         module: A subclass of `SDAE` to tune. `space` may name the arguments that it adds.
         cost_penalty: The fitness that a doubling of the training's operations must earn.
@@ -110,6 +113,8 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
     """
 
     class_weight: Any = "auto"
+    miss_cost: float = 1.0
+    healthy: Any = None
 
     def _defaults(self) -> dict[str, Any]:
         defaults = super()._defaults()

@@ -1,8 +1,27 @@
 """From a row's probabilities to the class that is named."""
 
+import math
+import re
+import unicodedata
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 import numpy as np
+
+# Whole names, in lower case and without digits, spaces or punctuation.
+_HEALTHY = re.compile(
+    r"healthy?|normal(operation|condition|state)?|nominal|baseline|ok(ay)?|good|intact|undamaged"
+    r"|pass(ed)?|benign|(no|non|not|without)(fault|failure|defect|damage|error)(s|y|ive|d)?"
+    r"|(fault|failure|defect|damage|error)(free|less)|(正常|健康)(状态|运行)?|无故障|良品|合格"
+)
+_FAULTY = re.compile(
+    r"faulty?|fail(ed|ure)?|defect(ive)?|damaged?|broken|bad|abnormal|anomal(y|ous)|unhealthy"
+    r"|n(ot)?ok|故障|异常"
+)
+_NEGATIVE = ("0", "0.0", "false", "no", "none", "negative")  # as answers to "is there a fault?"
+_MOSTLY = 0.75  # of the rows: a plant spends so much of its time in no one fault
+_LISTED = 12  # classes, in a message
 
 
 @dataclass(frozen=True)
@@ -37,3 +56,60 @@ class Decision:
             raise ValueError("the healthy class is none of the classes")
         if self.class_weight is not None and len(self.class_weight) != classes:
             raise ValueError("the decision does not have one weight for each class")
+
+
+def check_miss_cost(miss_cost: Any) -> float:
+    if not (isinstance(miss_cost, Real) and 0 < float(miss_cost) < math.inf):
+        raise ValueError(f"The miss cost must be a number above 0, got {miss_cost!r}.")
+    return float(miss_cost)
+
+
+def healthy_class(classes: Any, counts: Any, named: Any = None) -> int:
+    """The position of the class that is `named`, or else of the one that is clearly healthy.
+
+    `counts` are the classes' rows. Raises a ValueError that asks, if there is no such class.
+    """
+    labels = np.asarray(classes).tolist()
+    found = clearly_healthy(labels, counts) if named is None else _position(labels, named)
+    if found is not None:
+        return found
+    largest = np.argsort(-np.asarray(counts), kind="stable")[:_LISTED]
+    listed = ", ".join(repr(labels[i]) for i in largest)
+    if len(labels) > _LISTED:
+        listed += f" and {len(labels) - _LISTED:,} more"
+    if named is not None:
+        raise ValueError(f"The healthy class {named!r} is none of the classes: {listed}.")
+    raise ValueError(
+        f"Which class is healthy? The classes are {listed}. Name it with --healthy CLASS, or in "
+        "Python with healthy=."
+    )
+
+
+def clearly_healthy(classes: Any, counts: Any) -> int | None:
+    """The position of the healthy class, where the names or the sizes leave no doubt."""
+    names = [_plain(label) for label in np.asarray(classes).tolist()]
+    letters = [re.sub(r"[\W\d_]", "", name) for name in names]
+    if called_healthy := [i for i, name in enumerate(letters) if _HEALTHY.fullmatch(name)]:
+        return called_healthy[0] if len(called_healthy) == 1 else None
+    others = [i for i, name in enumerate(letters) if not _FAULTY.fullmatch(name)]
+    if len(others) == 1:
+        return others[0]
+    shares = np.asarray(counts) / np.sum(counts)
+    if negative := [i for i, name in enumerate(names) if name in _NEGATIVE]:
+        # A small class 0 may be the first of several faults, or the answer to "did it pass?".
+        return negative[0] if shares[negative[0]] >= 0.5 else None
+    largest = int(shares.argmax())
+    return largest if shares[largest] >= _MOSTLY and largest in others else None
+
+
+def _position(labels: list[Any], named: Any) -> int | None:
+    """A command line gives text, whatever the labels' type."""
+    if isinstance(named, str | Real | np.bool_) and named in labels:
+        return labels.index(named)
+    wanted = _plain(named).removesuffix(".0")
+    alike = [i for i, label in enumerate(labels) if _plain(label).removesuffix(".0") == wanted]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _plain(label: Any) -> str:
+    return unicodedata.normalize("NFKC", str(label)).casefold().strip()

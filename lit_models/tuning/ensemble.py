@@ -59,19 +59,35 @@ class FinalTraining:
         if len(picks) > 1:
             picks = [self._less_regularised(params) for params in picks]
         for positions in (picks, *([params] for params in ranking[1 : 1 + _RUNNERS_UP])):
-            fits = [Fit(params, None, repeat=i) for i, params in enumerate(positions)]
-            outcomes = self._run(fits, deadline - time.monotonic(), keep=True)
-            if sound := [
-                (o.network, p) for o, p in zip(outcomes, positions, strict=True) if o.network
-            ]:
-                # One scaler for each scaling, so that predicting scales the rows once.
-                scaling = self.workers.family.scaling
-                scalers = {scaling(params): network.scaler for network, params in sound}
-                networks = [replace(n, scaler=scalers[scaling(params)]) for n, params in sound]
+            networks, sound = self._networks(positions, deadline - time.monotonic())
+            if networks:
                 # A single network is the same however it is picked.
                 hurried = self._cut_short or (hurried and self.size > 1)
-                return Ensemble(networks, [params for _, params in sound], task, hurried)
+                return Ensemble(networks, sound, task, hurried)
         raise ValueError(_DIVERGED)
+
+    def retrain(self, positions: Sequence[Params]) -> Ensemble:
+        """One network at each of `positions`, which were chosen on other rows."""
+        task = self.workers.problem.task
+        networks, sound = self._networks(positions, math.inf)
+        if not networks:
+            raise ValueError(_DIVERGED)
+        if isinstance(task, Quantity):
+            task = self._with_interval(self._pick(sound, math.inf)[1], sound, math.inf)
+        return Ensemble(networks, sound, task, hurried=False)
+
+    def _networks(
+        self, positions: Sequence[Params], seconds: float
+    ) -> tuple[list[Network], list[Params]]:
+        """Those that did not diverge on all the rows, and their positions."""
+        fits = [Fit(params, None, repeat=i) for i, params in enumerate(positions)]
+        outcomes = self._run(fits, seconds, keep=True)
+        sound = [(o.network, p) for o, p in zip(outcomes, positions, strict=True) if o.network]
+        # One scaler for each scaling, so that predicting scales the rows once.
+        scaling = self.workers.family.scaling
+        scalers = {scaling(params): network.scaler for network, params in sound}
+        networks = [replace(network, scaler=scalers[scaling(params)]) for network, params in sound]
+        return networks, [params for _, params in sound]
 
     def _run(self, fits: Sequence[Fit], seconds: float, keep: bool = False) -> list[Outcome]:
         outcomes = self.workers.run(fits, keep=keep, seconds=seconds)

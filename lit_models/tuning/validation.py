@@ -15,6 +15,10 @@ def is_splitter(cv: Any) -> bool:
     return not (cv is None or isinstance(cv, str | int | float | np.number))
 
 
+class NoFolds(ValueError):
+    """The groups or the times leave no rows to hold out."""
+
+
 def choose_folds(y: np.ndarray, cv: Any, plan: SplitPlan, seed: int) -> tuple[list[Split], str]:
     """The folds, and words that describe them. `cv` is None, a count or a share."""
     count = isinstance(cv, int | np.integer)
@@ -30,7 +34,7 @@ def choose_folds(y: np.ndarray, cv: Any, plan: SplitPlan, seed: int) -> tuple[li
         folds = [plan.holdout(y, float(cv) if share else VALIDATION_SHARE, seed)]
     if not folds or not all(map(len, folds[0])):
         if plan.grouped_by or plan.forward:
-            raise ValueError(
+            raise NoFolds(
                 "No rows can be held out for the search: it needs two groups of some class, "
                 "or two different times."
             )
@@ -46,6 +50,14 @@ def choose_folds(y: np.ndarray, cv: Any, plan: SplitPlan, seed: int) -> tuple[li
     if len(train) < len(folds[0][0]):
         what += f", after training on a sample of {len(train):,} rows"
     return sampled, f"{what}: {plan.describe()}"
+
+
+def usual_folds(y: np.ndarray, plan: SplitPlan, seed: int) -> list[Split]:
+    """For a model that needs no search. Where the plan allows none, they are drawn at random."""
+    try:
+        return choose_folds(y, None, plan, seed)[0]
+    except NoFolds:
+        return choose_folds(y, None, SplitPlan.given(len(y), task=plan.task), seed)[0]
 
 
 def _sample(rows: np.ndarray, y: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
