@@ -70,7 +70,7 @@ def parquet_grid(path: Path) -> Grid:
             raise ValueError(f"column {column.name!r} holds lists. Give each value a column.")
     # pandas stores an index that has no name as "__index_level_0__".
     names = [name for name in table.column_names if not name.startswith("__index_level_")]
-    cells = numbered(table.select(names).to_pandas(ignore_metadata=True))
+    cells = numbered(table.select(names).to_pandas(ignore_metadata=True, integer_object_nulls=True))
     for place, column in cells.items():
         if column.dtype.kind == "m":
             cells[place] = column.dt.total_seconds()

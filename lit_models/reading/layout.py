@@ -79,11 +79,16 @@ class Layout:
             cells = cells.infer_objects()  # A sheet's numbers come as Python objects.
         return Column.of(cells, name, decimal, bool(self.given[place]), self.units.get(place, ""))
 
-    def frames(self, text: Collection[int] = (), stream: bool = False) -> Iterator[pd.DataFrame]:
-        """The sample rows. The columns in `text` keep their spelling even if they look numeric."""
+    def frames(
+        self, text: Collection[int] = (), stream: bool = False, copied: Collection[int] = ()
+    ) -> Iterator[pd.DataFrame]:
+        """The sample rows. The columns in `text` keep their spelling even if they look numeric.
+
+        So do those in `copied`, which changes nothing about which rows are samples.
+        """
         self.skipped = {}
         numeric = self.numeric - set(text)
-        frames = self.grid.frames(self.start, self.width, numeric, stream)
+        frames = self.grid.frames(self.start, self.width, numeric - set(copied), stream)
         frame = next(frames, None)
         while frame is not None:
             following = next(frames, None)
