@@ -19,8 +19,9 @@ from lit_models.data.names import listing
 from lit_models.data.scaling import LIMIT
 from lit_models.data.schema import Schema
 from lit_models.model.graph import Graph
+from lit_models.model.novelty import Novelty
 from lit_models.model.parts import ModelParts
-from lit_models.tasks import Classes, Quantity
+from lit_models.tasks import Classes, Healthy, Quantity
 from lit_models.utils.files import atomic
 
 _SINGLE = np.finfo(np.float32)
@@ -50,20 +51,19 @@ def export(model: ModelParts, path: str | os.PathLike[str]) -> None:
     fine = fine_columns(model)
     g = Graph()
     encoded = _encode(g, model.schema)
-    scalers = {id(network.scaler): network.scaler for network in model.networks}
-    inputs = {key: g.scaled(encoded, scaler) for key, scaler in scalers.items()}
-    last_layers = [g.forward(inputs[id(n.scaler)], n.layers) for n in model.networks]
-    shares = np.array([network.share for network in model.networks])
     names: dict[str, Any] = {"features": model.schema.measurements, "text": model.text_features}
     if isinstance(model.task, Classes):
-        outputs, about = _classes(g, model.task, last_layers, shares / shares.sum())
+        outputs, about = _classes(g, model.task, *_networks(g, model, encoded))
     elif isinstance(model.task, Quantity):
-        outputs, about = _quantity(g, model.task, last_layers, shares / shares.sum())
+        outputs, about = _quantity(g, model.task, *_networks(g, model, encoded)), {}
     else:
-        outputs, about = [], {}
+        outputs, about = [_value("prediction", TensorProto.INT64, ["rows"])], {}
     if model.known is not None:
-        g.op("Identity", model.known.graph(g, encoded), out="novelty")
-        outputs.append(_value("novelty", TensorProto.DOUBLE, ["rows"]))
+        outputs += _novelty(g, model.known, encoded)
+        about |= {"false_alarms": model.known.false_alarms, "lags": model.known.lags}
+    if isinstance(model.task, Healthy):
+        healthy, fault = model.task.predictions(np.array([0.0, np.inf])).astype(np.int64)
+        g.op("Where", "unknown", fault, healthy, out="prediction")
 
     kinds = {
         "features": TensorProto.DOUBLE if fine else TensorProto.FLOAT,
@@ -80,7 +80,7 @@ def export(model: ModelParts, path: str | os.PathLike[str]) -> None:
     proto = helper.make_model(
         graph, producer_name="psosampler", opset_imports=[helper.make_opsetid("", 19)], ir_version=9
     )
-    about = names | about
+    about = {"task": model.task.name} | names | about
     helper.set_model_props(proto, {k: json.dumps(v, ensure_ascii=False) for k, v in about.items()})
     onnx.checker.check_model(proto)
     with atomic(path) as temporary:
@@ -109,6 +109,24 @@ def _encode(g: Graph, schema: Schema) -> str:
     return g.op("Concat", *(g.op("Cast", part, to=TensorProto.DOUBLE) for part in parts), axis=1)
 
 
+def _networks(g: Graph, model: ModelParts, encoded: str) -> tuple[list[str], np.ndarray]:
+    """Each network's last layer, and their shares, which sum to 1."""
+    scalers = {id(network.scaler): network.scaler for network in model.networks}
+    inputs = {key: g.scaled(encoded, scaler) for key, scaler in scalers.items()}
+    last_layers = [g.forward(inputs[id(n.scaler)], n.layers) for n in model.networks]
+    shares = np.array([network.share for network in model.networks])
+    return last_layers, shares / shares.sum()
+
+
+def _novelty(g: Graph, known: Novelty, encoded: str) -> list[Any]:
+    g.op("Identity", known.graph(g, encoded), out="novelty")
+    g.op("Greater", "novelty", np.float64(1), out="unknown")
+    return [
+        _value("novelty", TensorProto.DOUBLE, ["rows"]),
+        _value("unknown", TensorProto.BOOL, ["rows"]),
+    ]
+
+
 def _classes(
     g: Graph, task: Classes, logits: list[str], shares: np.ndarray
 ) -> tuple[list[Any], dict[str, Any]]:
@@ -120,17 +138,24 @@ def _classes(
     g.op("Sum", *votes, out="probabilities")
     whole = task.classes.dtype.kind in "iu"
     classes = task.classes.astype(np.int64) if whole else task.classes.astype(str)
-    g.op("Gather", classes, g.op("ArgMax", "probabilities", axis=1, keepdims=0), out="prediction")
+    costs = task.decision.costs(len(classes))
+    if costs is None:
+        chosen = g.op("ArgMax", "probabilities", axis=1, keepdims=0)
+    else:
+        expected = g.op("MatMul", g.cast("probabilities", np.float64), costs.astype(np.float64))
+        chosen = g.op("ArgMin", expected, axis=1, keepdims=0)
+    g.op("Gather", classes, chosen, out="prediction")
     outputs = [
         _value("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
         _value("prediction", TensorProto.INT64 if whole else TensorProto.STRING, ["rows"]),
     ]
-    return outputs, {"classes": classes.tolist()}
+    about = {"classes": classes.tolist(), "miss_cost": float(task.decision.miss_cost)}
+    if task.decision.healthy is not None:
+        about["healthy"] = classes[task.decision.healthy].item()
+    return outputs, about
 
 
-def _quantity(
-    g: Graph, task: Quantity, standardised: list[str], shares: np.ndarray
-) -> tuple[list[Any], dict[str, Any]]:
+def _quantity(g: Graph, task: Quantity, standardised: list[str], shares: np.ndarray) -> list[Any]:
     """In float64, since a quantity may vary little beside its size."""
     parts = [
         g.op(
@@ -144,6 +169,4 @@ def _quantity(
     margin = g.op("Add", g.op("Mul", along, end - start), start)
     g.op("Sub", "prediction", margin, out="low")
     g.op("Add", "prediction", margin, out="high")
-    return [
-        _value(name, TensorProto.DOUBLE, ["rows"]) for name in ("prediction", "low", "high")
-    ], {}
+    return [_value(name, TensorProto.DOUBLE, ["rows"]) for name in ("prediction", "low", "high")]

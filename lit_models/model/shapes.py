@@ -4,6 +4,7 @@ NumPy broadcasts, so parts that do not fit can give wrong predictions in place o
 """
 
 from lit_models.data.schema import Schema
+from lit_models.model.encoding import encoded_width
 from lit_models.model.parts import ModelParts
 from lit_models.model.widths import output_width, scaled_width
 from lit_models.tasks import Classes, Healthy, Quantity
@@ -32,10 +33,6 @@ def check_shapes(model: ModelParts) -> None:
         _check_quantity(model.task)
     if isinstance(model.task, Classes):
         model.task.decision.check(model.task.outputs)
-
-
-def encoded_width(schema: Schema) -> int:
-    return len(schema.measurements) + len(schema.gaps) + sum(map(len, schema.categories.values()))
 
 
 def _check_quantity(task: Quantity) -> None:

@@ -14,10 +14,11 @@ import safetensors.numpy
 from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
 from lit_models.model.arrays import Arrays
+from lit_models.model.encoding import encoded_width
 from lit_models.model.network import Network
 from lit_models.model.novelty import KINDS, Novelty
 from lit_models.model.parts import ModelParts
-from lit_models.model.shapes import check_shapes, encoded_width
+from lit_models.model.shapes import check_shapes
 from lit_models.model.usual import Usual
 from lit_models.tasks import AnyTask, Classes, Healthy, Quantity
 from lit_models.tasks.decision import Decision

@@ -1,6 +1,7 @@
 """Reading a second file the way the training file was read: a test set, or rows to predict."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lit_models.data.cells import text_of
 from lit_models.data.columns import Column, take_rows
-from lit_models.data.names import NotHere, listing, match_names
+from lit_models.data.names import NotHere, listing, locate, match_names
 from lit_models.data.remarks import Remarks
 from lit_models.data.spellings import respell
 from lit_models.reading.classes import Labels, class_array, join_flags, labelled_rows, with_classes
@@ -32,7 +34,10 @@ class Match:
     layout: Layout
     places: dict[str, int]
 
-    def chunks(self, expected: Expected, stream: bool) -> Iterator[list[Column]]:
+    def chunks(
+        self, expected: Expected, stream: bool, copied: Collection[int] = ()
+    ) -> Iterator[tuple[list[Column], pd.DataFrame]]:
+        """The columns in `places`, and all cells, of which those in `copied` are as written."""
         layout = self.layout
         spelled = set(expected.schema.categories)
         if expected.classes:
@@ -45,10 +50,36 @@ class Match:
         spelled |= {name for name in marks if marks[name] != (layout.decimal or ".")}
         text = [place for name, place in self.places.items() if name in spelled]
         frame = None
-        for frame in layout.frames(text, stream):
-            yield [layout.column(frame, i, name, marks[name]) for name, i in self.places.items()]
+        for frame in layout.frames(text, stream, copied):
+            columns = [layout.column(frame, i, n, marks[n]) for n, i in self.places.items()]
+            yield columns, frame
         if frame is None:
             raise ValueError("it has a header but no rows of data.")
+
+    def find(self, column: str) -> tuple[str, int]:
+        """The name and the place of the one column that a user gave by name or position."""
+        # A file without a header has the names that its columns had in training.
+        names = list(self.places)
+        if found := match_names([column], names):
+            return names[found[column]], self.places[names[found[column]]]
+        place, *others = locate(column, self.layout.names)
+        if others:
+            raise ValueError(f"{column!r} is several columns. Give each an --id of its own.")
+        trained = {place: name for name, place in self.places.items()}
+        return trained.get(place, self.layout.names[place]), place
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some sample rows of one sheet or file."""
+
+    X: pd.DataFrame
+    rows: np.ndarray
+    """Each row's number in its sheet or file, as messages give it."""
+    part: str
+    """The sheet or file. Empty where a single file was given, and has no other."""
+    copied: dict[str, list[str]]
+    """The cells of the columns that were asked for, as they are written."""
 
 
 def read_like(
@@ -60,12 +91,12 @@ def read_like(
     the file has are set aside.
     """
     with open_files(path) as files:
-        matches = _match(files, expected, options, labelled=True)
+        matches = find_matches(files, expected, options, labelled=True)
         tables = {}
         for match in matches:
             match.places = match_names(aside, match.layout.given) | match.places
             with prefixed(match.title):
-                (tables[match.title],) = match.chunks(expected, stream=False)
+                ((tables[match.title], _),) = match.chunks(expected, stream=False)
         stack = Stack({match.title: match.layout for match in matches}, tables)
         columns = {column.name: column for column in stack.columns}
         if expected.quantity is None:
@@ -97,27 +128,67 @@ def read_like(
     )
 
 
-def stream_features(
-    path: Paths, expected: Expected, tell: Callable[[str], None], **options: Any
-) -> Iterator[pd.DataFrame]:
-    """The features of every sample row, in order and in chunks. `tell` receives the notes."""
+def stream_chunks(
+    path: Paths,
+    expected: Expected,
+    tell: Callable[[str], None],
+    copy: Sequence[str] = (),
+    **options: Any,
+) -> Iterator[Chunk]:
+    """Every sample row, in order, with the columns in `copy`. `tell` receives the notes."""
     remarks = Remarks()
     with open_files(path) as files:
         notes = list(files.notes)
-        matches = _match(files, expected, options, labelled=False)
+        matches = find_matches(files, expected, options, labelled=False)
         if len(matches) > 1:
             notes.append(f"Read in this order: {listing((m.title for m in matches), 100)}.")
+        # Every part must have them before the first row is given.
+        copies = []
         for match in matches:
-            match.places = {name: match.places[name] for name in expected.schema.features}
             with prefixed(match.title):
-                for number, columns in enumerate(match.chunks(expected, stream=True)):
-                    yield expected.schema.convert(columns, remarks, check_types=number == 0)
+                copies.append([match.find(column) for column in copy])
+        names = [name for name, _ in copies[0]]
+        for match, found in zip(matches, copies, strict=True):
+            match.places = {name: match.places[name] for name in expected.schema.features}
+            places = {name: place for name, (_, place) in zip(names, found, strict=True)}
+            part = match.title or _file_in_folder(path, match)
+            with prefixed(match.title):
+                chunks = match.chunks(expected, stream=True, copied=places.values())
+                for number, (columns, cells) in enumerate(chunks):
+                    X = expected.schema.convert(columns, remarks, check_types=number == 0)
+                    copied = {name: _as_written(cells[place]) for name, place in places.items()}
+                    yield Chunk(X, cells.index.to_numpy(), part, copied)
             notes += [f"{match.title}: {n}" if match.title else n for n in match.layout.notes()]
     for note in notes + remarks.notes():
         tell(note)
 
 
-def _match(
+def stream_features(
+    path: Paths, expected: Expected, tell: Callable[[str], None], **options: Any
+) -> Iterator[pd.DataFrame]:
+    """As `stream_chunks`, for the features alone."""
+    return (chunk.X for chunk in stream_chunks(path, expected, tell, **options))
+
+
+def _file_in_folder(path: Paths, match: Match) -> str:
+    """A folder's rows name their file even on a day when it holds only one."""
+    is_folder = isinstance(path, str | os.PathLike) and os.path.isdir(path)
+    return match.layout.grid.called["path"] if is_folder else ""
+
+
+def _as_written(cells: pd.Series) -> list[str]:
+    """Text stays as it is. The numbers and dates of other formats get all their digits."""
+    values = cells.to_numpy(None if cells.dtype.kind == "f" else object)
+    return [cell if isinstance(cell, str) else _written(cell) for cell in values]
+
+
+def _written(cell: object) -> str:
+    if isinstance(cell, float | np.floating) and cell.is_integer():
+        return np.format_float_positional(cell, trim="-")
+    return text_of(cell)
+
+
+def find_matches(
     files: Files, expected: Expected, options: dict[str, Any], labelled: bool
 ) -> list[Match]:
     """Try the options that the training file needed, and then only those given for this one."""

@@ -41,7 +41,8 @@ def test_saved_and_exported_models_give_the_same_probabilities(estimator, messy,
         "features": X.drop(columns="site").to_numpy(np.float32),
         "text": X[["site"]].fillna("").to_numpy(object),
     }
-    proba, labels = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, feed)
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    proba, labels, *_ = session.run(None, feed)
     np.testing.assert_allclose(proba, expected, atol=1e-4)
     assert labels.tolist() == estimator.predict(X).tolist()
 

@@ -1,0 +1,66 @@
+"""Encoded rows in blocks of bounded size, each with the rows that came before it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lit_models.data.schema import Schema
+from lit_models.model.encoding import encoded_width
+from lit_models.model.novelty import Novelty
+
+# Encoding has a cost for each call and column, so a block of a wide table must not be too short.
+_MOST_ROWS, _FEWEST_ROWS, _CELLS = 16_384, 512, 1 << 21
+
+
+@dataclass(frozen=True)
+class Block:
+    span: slice
+    """Where the rows stand in their table."""
+    frame: pd.DataFrame
+    """The rows, as `Schema.select` gives them."""
+    matrix: np.ndarray
+    """The same, as `Schema.encode` gives them."""
+    earlier: np.ndarray
+    """The encoded rows before these on which a novelty depends; fewer where a sequence starts."""
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def novelty(self, known: Novelty) -> np.ndarray:
+        return known(self._with_earlier())[len(self.earlier) :]
+
+    def windows(self, rows: np.ndarray, lags: int) -> np.ndarray:
+        """(rows, lags + 1, width): these rows, each after those before it.
+
+        The first row of a sequence stands in for those that it lacks.
+        """
+        places = len(self.earlier) + rows[:, None] + np.arange(-lags, 1)
+        return self._with_earlier()[places.clip(0)]
+
+    def _with_earlier(self) -> np.ndarray:
+        return np.concatenate([self.earlier, self.matrix]) if len(self.earlier) else self.matrix
+
+
+class RowSequence:
+    """Rows in their order, such as one file's, which may come in any number of tables."""
+
+    def __init__(self, schema: Schema, lags: int) -> None:
+        self._schema, self._lags = schema, lags
+        width = encoded_width(schema)
+        self._earlier = np.empty((0, width))
+        self._step = min(_MOST_ROWS, max(_FEWEST_ROWS, _CELLS // max(width, 1)))
+
+    def blocks(self, X: Any) -> Iterator[Block]:
+        """The next rows of the sequence. A table with no rows gives one empty block."""
+        frame = self._schema.select(X)
+        for start in range(0, max(len(frame), 1), self._step):
+            span = slice(start, start + self._step)
+            rows = frame.iloc[span]
+            block = Block(span, rows, self._schema.encode(rows), self._earlier)
+            if self._lags:
+                latest = np.concatenate([self._earlier, block.matrix[-self._lags :]])
+                self._earlier = latest[-self._lags :]
+            yield block
