@@ -7,13 +7,16 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from lit_models.cli.csv_text import Field, as_cells, first_formula, header, lines
 from lit_models.data.names import listing
 from lit_models.model import Model
-from lit_models.model.blocks import Block
+from lit_models.model.blocks import Assessment
+from lit_models.model.reasons import Reasons
+from lit_models.model.shift import ShiftWatch
 from lit_models.reading.matching import Chunk
-from lit_models.tasks import Classes, Quantity
+from lit_models.tasks import AnyTask, Classes, Quantity
 
 # A quantity gets so many digits of its spread, but never more in all than a float has.
 _SPREAD_DIGITS, _FLOAT_DIGITS = 10, 17
@@ -23,8 +26,12 @@ _OUR_HEADER = re.compile(r'prediction,("?probability_|low,high(\n|,row,)|row,nov
 class Answers:
     """The output for the chunks of one command. `tell` receives the notices."""
 
-    def __init__(self, model: Model, tell: Callable[[str], None]) -> None:
+    def __init__(self, model: Model, reasons: int | None, tell: Callable[[str], None]) -> None:
         self._model, self._tell = model, tell
+        self._reasons = None if reasons is None else Reasons(model, reasons)
+        self._watch = None
+        if model.known is not None and model.usual is not None:
+            self._watch = ShiftWatch(model.known, model.schema, model.usual)
         self._formulas: dict[str, str] = {}  # an example of each kind of cell that has any
 
     def text(self, chunks: Iterable[Chunk]) -> Iterator[str]:
@@ -42,18 +49,22 @@ class Answers:
                 f"{what} that look like formulas, such as {listing([example])}, "
                 "are written after a '."
             )
+        for notice in self._watch.notices() if self._watch else ():
+            self._tell(notice)
 
     def _tables(self, chunks: Iterable[Chunk]) -> Iterator[list[Field]]:
         for _, part in groupby(chunks, key=lambda chunk: chunk.part):
             sequence = self._model.sequence()
             for chunk in part:
                 for block in sequence.blocks(chunk.X):
-                    yield self._fields(chunk, block)
+                    assessment = self._model.assess(block)
+                    if self._watch and assessment.novelty is not None:
+                        self._watch.add(block, assessment.novelty)
+                    yield self._fields(chunk, assessment)
 
-    def _fields(self, chunk: Chunk, block: Block) -> list[Field]:
-        known = self._model.known
-        novelty = None if known is None else block.novelty(known)
-        fields = _prediction(self._model, block, novelty)
+    def _fields(self, chunk: Chunk, assessment: Assessment) -> list[Field]:
+        block, _, novelty = assessment
+        fields = _prediction(self._model.task, assessment)
         if novelty is None and not chunk.copied:
             return fields  # A model of release 0.2.0 keeps the columns that it had.
         fields.append(Field("row", chunk.rows[block.span], "%d"))
@@ -62,9 +73,11 @@ class Answers:
             fields.append(Field("unknown", _either("0", "1", novelty > 1)))
         if chunk.part:
             fields.append(Field("file", as_cells([chunk.part]).repeat(len(block))))
+        reasons = [] if self._reasons is None else _fields_of(self._reasons.of(assessment))
         for name, texts in chunk.copied.items():
-            fields.append(self._copy(name, texts[block.span], {field.name for field in fields}))
-        return fields
+            taken = {field.name for field in fields + reasons}
+            fields.append(self._copy(name, texts[block.span], taken))
+        return fields + reasons
 
     def _copy(self, name: str, texts: list[str], taken: set[str]) -> Field:
         if example := first_formula(texts):
@@ -80,25 +93,39 @@ def holds_predictions(path: Path) -> bool:
         return _OUR_HEADER.match(file.read(40)) is not None
 
 
-def _prediction(model: Model, block: Block, novelty: np.ndarray | None) -> list[Field]:
-    task = model.task
-    if isinstance(task, Classes):
-        probabilities = model.outputs(block)
+def _prediction(task: AnyTask, assessment: Assessment) -> list[Field]:
+    _, outputs, novelty = assessment
+    if isinstance(task, Classes) and outputs is not None:
         classes = [str(name) for name in task.classes]
-        fields = [Field("prediction", as_cells(classes)[task.decision.choose(probabilities)])]
-        for name, column in zip(classes, probabilities.T, strict=True):
+        fields = [Field("prediction", as_cells(classes)[task.decision.choose(outputs)])]
+        for name, column in zip(classes, outputs.T, strict=True):
             fields.append(Field(f"probability_{name}", column, "%.7g"))
         return fields
-    if isinstance(task, Quantity):
+    if isinstance(task, Quantity) and outputs is not None:
         # A label that varies little beside its size, as a frequency does, needs the more digits.
         spreads = abs(task.center) / task.scale if task.scale else math.inf
         digits = math.ceil(min(_SPREAD_DIGITS + math.log10(1 + spreads), _FLOAT_DIGITS))
-        predicted = task.predictions(model.outputs(block))
+        predicted = task.predictions(outputs)
         low, high = task.interval(predicted).T
         columns = {"prediction": predicted, "low": low, "high": high}
         return [Field(name, column, f"%.{digits}g") for name, column in columns.items()]
     assert novelty is not None  # a detector is nothing else
     return [Field("prediction", _either("healthy", "fault", novelty > 1))]
+
+
+def _fields_of(table: pd.DataFrame) -> list[Field]:
+    """Its cells are text or numbers, which one column may mix."""
+    fields = []
+    for name, column in table.items():
+        codes, cells = pd.factorize(column)
+        texts = [cell if isinstance(cell, str) else _number(cell) for cell in cells]
+        fields.append(Field(str(name), as_cells([*texts, ""])[codes]))
+    return fields
+
+
+def _number(value: float) -> str:
+    # In a spreadsheet's 15 digits, which hide what converting a unit leaves in the last ones.
+    return f"{value:.15g}"
 
 
 def _either(no: str, yes: str, condition: np.ndarray) -> np.ndarray:

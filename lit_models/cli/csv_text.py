@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 # A spreadsheet would run these as formulas. It leaves "-1" and a lone "+" as they are.
-_FORMULA = re.compile(r"(?![-+]+$|[-+]\d+(\.\d+)?$)\s*[-+=@＝＋－＠]")
+_FORMULA = re.compile(r"(?![-+]+$|[-+]\d+([.,]\d+)?([eE][-+]?\d+)?$)\s*[-+=@＝＋－＠]")
 _NEEDS_QUOTES = re.compile('[,;\t"\r\n]')
 _MAY_BE_FORMULA = re.compile(r"\0\s*[-+=@＝＋－＠]")  # among cells that each follow a NUL
 _BLOCK_CELLS = 200_000  # formatted at once, which is several times faster than DataFrame.to_csv

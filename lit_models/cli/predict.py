@@ -37,6 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="copy this column of FILE through, by name or position; may be given again",
     )
+    parser.add_argument(
+        "--explain", metavar="N", type=int, help="add each row's N most responsible columns"
+    )
     add_format_arguments(parser)
 
 
@@ -52,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         )
     model = load(args.folder)
     chunks = stream_chunks(args.file, _expected(model), say, args.id, **format_options(args))
-    parts = Answers(model, say).text(chunks)
+    parts = Answers(model, args.explain, say).text(chunks)
     if args.out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")

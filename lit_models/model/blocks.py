@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,27 +21,28 @@ class Block:
     """Where the rows stand in their table."""
     frame: pd.DataFrame
     """The rows, as `Schema.select` gives them."""
-    matrix: np.ndarray
-    """The same, as `Schema.encode` gives them."""
-    earlier: np.ndarray
-    """The encoded rows before these on which a novelty depends; fewer where a sequence starts."""
+    sequence: np.ndarray
+    """The same as `Schema.encode` gives them, below the `earlier` rows."""
+    earlier: int
+    """The rows before these on which a novelty depends: its lags, or fewer at the start."""
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return self.sequence[self.earlier :]
 
     def __len__(self) -> int:
         return len(self.matrix)
 
     def novelty(self, known: Novelty) -> np.ndarray:
-        return known(self._with_earlier())[len(self.earlier) :]
+        return known(self.sequence)[self.earlier :]
 
-    def windows(self, rows: np.ndarray, lags: int) -> np.ndarray:
-        """(rows, lags + 1, width): these rows, each after those before it.
 
-        The first row of a sequence stands in for those that it lacks.
-        """
-        places = len(self.earlier) + rows[:, None] + np.arange(-lags, 1)
-        return self._with_earlier()[places.clip(0)]
-
-    def _with_earlier(self) -> np.ndarray:
-        return np.concatenate([self.earlier, self.matrix]) if len(self.earlier) else self.matrix
+class Assessment(NamedTuple):
+    block: Block
+    outputs: np.ndarray | None
+    """(rows, the task's outputs): probabilities or a standardised quantity. A detector has none."""
+    novelty: np.ndarray | None
+    """None for a model of release 0.2.0."""
 
 
 class RowSequence:
@@ -59,8 +60,8 @@ class RowSequence:
         for start in range(0, max(len(frame), 1), self._step):
             span = slice(start, start + self._step)
             rows = frame.iloc[span]
-            block = Block(span, rows, self._schema.encode(rows), self._earlier)
+            matrix, earlier = self._schema.encode(rows), len(self._earlier)
             if self._lags:
-                latest = np.concatenate([self._earlier, block.matrix[-self._lags :]])
-                self._earlier = latest[-self._lags :]
-            yield block
+                matrix = np.concatenate([self._earlier, matrix])
+                self._earlier = matrix[-self._lags :].copy()
+            yield Block(span, rows, matrix, earlier)

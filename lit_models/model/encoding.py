@@ -45,3 +45,14 @@ def matrix_of(schema: Schema, values: np.ndarray) -> np.ndarray:
     for place, known in enumerate(schema.categories.values(), count):
         parts.append(values[..., place, None] == np.arange(len(known)))
     return np.concatenate(parts, axis=-1)
+
+
+def readable(schema: Schema, values: np.ndarray) -> np.ndarray:
+    """One row of `values` with its categories by name: floats, or objects if it has any."""
+    if not schema.categories:
+        return values
+    row = values.astype(object)
+    for place, known in enumerate(schema.categories.values(), len(schema.measurements)):
+        if not np.isnan(values[place]):
+            row[place] = known[int(values[place])]
+    return row

@@ -18,6 +18,7 @@ except ModuleNotFoundError as error:
 from lit_models.data.names import listing
 from lit_models.data.scaling import LIMIT
 from lit_models.data.schema import Schema
+from lit_models.model.encoding import matrix_of
 from lit_models.model.graph import Graph
 from lit_models.model.novelty import Novelty
 from lit_models.model.parts import ModelParts
@@ -25,7 +26,7 @@ from lit_models.tasks import Classes, Healthy, Quantity
 from lit_models.utils.files import atomic
 
 _SINGLE = np.finfo(np.float32)
-_MOST_BLUR = 2e-3  # of a column's spread; more would move the probabilities' second digit
+_MOST_BLUR = 2e-3  # of a column's spread or of a novelty; more would move an answer's second digit
 _value = helper.make_tensor_value_info
 
 
@@ -44,7 +45,29 @@ def fine_columns(model: ModelParts) -> list[str]:
             blur = np.quantile(blurs, 0.75, axis=1)
         in_range = (size == 0) | ((size > _SINGLE.tiny) & (size < _SINGLE.max / LIMIT))
         blurred |= (blur > _MOST_BLUR) | ~in_range
+    if model.known is not None and model.usual is not None:
+        references = matrix_of(model.schema, model.usual.everything.references())
+        blurred |= _blurs_novelty(model.known, references, len(names))
     return [name for name, is_blurred in zip(names, blurred, strict=True) if is_blurred]
+
+
+def _blurs_novelty(known: Novelty, rows: np.ndarray, measurements: int) -> np.ndarray:
+    """For each measurement, whether rounding it in these encoded rows moves their novelty."""
+    exact = known(rows)
+
+    def search(columns: np.ndarray) -> list[int]:
+        rounded = rows.copy()
+        with np.errstate(over="ignore"):
+            rounded[:, columns] = rows[:, columns].astype(np.float32)
+        # A made-up row may lie far out, where a novelty can be steeper than it is near 1.
+        if (np.abs(known(rounded) - exact) <= _MOST_BLUR * np.sqrt(exact.clip(1))).all():
+            return []
+        if len(columns) == 1:
+            return columns.tolist()
+        first, second = np.array_split(columns, 2)
+        return search(first) + search(second) or columns.tolist()
+
+    return np.isin(np.arange(measurements), search(np.arange(measurements)))
 
 
 def export(model: ModelParts, path: str | os.PathLike[str]) -> None:

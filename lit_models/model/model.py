@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lit_models.data.names import counted
-from lit_models.model.blocks import Block, RowSequence
+from lit_models.model.blocks import Assessment, Block, RowSequence
 from lit_models.model.network import forward, mean_output
 from lit_models.model.parts import ModelParts
+from lit_models.model.reasons import Reasons
 from lit_models.model.store import read, write
-from lit_models.tasks import Classes, Healthy, Quantity
+from lit_models.tasks import Classes, Healthy, Quantity, Task
 
 _METHODS = {
     Classes.name: "This model predicts classes: use predict or predict_proba.",
@@ -36,7 +38,8 @@ class Model(ModelParts):
         """A class or a quantity for each row. From a detector, 1 is healthy and -1 a fault."""
         if isinstance(self.task, Healthy):
             return self.task.predictions(self.novelty(X))
-        return np.concatenate([self.task.predictions(self.outputs(b)) for b in self._blocks(X)])
+        outputs = (self._outputs(self.task, block) for block in self._blocks(X))
+        return np.concatenate([self.task.predictions(part) for part in outputs])
 
     def novelty(self, X: Any) -> np.ndarray:
         """For each row, how strange it is. Above 1 is unknown."""
@@ -47,11 +50,21 @@ class Model(ModelParts):
             )
         return np.concatenate([block.novelty(self.known) for block in self._blocks(X)])
 
+    def explain(self, X: Any, n: int = 3) -> pd.DataFrame:
+        """Each row's `n` most responsible columns, with their values and their usual values.
+
+        They are for the prediction, or for the novelty where the row is unknown or the model is
+        a detector. The columns are reason_1, value_1, usual_1, reason_2 and so on.
+        """
+        reasons = Reasons(self, n)
+        tables = [reasons.of(self.assess(block)) for block in self._blocks(X)]
+        return pd.concat(tables)
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column for each of `classes_`."""
         if not isinstance(self.task, Classes):
             raise ValueError(_METHODS[self.task.name])
-        return np.concatenate([self.outputs(block) for block in self._blocks(X)])
+        return np.concatenate([self._outputs(self.task, block) for block in self._blocks(X)])
 
     def predict_interval(self, X: Any) -> np.ndarray:
         """(rows, 2): the ends of the interval that holds the true value in 90% of the rows."""
@@ -85,11 +98,11 @@ class Model(ModelParts):
         """For rows that come in several tables, and are encoded once for all that is asked."""
         return RowSequence(self.schema, 0 if self.known is None else self.known.lags)
 
-    def outputs(self, block: Block) -> np.ndarray:
-        """(rows, the task's outputs): probabilities, or a standardised quantity."""
-        if isinstance(self.task, Healthy):
-            raise ValueError(_METHODS[self.task.name])
-        return mean_output(self.networks, self.task.output, block.matrix)
+    def assess(self, block: Block) -> Assessment:
+        """All that the model computes for a block of a `sequence`."""
+        outputs = None if isinstance(self.task, Healthy) else self._outputs(self.task, block)
+        novelty = None if self.known is None else block.novelty(self.known)
+        return Assessment(block, outputs, novelty)
 
     def __repr__(self) -> str:
         features = counted(len(self.features), "feature")
@@ -97,6 +110,9 @@ class Model(ModelParts):
             return f"Model({features}, a detector)"
         what = f"{self.task.outputs} classes" if isinstance(self.task, Classes) else "a quantity"
         return f"Model({features}, {what}, {counted(len(self.networks), 'network')})"
+
+    def _outputs(self, task: Task, block: Block) -> np.ndarray:
+        return mean_output(self.networks, task.output, block.matrix)
 
     def _blocks(self, X: Any) -> Iterator[Block]:
         return self.sequence().blocks(X)
