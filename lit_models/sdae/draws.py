@@ -11,6 +11,8 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
+from lit_models.sdae.steps import Step, window
+
 _WINDOWS = 65_521  # a prime, so that the stride below visits every window
 _STRIDE = 40_503
 _LARGEST_KEPT = 1 << 18  # numbers. A larger pool costs little beside the training that needs it
@@ -65,13 +67,11 @@ class Noise:
         self.pool = torch.empty(0)
         self.capacity = 0
 
-    def __call__(self, step: int, like: Tensor) -> Tensor:
+    def __call__(self, step: Step, like: Tensor) -> Tensor:
         """Numbers for `like`, which is (members, units, rows)."""
         _, units, rows = like.shape
         if units * rows > self.capacity:
             self.capacity = units * rows
             pool = _covering(self.seed, self.normal, self.capacity)[: _WINDOWS + self.capacity]
             self.pool = self.then(torch.from_numpy(pool).to(like)[None])
-        offset = (self.start + step * _STRIDE) % _WINDOWS
-        members, length = self.pool.shape
-        return self.pool.as_strided((members, units, rows), (length, rows, 1), offset)
+        return window(self.pool, (self.start + step * _STRIDE) % _WINDOWS, units, rows)

@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from lit_models.sdae.stages import Batch, Stage
 _GATHERED = 50  # batches at a time
 _USES = 5  # of a batch that is kept
 _KEPT_BATCHES, _KEPT_CELLS = 130, 2_000_000  # for one member; of encodings, four times as many
+T = TypeVar("T")
 
 
 class Rows(NamedTuple):
@@ -46,17 +48,41 @@ class Feed:
             weights[rows] = 1 if table.weights is None else table.weights
         self.x, self.y, self.weights = map(torch.from_numpy, (x, y, weights))
         self.batch_size = batch_size
-        self._stage: Stage | None = None
+        self.longest = max(size for _, size, _ in self.sources)
+        self.is_full_batch = self.longest <= batch_size
 
     def batches(self, stage: Stage) -> Iterator[tuple[Tensor, ...]]:
-        """The stage's prepared batches, without end. Each call goes on where the last left off."""
-        if stage is not self._stage:
-            like = stage.weights[0]
-            self.x, self.weights = self.x.to(like), self.weights.to(like)
-            self.y = self.y.to(like.device)
-            rows = Batch(self.x, self.y, self.weights)
-            self._stage, self._batches = stage, _serve(rows, self.sources, self.batch_size, stage)
-        return self._batches
+        """The stage's prepared batches, without end."""
+        return self._serve(stage, partial(self.gather, stage))
+
+    def indices(self, stage: Stage) -> Iterator[Tensor]:
+        """The rows of those batches, for `gather`."""
+        return self._serve(stage, lambda index: index)
+
+    def gather(self, stage: Stage, index: Tensor) -> tuple[Tensor, ...]:
+        shape = len(self.sources), self.batch_size
+        x = self.x.index_select(0, index).view(*shape, -1).mT.contiguous()
+        y, weights = self.y.index_select(0, index), self.weights.index_select(0, index)
+        return stage.prepare(Batch(x, y.view(shape), weights.view(shape)))
+
+    def _serve(self, stage: Stage, make: Callable[[Tensor], T]) -> Iterator[T]:
+        like, size = stage.weights[0], self.batch_size
+        self.x, self.weights, self.y = (
+            self.x.to(like),
+            self.weights.to(like),
+            self.y.to(like.device),
+        )
+        width = max(self.x.shape[1], like.shape[2] // 4)  # later stages keep encodings
+        count, served = _round(self.longest, size, width)
+        orders = {source: _order(*source, size, count, stage.index) for source in self.sources}
+        while True:
+            drawn = {source: next(order) for source, order in orders.items()}
+            index = torch.from_numpy(np.stack([drawn[source] for source in self.sources], axis=1))
+            batches = map(make, index.to(like.device, non_blocking=True).flatten(1))
+            if served == count:
+                yield from batches
+            else:  # `cycle` holds on to them
+                yield from itertools.islice(itertools.cycle(batches), served)
 
 
 class Burst:
@@ -67,29 +93,6 @@ class Burst:
 
     def __init__(self, feed: Feed, steps: range, total: int) -> None:
         self.feed, self.steps, self.total = feed, steps, total
-
-
-def _serve(
-    rows: Batch, sources: Sequence[tuple[int, int, int]], batch_size: int, stage: Stage
-) -> Iterator[tuple[Tensor, ...]]:
-    width = max(rows.x.shape[1], stage.weights[0].shape[2] // 4)  # later stages keep encodings
-    count, served = _round(max(size for _, size, _ in sources), batch_size, width)
-    orders = {source: _order(*source, batch_size, count, stage.index) for source in sources}
-    shape = len(sources), batch_size
-
-    def gather(index: Any) -> tuple[Tensor, ...]:
-        x = rows.x.index_select(0, index).view(*shape, -1).mT.contiguous()
-        y, weights = rows.y.index_select(0, index), rows.weights.index_select(0, index)
-        return stage.prepare(Batch(x, y.view(shape), weights.view(shape)))
-
-    while True:
-        drawn = {source: next(order) for source, order in orders.items()}
-        index = torch.from_numpy(np.stack([drawn[source] for source in sources], axis=1))
-        batches = map(gather, index.to(rows.x.device, non_blocking=True).flatten(1))
-        if served == count:
-            yield from batches
-        else:  # `cycle` holds on to them
-            yield from itertools.islice(itertools.cycle(batches), served)
 
 
 def _round(rows: int, batch_size: int, width: int) -> tuple[int, int | None]:

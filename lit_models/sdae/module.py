@@ -18,6 +18,7 @@ from lit_models.sdae.progress import Progress, StageSchedule
 from lit_models.sdae.settings import Member, Recipe
 from lit_models.sdae.stages import Batch, Stage
 from lit_models.sdae.supervised import Supervised
+from lit_models.sdae.updates import StageUpdate, stage_update
 from lit_models.training.lightning import LightningModule, pl
 from lit_models.utils.arguments import plain
 
@@ -110,6 +111,7 @@ class SDAE(LightningModule):
         self._metrics = nn.ModuleDict()  # filled on first use: a search has none for them
         self._scheduled = False
         self._stage: Stage | None = None
+        self._update: StageUpdate | None = None  # of a stage that trains in bursts
         self._between: Between | None = None  # set only during a training step
 
     @property
@@ -198,10 +200,10 @@ class SDAE(LightningModule):
 
     def drop_stage(self) -> None:
         """Let go of what was prepared for the stage, which is bound to the weights' device."""
-        self._stage = None
+        self._stage = self._update = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_stage": None}
+        return super().__getstate__() | {"_stage": None, "_update": None}
 
     def _stage_index(self) -> int:
         if self._trainer is not None and not self._scheduled:
@@ -216,17 +218,19 @@ class SDAE(LightningModule):
         index = self._stage_index()
         if self._stage is None or self._stage.index != index:
             kind = Pretraining if index < self.net.depth else Supervised
-            self._stage = kind(self.net, index)
+            self._stage, self._update = kind(self.net, index), None
         return self._stage
 
     @torch.inference_mode()
     def _train_burst(self, burst: Burst) -> None:
         """Many steps in one, with the stage's gradients in place of autograd's."""
         stage, rate = self._current_stage(), self.net.recipe.rate
-        optimizer: Any = self.trainer.optimizers[0]
-        update = optimizer.updater([layer.weight for layer in stage.layers])
-        for step, prepared in zip(burst.steps, burst.feed.batches(stage), strict=False):
-            update(stage.gradients(prepared, step), rate(step / burst.total))
+        if self._update is None:
+            optimizer: Any = self.trainer.optimizers[0]
+            apply = optimizer.updater([layer.weight for layer in stage.layers])
+            self._update = stage_update(stage, burst.feed, apply)
+        for step in burst.steps:
+            self._update(step, rate(step / burst.total))
 
     def _training_forward(self, columns: Tensor, between: Between) -> Tensor:
         """Through `forward`, which a subclass may have changed."""

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from lit_models.sdae.network import PackedSDAE
+from lit_models.sdae.steps import Factor, add_products
 
 # Applies gradients, at a factor of the rates that the optimiser began with.
-Update = Callable[[list[Tensor], float], None]
+Update = Callable[[list[Tensor], Factor], None]
 BETAS = 0.9, 0.999  # torch's defaults
 _FIXED: dict[str, Any] = {"eps": 1e-8, "amsgrad": False, "maximize": False}
 
@@ -62,7 +63,7 @@ class PackAdam(torch.optim.Optimizer):
         options: dict[str, Any] = _FIXED | {"beta1": betas[0], "beta2": betas[1]}
         ones = [torch.ones_like(counts[0])] * len(counts)  # quicker to add than a number
 
-        def update(gradients: list[Tensor], factor: float) -> None:
+        def update(gradients: list[Tensor], factor: Factor) -> None:
             torch._foreach_add_(counts, ones)
             # The fused kernel takes one rate for all. So it runs on scratch tensors, which a decay
             # of 1 at a rate of 1 wipes, and leaves there the move that each member then scales.
@@ -70,8 +71,8 @@ class PackAdam(torch.optim.Optimizer):
                 moves, gradients, means, squares, [], counts, lr=1.0, weight_decay=1.0, **options
             )
             if decays:
-                torch._foreach_addcmul_(decaying, decaying, decays, -factor)
-            torch._foreach_addcmul_(weights, moves, rates, factor)
+                add_products(decaying, decaying, decays, -factor)
+            add_products(weights, moves, rates, factor)
 
         return update
 

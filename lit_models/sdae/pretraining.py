@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from lit_models.sdae.network import ACTIVATIONS, PackedSDAE
 from lit_models.sdae.stages import Batch, Forward, Stage, shares
+from lit_models.sdae.steps import Step
 
 _SIGMOID = ACTIVATIONS["sigmoid"]
 _ENTROPY_SLOPE = torch.ops.aten.binary_cross_entropy_backward.default
@@ -59,7 +60,7 @@ class Pretraining(Stage):
         offset[:, :1] = share
         return clean, share, scale, offset
 
-    def gradients(self, prepared: tuple[Tensor, ...], step: int) -> list[Tensor]:
+    def gradients(self, prepared: tuple[Tensor, ...], step: Step) -> list[Tensor]:
         clean, share, scale, offset = prepared
         encoder, decoder = self.weights
         x = self._corrupt(clean, step)
@@ -82,7 +83,7 @@ class Pretraining(Stage):
             d_z += _SIGMOID.backward(d_activity * share, active)
         return [self.product(d_z, x.mT), d_decoder]
 
-    def _corrupt(self, clean: Tensor, step: int) -> Tensor:
+    def _corrupt(self, clean: Tensor, step: Step) -> Tensor:
         if self.noise_level is None:
             return clean
         draws = self.noise(step, clean)

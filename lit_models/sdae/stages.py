@@ -15,6 +15,7 @@ from torch import Tensor
 
 from lit_models.sdae.draws import Noise
 from lit_models.sdae.network import Between, PackedSDAE
+from lit_models.sdae.steps import Step
 
 Product = Callable[[Tensor, Tensor], Tensor]
 # The module's own forward pass, from columns to (members, outputs, rows).
@@ -46,7 +47,7 @@ class Stage:
         """The part of `gradients` that stays the same while the rows do."""
         raise NotImplementedError
 
-    def gradients(self, prepared: tuple[Tensor, ...], step: int) -> list[Tensor]:
+    def gradients(self, prepared: tuple[Tensor, ...], step: Step) -> list[Tensor]:
         """The gradient of `loss` for each of `weights`."""
         raise NotImplementedError
 

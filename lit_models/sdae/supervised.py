@@ -5,6 +5,7 @@ from torch import Tensor
 
 from lit_models.sdae.network import PackedSDAE
 from lit_models.sdae.stages import Batch, Forward, Stage, shares
+from lit_models.sdae.steps import Step, rolled
 
 _PARTNER_STRIDE = 7919  # a prime, so that each row meets every other of its batch in turn
 
@@ -41,7 +42,7 @@ class Supervised(Stage):
     def prepare(self, batch: Batch) -> tuple[Tensor, ...]:
         return self.net.encode(batch.x, self.frozen), *self._targets(batch)
 
-    def gradients(self, prepared: tuple[Tensor, ...], step: int) -> list[Tensor]:
+    def gradients(self, prepared: tuple[Tensor, ...], step: Step) -> list[Tensor]:
         x, truth, share, reach = prepared
         x, truth = self._perturb(x, truth, reach, step)
         inputs, saved = [x], []
@@ -69,17 +70,20 @@ class Supervised(Stage):
         reach = share if self.mixup is None else self.mixup * (share > 0)
         return self.net.loss.truth(batch.y.unsqueeze(1), self.outputs), share, reach
 
-    def _perturb(self, x: Tensor, truth: Tensor, reach: Tensor, step: int) -> tuple[Tensor, Tensor]:
+    def _perturb(
+        self, x: Tensor, truth: Tensor, reach: Tensor, step: Step
+    ) -> tuple[Tensor, Tensor]:
         if self.mixup is not None:
             # Each row moves towards another, label and all (Zhang et al. 2018).
             shift = 1 + step * _PARTNER_STRIDE % max(1, x.shape[2] - 1)
-            part = reach.roll(shift, 2).mul_(self.mixup_draws(step, reach))
-            x, truth = x.lerp(x.roll(shift, 2), part), truth.lerp(truth.roll(shift, 2), part)
+            other_x, other_truth, part = rolled([x, truth, reach], shift)
+            part.mul_(self.mixup_draws(step, reach))
+            x, truth = x.lerp(other_x, part), truth.lerp(other_truth, part)
         if self.noise_level is not None:
             x = torch.addcmul(x, self.noise_level, self.noise(step, x))
         return x, truth
 
-    def _drop(self, layer: int, h: Tensor, step: int) -> tuple[Tensor, Tensor | None]:
+    def _drop(self, layer: int, h: Tensor, step: Step) -> tuple[Tensor, Tensor | None]:
         """An encoder's output after dropout, and the factors that made it so."""
         if not self.dropout:
             return h, None

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from lit_models import SDAE, training
-from lit_models.sdae import fitting, stages
+from lit_models.sdae import fitting, stages, updates
 from lit_models.sdae.draws import Noise
 from lit_models.sdae.feed import Rows
 from lit_models.sdae.settings import Member, Recipe
@@ -150,6 +150,26 @@ TABLES = [table(30), table(27, seed=1), table(19, seed=2)]
 @pytest.mark.parametrize("batch_size", [30, 20])
 def test_members_end_as_if_trained_alone(device, batch_size):
     check(MEMBERS, Recipe(), TABLES, [60, 60, 260, 60], batch_size, device)
+
+
+class RunAgain:
+    """Stands in for a CUDA graph."""
+
+    def __init__(self, work):
+        self.replay = work
+        work()
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("batch_size", [30, 8])
+@pytest.mark.parametrize("classes", [3, None])
+def test_replayed_updates_match_autograd(device, batch_size, classes, monkeypatch):
+    if device == "cpu":
+        monkeypatch.setattr(updates, "direct", updates.replayed)
+        monkeypatch.setattr(updates, "Graph", RunAgain)
+    tables = [(x, y if classes else x[:, 0] * x[:, 1], x[:, 5] + 0.1) for x, y in TABLES]
+    recipe = Recipe(activation="silu", schedule="cosine")
+    check(MEMBERS, recipe, tables, [4, 4, 4, 55], batch_size, device, classes=classes)
 
 
 @pytest.mark.parametrize("product", [torch.bmm, stages.numpy_product])

@@ -1,0 +1,68 @@
+"""CUDA graphs, on hardware."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_wine
+
+from lit_models import SDAEClassifier
+
+X, Y = load_wine(return_X_y=True)
+pytestmark = pytest.mark.gpu
+
+
+def probabilities(seed, gpus=1):
+    estimator = SDAEClassifier(batch_size=32, mixup=0.2, gpus=gpus, random_state=seed)
+    return estimator.fit(X, Y).predict_proba(X)
+
+
+def test_a_seed_gives_one_answer_which_is_near_the_cpus():
+    first = probabilities(0)
+    np.testing.assert_array_equal(probabilities(0), first)
+    np.testing.assert_allclose(probabilities(0, gpus=0), first, atol=0.01)
+
+
+def test_fits_on_several_threads_give_what_they_give_alone():
+    alone = [probabilities(seed) for seed in range(8)]
+    with ThreadPoolExecutor(4) as threads:
+        np.testing.assert_array_equal(list(threads.map(probabilities, range(8))), alone)
+
+
+def test_fits_keep_no_memory():
+    probabilities(0)
+    before = torch.cuda.memory_reserved()
+    for seed in range(10):
+        probabilities(seed)
+    assert torch.cuda.memory_reserved() <= before
+
+
+def test_the_program_may_record_graphs_of_its_own_afterwards():
+    probabilities(0)
+    graph, total = torch.cuda.CUDAGraph(), torch.zeros(3, device="cuda")
+    with torch.cuda.graph(graph):
+        total += 1 + torch.rand(3, device="cuda")
+    graph.replay()
+    assert (total >= 1).all()
+
+
+@pytest.mark.parametrize("doing", ["draw", "synchronize"])
+def test_another_thread_may_use_the_gpu_meanwhile(doing):
+    expected, done = probabilities(0), threading.Event()
+
+    def work():
+        while not done.wait(0.0005):
+            if doing == "draw":
+                torch.rand(3, device="cuda").tolist()
+            else:
+                torch.cuda.synchronize()
+
+    with ThreadPoolExecutor(1) as thread:
+        working = thread.submit(work)
+        try:
+            np.testing.assert_array_equal(probabilities(0), expected)
+        finally:
+            done.set()
+        working.result()
