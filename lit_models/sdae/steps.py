@@ -33,7 +33,8 @@ def add_products(
     targets: list[Tensor], left: list[Tensor], right: list[Tensor], factor: Factor
 ) -> None:
     """target += factor * left * right, for each of the three lists' entries."""
-    if isinstance(factor, Tensor):
+    # A GPU rounds in the same way with a graph and without.
+    if isinstance(factor, Tensor) or targets[0].is_cuda:
         torch._foreach_addcmul_(targets, left, torch._foreach_mul(right, factor))
     else:
         torch._foreach_addcmul_(targets, left, right, factor)

@@ -8,13 +8,14 @@ from lit_models.sdae.feed import Feed
 from lit_models.sdae.optimizer import Update
 from lit_models.sdae.stages import Stage
 from lit_models.training.graphs import Graph
+from lit_models.utils.threads import is_only_thread
 
 # Trains on the next batch, given the step's number and the factor of the learning rate.
 StageUpdate = Callable[[int, float], None]
 
 
 def stage_update(stage: Stage, feed: Feed, apply: Update) -> StageUpdate:
-    if stage.weights[0].is_cuda:
+    if stage.weights[0].is_cuda and is_only_thread():
         return replayed(stage, feed, apply)
     return direct(stage, feed, apply)
 

@@ -1,24 +1,25 @@
 """CUDA graphs that leave the calling program alone."""
 
-import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import torch
 
-_RECORDING = threading.Lock()  # torch records one graph at a time in a process
-
 
 class Graph:
-    """Does `work` once, and records it for `replay`."""
+    """Does `work` once, and records it for `replay`.
+
+    No other thread may use the GPU meanwhile. One that draws random numbers there gets an error,
+    and one that waits for the device spoils the recording.
+    """
 
     def __init__(self, work: Callable[[], None]) -> None:
         # A pool of its own gives its memory back at once. A graph's default one does so only when
         # the program empties torch's cache.
         self._graph, self._pool = torch.cuda.CUDAGraph(), torch.cuda.MemPool()
         own = torch.cuda.current_stream()
-        with _RECORDING, torch.cuda.stream(stream := _recording_stream(own.device)):
+        with torch.cuda.stream(stream := _recording_stream(own.device)):
             stream.wait_stream(own)
             work()  # which also makes what is kept between calls, outside the graph's memory
             own.wait_stream(stream)

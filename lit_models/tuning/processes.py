@@ -1,4 +1,4 @@
-"""Worker processes: forked ones for cores, and a fresh one for each GPU.
+"""Worker processes: forked ones for cores, and a fresh one for each of several GPUs.
 
 A fresh process imports this file first. It loads no torch, so that the process ignores Ctrl-C from
 the start, and so that the driver need not wait for one's imports before it starts the next.
@@ -21,6 +21,8 @@ from typing import Any, TypeVar
 import cloudpickle
 import psutil
 from joblib.externals.loky.backend import get_context
+
+from lit_models.utils.threads import OWN_THREAD
 
 _WATCH_SECONDS = 0.2  # how long a worker may outlive its driver
 T = TypeVar("T")
@@ -126,7 +128,9 @@ def _follow(driver: int) -> None:
     """Leave Ctrl-C to the driver, and end when it does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_exit_after, args=(driver,), daemon=True).start()
+    threading.Thread(
+        name=f"{OWN_THREAD}_watch", target=_exit_after, args=(driver,), daemon=True
+    ).start()
 
 
 def _exit_after(driver: int) -> None:

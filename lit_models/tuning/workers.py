@@ -29,6 +29,7 @@ from lit_models.training.quiet import ignore_warnings
 from lit_models.tuning import processes
 from lit_models.tuning.problem import Family, Fit, Problem
 from lit_models.tuning.work import JOBS, Job, Outcome, run_pack
+from lit_models.utils.threads import OWN_THREAD
 
 _MOST_CORES = 32  # by default; a generation has too few packs for more
 _TICK_SECONDS = 0.05
@@ -138,9 +139,10 @@ def start_workers(
     place: AbstractContextManager[_Pool]
     if dask is not None:
         place = _on_a_cluster(key, job, dask)
-    elif gpus and not multiprocessing.current_process().daemon:  # which may have no children
+    elif gpus > 1 and not multiprocessing.current_process().daemon:  # a daemon has no children
         place = _on_gpus(key, job, devices)
     elif gpus:
+        # A new process would take longer to import torch than a small search takes.
         place = _on_threads(key, job, 1)
     elif cores > 1 and processes.can_fork():
         # Forked workers start at once with the imports and the data, and share no GIL: a third
@@ -167,7 +169,7 @@ def _cores(n_jobs: int | None) -> int:
 def _on_threads(key: str, job: Job, count: int) -> AbstractContextManager[_Pool]:
     stop = threading.Event()
     JOBS[key] = job._replace(stop=stop)
-    return _closing(_Pool(ThreadPoolExecutor(count), count, stop))
+    return _closing(_Pool(ThreadPoolExecutor(count, OWN_THREAD), count, stop))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import psutil
 from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 
+from lit_models.utils.threads import OWN_THREAD
 from scripts.datasets import load
 
 
@@ -41,7 +42,7 @@ def memory_watch() -> Iterator[list[float]]:
             if done.wait(1.0):
                 return
 
-    thread = threading.Thread(target=watch)
+    thread = threading.Thread(target=watch, name=f"{OWN_THREAD}_memory")  # allows CUDA graphs
     thread.start()
     try:
         yield samples

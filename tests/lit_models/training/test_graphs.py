@@ -1,5 +1,7 @@
-"""CUDA graphs, on hardware."""
+"""CUDA graphs, and when they are used."""
 
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,10 +10,10 @@ import pytest
 import torch
 from sklearn.datasets import load_wine
 
-from lit_models import SDAEClassifier
+from lit_models import PSOSDAEClassifier, SDAEClassifier
+from lit_models.sdae import updates
 
 X, Y = load_wine(return_X_y=True)
-pytestmark = pytest.mark.gpu
 
 
 def probabilities(seed, gpus=1):
@@ -19,18 +21,21 @@ def probabilities(seed, gpus=1):
     return estimator.fit(X, Y).predict_proba(X)
 
 
+@pytest.mark.gpu
 def test_a_seed_gives_one_answer_which_is_near_the_cpus():
     first = probabilities(0)
     np.testing.assert_array_equal(probabilities(0), first)
     np.testing.assert_allclose(probabilities(0, gpus=0), first, atol=0.01)
 
 
+@pytest.mark.gpu
 def test_fits_on_several_threads_give_what_they_give_alone():
     alone = [probabilities(seed) for seed in range(8)]
     with ThreadPoolExecutor(4) as threads:
         np.testing.assert_array_equal(list(threads.map(probabilities, range(8))), alone)
 
 
+@pytest.mark.gpu
 def test_fits_keep_no_memory():
     probabilities(0)
     before = torch.cuda.memory_reserved()
@@ -39,6 +44,7 @@ def test_fits_keep_no_memory():
     assert torch.cuda.memory_reserved() <= before
 
 
+@pytest.mark.gpu
 def test_the_program_may_record_graphs_of_its_own_afterwards():
     probabilities(0)
     graph, total = torch.cuda.CUDAGraph(), torch.zeros(3, device="cuda")
@@ -49,6 +55,7 @@ def test_the_program_may_record_graphs_of_its_own_afterwards():
 
 
 @pytest.mark.parametrize("doing", ["draw", "synchronize"])
+@pytest.mark.gpu
 def test_another_thread_may_use_the_gpu_meanwhile(doing):
     expected, done = probabilities(0), threading.Event()
 
@@ -66,3 +73,31 @@ def test_another_thread_may_use_the_gpu_meanwhile(doing):
         finally:
             done.set()
         working.result()
+
+
+@pytest.mark.gpu
+def test_a_search_records_a_graph_for_each_stage(monkeypatch):
+    graphs, record = [], updates.Graph
+    monkeypatch.setattr(updates, "Graph", lambda work: graphs.append(work) or record(work))
+    PSOSDAEClassifier(recipe="reference", n_trials=2, gpus=1, verbose=True).fit(X, Y)
+    assert graphs and len(graphs) % 4 == 0
+
+
+ALONE = """
+import threading
+from tqdm import tqdm
+from lit_models.utils.threads import OWN_THREAD, is_only_thread
+
+def wait(name):
+    threading.Thread(target=threading.Event().wait, name=name, daemon=True).start()
+    print(is_only_thread())
+
+with tqdm():
+    wait(OWN_THREAD + "_0")
+    wait("the program's")
+"""
+
+
+def test_only_the_programs_own_threads_count():
+    printed = subprocess.run([sys.executable, "-c", ALONE], capture_output=True, text=True).stdout
+    assert printed.split() == ["True", "False"]

@@ -144,6 +144,9 @@ def test_a_fork_does_not_wait_for_a_thread_that_it_left_behind():
 
 
 @pytest.mark.gpu
-def test_gpus_work_after_the_program_has_used_cuda():
-    torch.ones(1, device="cuda")
-    np.testing.assert_allclose(answer(gpus=torch.cuda.device_count())[0], answer()[0], atol=0.01)
+def test_a_process_for_each_gpu_after_the_program_has_used_cuda(monkeypatch):
+    on_one = answer(gpus=1)
+    last = f"cuda:{torch.cuda.device_count() - 1}"  # with one card, both workers share it
+    monkeypatch.setattr(training, "devices", lambda gpus: ["cuda:0", last])
+    for several, one in zip(answer(gpus=2), on_one, strict=True):
+        np.testing.assert_allclose(several, one, atol=0.01)

@@ -81,7 +81,7 @@ with start_workers(problem, OwnFamily(), sys.argv[1:], n_jobs=2) as workers:
     except OSError as error:
         seen["error"] = str(error)
 
-with start_workers(problem, OwnFamily(), sys.argv[1:2], n_jobs=2) as workers:
+with start_workers(problem, OwnFamily(), sys.argv[1:], n_jobs=2) as workers:
     seen["orphan"] = meet(workers, "last", awaited=1)[0][0]
     print(json.dumps(seen), flush=True)
     os.kill(os.getpid(), signal.SIGKILL)

@@ -197,9 +197,8 @@ def test_forked_workers_leave_cuda_alone(monkeypatch):
 
 
 @pytest.mark.gpu
-def test_gpus_agree_with_the_cpu(monkeypatch):
-    monkeypatch.undo()  # a new process would not train as briefly as this one
-    on_gpu = search(n_trials=4, gpus=torch.cuda.device_count()).fit(X, Y)
+def test_gpus_agree_with_the_cpu():
+    on_gpu = search(n_trials=4, gpus=1).fit(X, Y)
     assert on_gpu.device_.startswith("cuda:0")
     expected = [t.value for t in search(n_trials=4).fit(X, Y).study_.trials]
     assert [t.value for t in on_gpu.study_.trials] == pytest.approx(expected, abs=0.01)
