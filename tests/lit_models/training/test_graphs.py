@@ -32,7 +32,8 @@ def test_a_seed_gives_one_answer_which_is_near_the_cpus():
 def test_fits_on_several_threads_give_what_they_give_alone():
     alone = [probabilities(seed) for seed in range(8)]
     with ThreadPoolExecutor(4) as threads:
-        np.testing.assert_array_equal(list(threads.map(probabilities, range(8))), alone)
+        together = list(threads.map(probabilities, range(8)))
+    np.testing.assert_allclose(together, alone, rtol=1e-12)  # BLAS's threads move the last digit
 
 
 @pytest.mark.gpu
