@@ -38,6 +38,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--group", metavar="COLUMN", help="keep rows of one machine, batch or patient on one side")
     add("--time", metavar="COLUMN", help="train on earlier rows and score on later ones")
 
+    add = parser.add_argument_group("the delivered model").add_argument
+    add(
+        "--false-alarms",
+        type=_alarm_share,
+        metavar="SHARE",
+        help="known or healthy rows that may be called unknown (default: 0.01)",
+    )
+    add(
+        "--miss-cost",
+        type=_cost,
+        default=1.0,
+        metavar="N",
+        help="the false alarms that a missed fault is as bad as (default: 1)",
+    )
+    add("--refit", action="store_true", help="after scoring, train the model on every row")
+
     add = parser.add_argument_group("search").add_argument
     add("--out", metavar="DIR", help="the run's folder (default: runs/ and the file's name)")
     add(
@@ -94,6 +110,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     began = time.monotonic()
+    from lit_models.run.contents import Delivery
     from lit_models.run.data import Data
     from lit_models.run.options import Resources, Settings
     from lit_models.run.run import Run
@@ -115,13 +132,14 @@ def run(args: argparse.Namespace) -> int:
     )
     settings = Settings(**options(Settings))
     resources = Resources(**options(Resources), began=began)
-    job = Run.from_files(data, args.out or _default_folder(args), settings, resources, say)
+    delivery = Delivery(**{name: getattr(args, name) for name in Delivery.__struct_fields__})
+    out = args.out or _default_folder(args)
+    job = Run.from_files(data, out, settings, resources, say, delivery)
     if job.is_finished():
-        say(f"This run is finished. --trials above {job.results()['n_trials']} extends it.")
-    print(job.results()["summary"])
-    print(
-        f"\nReport:  {job.folder.path / 'report.html'}\nTrials:  {job.folder.dashboard_command()}"
-    )
+        say(job.finished_notice())
+    print(job.results()["summary"], end="\n\n")
+    for name, place in job.places().items():
+        print(f"{name}:  {place}")
     return 0
 
 
@@ -153,6 +171,14 @@ def _seconds(text: str) -> float:
 
 def _share(text: str) -> float:
     return _between(text, 1, "a share between 0 and 1, such as 0.3")
+
+
+def _alarm_share(text: str) -> float:
+    return _between(text, 1, "a share between 0 and 1, such as 0.01 for 1%")
+
+
+def _cost(text: str) -> float:
+    return _between(text, math.inf, "a positive number")
 
 
 def _between(text: str, top: float, wanted: str) -> float:

@@ -58,6 +58,11 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("classes", "quantity"),
         help="what the label holds (default: a quantity if it is continuous)",
     )
+    group.add_argument(
+        "--healthy",
+        metavar="CLASS",
+        help="the class without a fault (default: found, or asked for)",
+    )
     many: dict[str, Any] = {"metavar": "COLUMNS", "action": "append", "default": []}
     group.add_argument("--drop", help="columns to leave out", **many)
     group.add_argument("--keep", help="columns to use that would be dropped", **many)

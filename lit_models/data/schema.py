@@ -6,7 +6,7 @@ Every way to predict goes through it: from cells or a frame, to typed columns, t
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -88,8 +88,7 @@ class Schema:
                 if column.mark == "," or (column.mark and _has_commas(column)):
                     decimals[name] = column.mark
             else:
-                counts = pd.Series(column.counts, column.spellings[1]).sort_index()
-                categories[name] = sorted(counts.nlargest(MAX_CATEGORIES).index)
+                categories[name] = _commonest(pd.Series(column.counts, column.spellings[1]))
                 if column.merged:
                     spellings[name] = column.merged
         measurements = [name for name in features if name not in categories]
@@ -100,6 +99,14 @@ class Schema:
     @property
     def measurements(self) -> list[str]:
         return [name for name in self.features if name not in self.categories]
+
+    def widened(self, X: pd.DataFrame) -> Schema:
+        """The same columns, with the categories and gaps of more rows, as `convert` gave them."""
+        categories = {
+            name: _commonest(X[name].astype(object).value_counts()) for name in self.categories
+        }
+        has_gaps = X[self.measurements].isna().any().to_numpy()
+        return replace(self, categories=categories, gaps=np.flatnonzero(has_gaps).tolist())
 
     def convert(
         self, columns: Sequence[Column], remarks: Remarks, check_types: bool = True
@@ -233,6 +240,10 @@ class Schema:
             return numbers
         remarks.converted[name] = column.unit, wanted
         return numbers * factor
+
+
+def _commonest(counts: pd.Series) -> list[str]:
+    return sorted(counts.sort_index().nlargest(MAX_CATEGORIES).index)
 
 
 def _exactly(cell: Any) -> str:

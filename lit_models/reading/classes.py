@@ -14,6 +14,7 @@ from lit_models.data.names import counted, listing
 MAX_CLASSES = 1000
 FEW = 20  # different numbers; more are a quantity, unless they count up as codes do
 SEVERAL_FILES = "If each class has a file of its own, give all the files, or their folder."
+NO_FAULTS = "To learn from healthy rows alone, give --detect."
 _UNFLAGGED_SHARE = 0.05  # one-hot columns may leave so many rows unlabelled; more are a class
 _NO_CLASS = ("-", "--", "/", "—", "", "inf", "-inf")  # among numbers
 
@@ -69,7 +70,7 @@ def unfit(column: Column) -> str:
         message += " To predict it as a number, give --task quantity."
     if not column.is_numeric and len(column.counts) == len(column):
         message += " If these name the features, and each column is a sample, give --transpose."
-    return f"{message} {SEVERAL_FILES}" if len(column.counts) == 1 else message
+    return f"{message} {NO_FAULTS} {SEVERAL_FILES}" if len(column.counts) == 1 else message
 
 
 def is_pattern(flags: Sequence[Column]) -> bool:

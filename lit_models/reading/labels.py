@@ -35,6 +35,7 @@ from lit_models.reading.candidates import (
 )
 from lit_models.reading.classes import (
     FEW,
+    NO_FAULTS,
     SEVERAL_FILES,
     is_pattern,
     objection,
@@ -312,7 +313,7 @@ def _question(likely: list[Candidate], candidates: list[Candidate]) -> ValueErro
         )
     return NotHere(
         f"no column is clearly the label: {shown} could be, but may as well be a measurement. "
-        "Name the column of classes, or the quantity to predict, with --label."
+        f"Name the column of classes, or the quantity to predict, with --label. {NO_FAULTS}"
     )
 
 
@@ -324,7 +325,7 @@ def _no_classes(last: Column) -> str:
     )
     if len(last.counts) == 1:
         message = f"its last column holds a single class or a constant, so {message}"
-    return f"{message} {SEVERAL_FILES}"
+    return f"{message} {NO_FAULTS} {SEVERAL_FILES}"
 
 
 def _rank(column: Column, columns: Sequence[Column]) -> int:

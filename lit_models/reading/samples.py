@@ -1,17 +1,16 @@
 """`read_samples`: from a file as its user saved it to labelled columns of cells."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lit_models.data.bookkeeping import no_feature
 from lit_models.data.columns import Column, take_rows
-from lit_models.data.names import ColumnRef, NotHere, listing, locate, match_names
+from lit_models.data.names import ColumnRef, NotHere, listing
 from lit_models.data.schema import Schema
 from lit_models.reading import classes, labels, quantities
 from lit_models.reading.candidates import one_hot
@@ -20,14 +19,20 @@ from lit_models.reading.folders import Files, open_files
 from lit_models.reading.folders import Paths as Paths
 from lit_models.reading.grid import Options, Parts, check_bytes, prefixed
 from lit_models.reading.layout import Layout
-from lit_models.reading.parts import is_split
 from lit_models.reading.places import Source
+from lit_models.reading.roles import (
+    Roles,
+    check_orientation,
+    check_upright,
+    find_label,
+    find_roles,
+    name_columns,
+)
 from lit_models.reading.stack import Stack
 from lit_models.tasks import TASKS
 
 Columns = ColumnRef | Iterable[ColumnRef]
-_FILES = "file names"
-_PARTS = {"source": "sheets or matrices", "file": "files", "folder": "folders"}
+FILES = "file names"
 
 
 @dataclass(eq=False, repr=False)
@@ -75,22 +80,13 @@ class Samples:
     def take(self, rows: np.ndarray) -> "Samples":
         """Some of the samples, with nothing left that the others have decided."""
         columns, aside = take_rows(self.columns, rows), take_rows(self.aside, rows)
-        useless = _useless(columns, self.source.columns[0])
-        useless |= dict.fromkeys(self.source.added, _FILES)
+        useless = useless_columns(columns, self.source.columns[0])
+        useless |= dict.fromkeys(self.source.added, FILES)
         codes, present = pd.factorize(self.codes[rows])
         levels = self.levels[present]
         return replace(
             self, columns=columns, codes=codes, levels=levels, aside=aside, useless=useless
         )
-
-
-class Roles(NamedTuple):
-    """The columns that the user has named."""
-
-    label: list[Column]
-    drop: list[Column]
-    keep: list[Column]
-    aside: list[Column]
 
 
 def read_samples(
@@ -124,15 +120,20 @@ def read_samples(
 def _to_samples(
     files: Files, parts: Parts, options: Options, refs: Sequence[Any], task: str | None
 ) -> Samples:
-    stack = _read_stack(parts, options)
-    added = _name_columns(stack)
-    roles = _roles(stack.columns, added, refs)
+    stack = read_stack(parts, options)
+    if len(stack.columns) < 2 and len(parts) == 1:
+        raise NotHere(
+            "it has a single column, and a table needs features and a label (--label). "
+            f"If it is text with more, name the separator with --separator. {classes.NO_FAULTS}"
+        )
+    added = name_columns(stack)
+    roles = find_roles(stack.columns, added, refs)
     free = [column for column in stack.columns if column not in roles.drop + roles.aside]
-    useless = _useless(free, stack.columns[0].name)
+    useless = useless_columns(free, stack.columns[0].name)
     if options.transpose is None:
-        _check_orientation(stack, roles)
+        check_orientation(stack, roles)
     try:
-        flags, found, doubts = _find_label(stack, free, useless, added, roles, task)
+        flags, found, doubts = find_label(stack, free, useless, added, roles, task)
     except NotHere as complaint:
         if taken := labels.named_as_label(roles.aside):
             raise NotHere(
@@ -140,28 +141,27 @@ def _to_samples(
                 "weights. Give those another column, or name the label with --label."
             ) from complaint
         raise
-    # Of the added columns, only the files' names are of use unasked: they are the rows' groups.
-    added = [c for c in added if c.name == "file" or c in flags + roles.aside]
-    source = _source(stack, flags, added, options)
-    label, quantity = _label_column(stack, flags, source), None
+    added = used_names(added, flags + roles.aside)
+    source = source_of(stack, flags, added, options)
+    label, quantity = label_column(stack, flags, source), None
     if quantities.task_of(label, task) == "quantity":
         if options.transpose is None:
-            _check_upright(stack)
+            check_upright(stack)
         quantity = Schema.fit_columns([label], {})
         codes, levels, labelled, notes = quantities.labelled_numbers(label, quantity)
     else:
-        codes, levels, labelled, notes = _read_classes(stack, label)
+        codes, levels, labelled, notes = read_classes(stack, label)
         if task is None and quantities.may_be_quantity(label):
             notes.append("If the label's numbers measure or count something, give --task quantity.")
     notes = files.notes + stack.notes() + doubts + notes
 
-    dropped = _dropped(free, label, roles)
+    dropped = dropped_columns(free, label.name, roles)
     features = [c for c in free + added if c not in flags + roles.aside and c.name not in dropped]
     aside = roles.aside
     if labelled is not None:
         features, aside = take_rows(features, labelled), take_rows(aside, labelled)
-        useless = _useless(features, source.columns[0])
-    useless |= dict.fromkeys(source.added, _FILES)
+        useless = useless_columns(features, source.columns[0])
+    useless |= dict.fromkeys(source.added, FILES)
     return Samples(
         features,
         codes,
@@ -180,7 +180,12 @@ def _to_samples(
     )
 
 
-def _source(stack: Stack, flags: list[Column], added: list[Column], options: Options) -> Source:
+def used_names(added: list[Column], asked: list[Column]) -> list[Column]:
+    """Of the added columns, only the files' names are of use unasked: they are the rows' groups."""
+    return [column for column in added if column.name == "file" or column in asked]
+
+
+def source_of(stack: Stack, flags: list[Column], added: list[Column], options: Options) -> Source:
     grid = stack.first.grid
     return Source(
         labels=[flag.name for flag in flags],
@@ -195,19 +200,13 @@ def _source(stack: Stack, flags: list[Column], added: list[Column], options: Opt
     )
 
 
-def _read_stack(parts: Parts, options: Options) -> Stack:
+def read_stack(parts: Parts, options: Options) -> Stack:
     layouts, tables = {}, {}
     for name, grid in parts.items():
         with prefixed(name if len(parts) > 1 else ""):
             layouts[name] = Layout(grid, options.header)
             tables[name] = _read_columns(layouts[name])
-    stack = Stack(layouts, tables)
-    if len(stack.columns) < 2 and len(parts) == 1:
-        raise NotHere(
-            "it has a single column, and a table needs features and a label (--label). "
-            "If it is text with more, name the separator with --separator."
-        )
-    return stack
+    return Stack(layouts, tables)
 
 
 def _read_columns(layout: Layout) -> list[Column]:
@@ -228,115 +227,13 @@ def _read_columns(layout: Layout) -> list[Column]:
     return columns
 
 
-def _name_columns(stack: Stack) -> list[Column]:
-    """Columns that name each row's folder, file or sheet, where these differ."""
-    kinds = {"folder": "folder", "file": "path"}
-    if len(set(stack.called("path"))) == 1:
-        kinds = {"source": "source"}
-    taken = match_names(list(kinds), [column.name for column in stack.columns])
-    return [
-        stack.name_column(kind, name)
-        for name, kind in kinds.items()
-        if len(set(stack.called(kind))) > 1 and name not in taken
-    ]
-
-
-def _roles(columns: list[Column], added: list[Column], refs: Sequence[Any]) -> Roles:
-    names, extra, every = [c.name for c in columns], [c.name for c in added], columns + added
-    roles = Roles(*([every[i] for i in locate(ref, names, extra=extra)] for ref in refs))
-    groups = (roles.label, roles.keep, roles.drop + roles.aside)
-    if both := [column.name for column in every if sum(column in group for group in groups) > 1]:
-        raise ValueError(f"column {listing(both)} was given two roles that exclude each other.")
-    return roles
-
-
-def _check_orientation(stack: Stack, roles: Roles) -> None:
-    """Either way round, a wide table without names may have a sample that passes for classes."""
-    columns, grid = stack.columns, stack.first.grid
-    if not _is_bare(stack):
-        return
-    in_doubt = grid.transposed or (len(stack.rows) < len(columns) and not roles.label)
-    if in_doubt and not labels.ends_stand_out(columns):
-        raise NotHere(
-            "no column stands out as the label. Name it with --label, "
-            "or give --transpose if each column is a sample."
-        )
-
-
-def _check_upright(stack: Stack) -> None:
-    """A row of numbers passes for a quantity as well as a column does."""
-    few_and_wide = len(stack.rows) < min(len(stack.columns), labels.HANDFUL)
-    if _is_bare(stack) and (stack.first.grid.transposed or few_and_wide):
-        raise NotHere(
-            "it is wider than it is long, and a quantity does not show which way it lies. "
-            "Give --transpose if each column is a sample, or else --no-transpose."
-        )
-
-
-def _is_bare(stack: Stack) -> bool:
-    """Whether nothing but its contents tells which way a table lies."""
-    named = any(column.named for column in stack.columns)
-    return stack.first.grid.label is None and not named and len(stack.columns) > 3
-
-
-def _find_label(
-    stack: Stack,
-    free: list[Column],
-    useless: dict[str, str],
-    added: list[Column],
-    roles: Roles,
-    task: str | None,
-) -> tuple[list[Column], str, list[str]]:
-    """The label's column or its flag columns, how it was recognised, and notes."""
-    if roles.label:
-        return roles.label, "as asked", []
-    free = [column for column in free if column not in roles.keep]
-    if not free:
-        raise NotHere("no column is left for the label. Name it with --label.")
-    grid, last = stack.first.grid, stack.columns[-1]
-    if grid.label is not None and last in free:
-        return [labels.stored_label(last, free[:-1])], "stored apart from the features", []
-    if task == "quantity":
-        column, found = labels.quantity_label(free, useless)
-        return [column], found, []
-    useful = [column for column in free if column.name not in useless]
-    arff = len(stack.columns) - 1 in grid.nominal and last in useful
-    parts = _class_parts(stack, [c.name for c in added if c not in roles.drop + roles.aside])
-    if named := labels.named_label(free, useful, parts, arff):
-        return [named[0]], "by its name", named[1]
-    if arff:
-        return [last], "the last attribute, by ARFF's convention", []
-    # Sheets are stacked only when asked for, but any folder may hold a file for each class.
-    ask = len(set(stack.called("path"))) > 1
-    measured = labels.last_quantity(free, useful) if task is None else []
-    flags, notes = labels.likely_label(free, useful, parts, ask, measured)
-    if flags == measured:
-        return flags, "by its name and place", notes
-    if flags[0] in parts:
-        chosen = [column for column in added if column.name == flags[0].name]
-        return chosen, f"the names of the {_PARTS[flags[0].name]}", notes
-    return flags, "by its contents and place", notes
-
-
-def _class_parts(stack: Stack, kinds: list[str]) -> list[Column]:
-    """The names of the folders, files or sheets, as far as they could be classes."""
-    kinds = [k for k in kinds if len(set(stack.called(k))) > 1 and not is_split(stack.called(k))]
-    if kinds == ["folder", "file"]:
-        # Files that are numbered or lettered are runs. Words that recur in the folders are not.
-        files = stack.called("file")
-        stems = {tuple(re.findall(r"[^\W\d_]{2,}", file)) for file in files}
-        if len(stems) == 1 or len(set(files)) == len(files):
-            kinds = ["folder"]
-    return [stack.name_column(kind) for kind in kinds]
-
-
-def _label_column(stack: Stack, flags: list[Column], source: Source) -> Column:
+def label_column(stack: Stack, flags: list[Column], source: Source) -> Column:
     if flags[0].name in source.added:
         return stack.name_column(flags[0].name)
     return classes.join_flags(flags, source.label_name(), source.pattern)
 
 
-def _read_classes(stack: Stack, label: Column) -> classes.Labels:
+def read_classes(stack: Stack, label: Column) -> classes.Labels:
     notes = []
     if classes.na_is_a_class(label):
         notes = ["'NA' was read as a class, like the other codes. If it is a gap, empty its cells."]
@@ -350,14 +247,14 @@ def _read_classes(stack: Stack, label: Column) -> classes.Labels:
     return classes.Labels(codes, classes.class_array(names), labelled, notes)
 
 
-def _dropped(free: list[Column], label: Column, roles: Roles) -> dict[str, str]:
+def dropped_columns(free: list[Column], label: str, roles: Roles) -> dict[str, str]:
     dropped = {column.name: "as asked" for column in roles.drop}
     for block in (one_hot(free), one_hot(free[::-1])):
-        if label.name in [column.name for column in block]:
-            others = [c.name for c in block if c.name != label.name and c not in roles.keep]
+        if label in [column.name for column in block]:
+            others = [c.name for c in block if c.name != label and c not in roles.keep]
             dropped.update(dict.fromkeys(others, "one-hot together with the label"))
     return dropped
 
 
-def _useless(columns: Sequence[Column], first: str) -> dict[str, str]:
+def useless_columns(columns: Sequence[Column], first: str) -> dict[str, str]:
     return {c.name: why for c in columns if (why := no_feature(c, first=c.name == first))}

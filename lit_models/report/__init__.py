@@ -6,6 +6,7 @@ from lit_models.report.curves import History
 from lit_models.report.document import write_report
 from lit_models.report.figures import save_figures
 from lit_models.report.measures import Estimate
+from lit_models.report.novelty import score_novelty
 from lit_models.report.quantity.scores import QuantityScores, score_quantity
 from lit_models.report.scores import Scores, score
 
@@ -19,6 +20,7 @@ __all__ = [
     "save_figures",
     "score",
     "score_baselines",
+    "score_novelty",
     "score_quantity",
     "verdict",
     "write_report",

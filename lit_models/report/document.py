@@ -1,27 +1,23 @@
 """The whole report of a run: figures, a workbook and one HTML page."""
 
-import base64
 import os
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from lit_models.data.names import counted
 from lit_models.model import Model
-from lit_models.report import charts, comparison, figures
+from lit_models.report import charts, comparison
 from lit_models.report.curves import History
 from lit_models.report.lettering import Lettering
 from lit_models.report.measures import BaseScores
+from lit_models.report.novelty import NoveltyScores
+from lit_models.report.page import write_files
 from lit_models.report.sections import sections
-from lit_models.report.text import percent, printable
-from lit_models.report.workbook import write_workbook
-from lit_models.utils.files import atomic
 
 
 def write_report(
@@ -40,6 +36,7 @@ def write_report(
     cautions: Sequence[str] = (),
     title: str = "",
     seed: int = 0,
+    novelty: NoveltyScores | None = None,
 ) -> Path:
     """Write figures/, report.xlsx and report.html in `folder`, and return the page's path.
 
@@ -52,6 +49,7 @@ def write_report(
         notes: Sentences on how the run was done.
         cautions: Sentences to show beside the verdict.
         title: What the data is called, such as its file's name.
+        novelty: What `score_novelty` found on the test rows.
     """
     folder, ours, seed = Path(folder), scores[0], seed % 2**32
     X_train, X_test = (_frame(model, X) for X in (X_train, X_test))
@@ -74,27 +72,22 @@ def write_report(
     top = importance.tables["Feature importance"].head(charts.SHOWN_FEATURES)
     features = dict(zip(top["No."] - 1, top["Feature"], strict=True))
     words = Lettering(own.classes, features, [history.fitness, *(s.name for s in scores)])
-    figures.save(folder / "figures", shown, words, own.classes)
-
-    settings = {
-        name: value if isinstance(value, Real) else str(value)
-        for name, value in best_params.items()
-    }
     sheets = _score_sheets(scores, duels) | own.sheets(y_train)
-    for chart in shown:
-        sheets |= chart.tables
-    sheets["Settings"] = pd.DataFrame(
-        list(settings.items()), columns=["Setting", "Value"], dtype=object
-    )
-    if words.key:
-        sheets["Key"] = pd.DataFrame(words.key, columns=["In the figures", "Name"])
-    about = [(sheet, chart.caption) for chart in shown for sheet in chart.tables]
-    sheets["About"] = pd.DataFrame(about, columns=["Sheet", "Its figure"])
-    write_workbook(folder / "report.xlsx", sheets)
-
-    drawn = {c.name: (folder / "figures" / f"{c.name}.svg").read_bytes() for c in shown}
-    page = _template(own.template).render(
+    if novelty is not None:
+        sheets |= novelty.sheets()
+    if cautions:
+        sheets["Cautions"] = pd.DataFrame({"Caution": cautions})
+    return write_files(
+        folder,
+        own.template,
+        shown,
+        words,
+        own.classes,
+        sheets,
+        best_params,
+        reading,
         title=title,
+        name=ours.name,
         ours=ours,
         scores=scores,
         measures=ours.MEASURES,
@@ -102,18 +95,11 @@ def write_report(
         findings=comparison.findings(scores, duels),
         outcomes={(d.rival, d.measure): d.outcome for d in duels},
         cautions=[*cautions, *own.cautions(y_train), *_on_groups(ours)],
-        charts={chart.name: chart for chart in shown},
-        images={name: base64.b64encode(svg).decode() for name, svg in drawn.items()},
-        key=words.key,
         sizes={"training row": len(X_train), "test row": len(X_test), "feature": X_test.shape[1]},
-        settings={name: _setting(value) for name, value in settings.items()},
-        reading=reading.expandtabs().splitlines(),
         notes=notes,
+        novelty=novelty,
         **own.page(y_train),
     )
-    with atomic(folder / "report.html") as temporary:
-        temporary.write_text(page, encoding="utf-8")
-    return folder / "report.html"
 
 
 def _frame(model: Model, X: Any) -> pd.DataFrame:
@@ -156,24 +142,3 @@ def _bars(scores: Sequence[BaseScores]) -> list[list[float]]:
     bounded = estimates[np.isfinite(estimates)]
     places = (estimates - bounded.min()) / (np.ptp(bounded) or 1.0)
     return (100 * places.clip(0, 1)).round(1).tolist()
-
-
-def _setting(value: Any) -> str:
-    return str(value) if isinstance(value, str | Integral) else f"{value:.4g}"
-
-
-def _template(name: str) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("lit_models.report", ""),
-        autoescape=True,
-        finalize=lambda value: value if hasattr(value, "__html__") else printable(value),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "percent": percent,
-        "counted": counted,
-        "thousands": "{:,}".format,
-    }
-    return environment.get_template(name)

@@ -1,15 +1,19 @@
 """The files of a run's folder: their shapes, and how to tell that one is damaged."""
 
 import math
+import shutil
 import zipfile
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
+from lit_models.novelty.threshold import FALSE_ALARMS
 from lit_models.utils.files import Damaged, checked, format_version, read_json
 
 FORMAT_VERSION = 2
+MODEL, SCORED_MODEL = "model", "scored-model"  # the second, only where the first was refitted
+ACCOUNTS = ("results.json", "report.html", "report.xlsx")
 # How a whole file of each kind ends. A checksum would take the user's own edits for damage.
 _ENDINGS = {".html": b"</html>", ".svg": b"</svg>", ".png": b"IEND"}
 _ENDING_BYTES = 4096  # an editor may add something after the ending
@@ -21,6 +25,29 @@ class Budget(msgspec.Struct):
 
     def has_more_time_than(self, other: "Budget") -> bool:
         return (self.timeout or math.inf) > (other.timeout or math.inf)
+
+
+class Delivery(msgspec.Struct, kw_only=True, frozen=True):
+    """The options that shape the delivered model, and leave the search as it is."""
+
+    false_alarms: float | None = None
+    miss_cost: float = 1.0
+    healthy: str | None = None
+    refit: bool = False
+
+    @property
+    def alarm_share(self) -> float:
+        return FALSE_ALARMS if self.false_alarms is None else self.false_alarms
+
+    def completed(self) -> "Delivery":
+        return msgspec.structs.replace(self, false_alarms=self.alarm_share)
+
+    def is_met_by(self, stored: "Delivery | None") -> bool:
+        """A model from before these options serves until one of them is given."""
+        return self == USUAL_DELIVERY if stored is None else self.completed() == stored
+
+
+USUAL_DELIVERY = Delivery()
 
 
 class Search(msgspec.Struct, kw_only=True):
@@ -47,10 +74,17 @@ class Record(msgspec.Struct, kw_only=True):
     budget: Budget | None  # of the command that finished the run; None until one has
     report: list[str] = []  # the figures and reports that it wrote
     search: Search | None = None  # kept here too, so that results.json can be written again
+    notes: list[str] = []  # the same, for a run without a search
+    delivery: Delivery | None = None
+    replacing: bool = False  # from before a model is touched until its scores are written
+
+    @property
+    def scored_model(self) -> str:
+        return SCORED_MODEL if self.delivery is not None and self.delivery.refit else MODEL
 
 
-class _Results(Search, kw_only=True):
-    """What is read back from results.json, whatever the task."""
+class _Results(msgspec.Struct):
+    """What is read back from results.json, whatever the kind of run."""
 
     summary: str
 
@@ -69,12 +103,24 @@ def read_record(folder: Path) -> Record | None:
         raise Damaged(path, f"{error.reason}. {advice}") from None
 
 
+def scored_model(folder: Path) -> Path:
+    """Where the model that has seen no test row is, even while the models are being replaced."""
+    record = read_record(folder)
+    if (folder / SCORED_MODEL / "model.json").exists():  # it is written first, and removed last
+        return folder / SCORED_MODEL
+    return folder / (MODEL if record is None else record.scored_model)
+
+
 def read_results(folder: Path) -> dict[str, Any]:
     path = folder / "results.json"
     content = read_json(path)
     format_version(content, FORMAT_VERSION, path)
     checked(content, _Results, path)
     return content
+
+
+def read_search(folder: Path) -> Search:
+    return checked(read_results(folder), Search, folder / "results.json")
 
 
 def report_files(folder: Path) -> dict[str, tuple[int, int]]:
@@ -87,14 +133,27 @@ def report_files(folder: Path) -> dict[str, tuple[int, int]]:
     return stamps
 
 
-def check_model(folder: Path) -> None:
-    """Raise `Damaged` if the model is missing or broken."""
+def check_models(folder: Path, record: Record) -> None:
+    """Raise `Damaged` if the delivered model or the scored one is missing or broken."""
     from lit_models.model import load
 
-    path = folder / "model" / "model.json"
-    if not path.is_file():
-        raise Damaged(path, "it is missing")
-    load(path.parent)
+    for name in dict.fromkeys([MODEL] if record.replacing else [MODEL, record.scored_model]):
+        path = folder / name / "model.json"
+        if not path.is_file():
+            raise Damaged(path, "it is missing")
+        load(path.parent)
+
+
+def remove_accounts(folder: Path, record: Record) -> None:
+    """Remove the scores, reports and figures that the run wrote, and none of the user's."""
+    written = set(record.report) & set(report_files(folder))
+    for name in (*ACCOUNTS, *written):
+        (folder / name).unlink(missing_ok=True)
+
+
+def remove_model(path: Path) -> None:
+    if path.exists():
+        shutil.rmtree(path)
 
 
 def check_report(folder: Path, record: Record) -> None:

@@ -1,15 +1,18 @@
 """A run's rows: those that train, and those that are kept for the test."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from lit_models.data.copies import find_copies
 from lit_models.data.names import counted, listing
-from lit_models.data.plan import SplitPlan
+from lit_models.data.plan import SplitPlan, linked
 from lit_models.table import Table
+from lit_models.tasks import TASKS
 from lit_models.tasks.quantity import share_beyond
 
 
@@ -23,6 +26,11 @@ class Rows(NamedTuple):
     def take(self, rows: np.ndarray) -> "Rows":
         rest = (None if values is None else values[rows] for values in self[2:])
         return Rows(self.X.iloc[rows].reset_index(drop=True), self.y[rows], *rest)
+
+    @property
+    def weight_keywords(self) -> dict[str, Any]:
+        """For `fit`, which in some families takes no weights."""
+        return {} if self.weights is None else {"sample_weight": self.weights}
 
     def digest(self, signed_zeros: bool = False) -> str:
         """Versions of pandas differ on whether -0.0 hashes as 0.0. Runs of format 1 left that
@@ -54,6 +62,8 @@ class Parts:
     """The files that the rows came from, if any: the training file, and a ready test set."""
     whole: Rows | None = None
     """Every row of the training file."""
+    every_row: Callable[[], tuple[Rows, SplitPlan]] | None = None
+    """Gives the rows for a refit, and their plan, if they are more than `train` and `test`."""
 
     def __post_init__(self) -> None:
         if self.plan.task == "classes":
@@ -69,6 +79,16 @@ class Parts:
             names = [name for name in self.doubted if self.doubted[name] == why]
             self.notes.append(f"Perhaps a leak: {listing(names)} ({why}).")
 
+    @property
+    def total_rows(self) -> int:
+        """Those that were left out of the test, or lie in a gap, included."""
+        return sum(len(table.y) for table in self.tables) or len(self.train.y) + len(self.test.y)
+
+    def for_refit(self) -> tuple[Rows, SplitPlan]:
+        if self.every_row is None:
+            return joined(self.train, self.plan, self.test)
+        return self.every_row()
+
     @classmethod
     def ready(cls, train: Rows, test: Rows, task: str = "classes") -> "Parts":
         """For rows that are parted already."""
@@ -76,6 +96,48 @@ class Parts:
             SplitPlan.find(rows.X, rows.y, rows.groups, rows.times, task) for rows in (train, test)
         )
         return cls(train, test, plan, own.evidence(), [sentence(train, test, "as given")])
+
+
+def joined(
+    first: Rows,
+    plan: SplitPlan,
+    second: Rows,
+    first_groups: np.ndarray | None = None,
+    second_groups: np.ndarray | None = None,
+) -> tuple[Rows, SplitPlan]:
+    """The rows of two files, and the first one's `plan` extended to the second."""
+    X = pd.concat([first.X, second.X], ignore_index=True)
+    y = np.concatenate([first.y, second.y])
+    rows = Rows(X, y, weights=_joined_weights(first.weights, second))
+
+    units = np.concatenate([plan.units, len(first.y) + np.arange(len(second.y))])
+    if first_groups is not None and second_groups is not None:
+        names = pd.factorize(np.concatenate([first_groups, second_groups]))[0]
+        shared = np.isin(names, names[len(first.y) :])
+        # The first file's other groups are in the plan already, perhaps cut into stretches.
+        units = linked(units, pd.factorize(np.where(shared, names, -1 - units))[0])
+    elif plan.grouped_by:  # all that is known of the second file's rows is that they came together
+        units[len(first.y) :] = len(first.y)
+    units = linked(units, find_copies(X, TASKS[plan.task].strata(y)))
+    if plan.position is None:
+        return rows, replace(plan, units=units)
+
+    if plan.forward and second.times is not None and not pd.isna(second.times).any():
+        later = np.asarray(SplitPlan.given(len(second.y), times=second.times).position)
+    else:
+        later = pd.factorize(units[len(first.y) :])[0]
+    # Beyond the reach, since the second file need not begin where the first one ends.
+    start = plan.position.max() + plan.reach + 2
+    return rows, replace(plan, units=units, position=np.append(plan.position, start + later))
+
+
+def _joined_weights(first: np.ndarray | None, second: Rows) -> np.ndarray | None:
+    """A test set needs no weights. Its rows without a sound one get the usual weight."""
+    if first is None:
+        return None
+    given = pd.Series(second.weights, range(len(second.y)), dtype=object)
+    weights = pd.to_numeric(given, errors="coerce").to_numpy(float)
+    return np.append(first, np.where(weights >= 0, weights, np.median(first[first > 0])))
 
 
 def sentence(train: Rows, test: Rows, how: str, total: int = 0) -> str:
@@ -88,7 +150,10 @@ def sentence(train: Rows, test: Rows, how: str, total: int = 0) -> str:
 def _check_classes(train: np.ndarray, test: np.ndarray) -> list[str]:
     trained, tested, notes = set(pd.unique(train)), set(pd.unique(test)), []
     if len(trained) < 2:
-        raise ValueError("The training rows hold only one class. Is the file sorted by class?")
+        raise ValueError(
+            "The training rows hold only one class. Is the file sorted by class? "
+            "To learn from healthy rows alone, give --detect."
+        )
     if lacking := sorted(trained - tested):
         notes.append(f"Not scored, for lack of test rows: class {_names(lacking)}.")
     if lacking := sorted(tested - trained):

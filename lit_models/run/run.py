@@ -2,10 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,42 +11,38 @@ import msgspec
 
 import lit_models
 from lit_models.data.names import counted, listing
-from lit_models.run.contents import Budget, Search
+from lit_models.model import Model
+from lit_models.run import baselines, cautions
+from lit_models.run.base import Account, BaseRun
+from lit_models.run.contents import MODEL, USUAL_DELIVERY, Budget, Delivery, Search
 from lit_models.run.data import Data
-from lit_models.run.folder import RunFolder, settings_before_plans
-from lit_models.run.migration import earlier_parts
+from lit_models.run.folder import RunFolder
+from lit_models.run.migration import identified_parts
 from lit_models.run.options import Resources, Settings
 from lit_models.run.rows import Parts
 from lit_models.run.tasks import RUN_TASKS
-from lit_models.tuning.settings import differences, storage_url
+from lit_models.table import Table
+from lit_models.tuning.settings import storage_url
 
 # The search without the doubted columns tries each scaling once: it need only show the gap.
 _SHORT_SEARCH = {"n_trials": 4, "ensemble": 2, "coarse_trials": 0, "storage": None, "timeout": None}
 # The seconds that a timeout keeps for the report: to draw it, and to probe the test rows, of
 # which it samples so many cells at most.
 _DRAWING_SECONDS, _PROBED_PER_SECOND, _MOST_PROBED = 5.0, 100_000, 300_000
-_MOST_CELLS_BESIDE = (
-    20_000_000  # in a larger table, baselines beside the search cost too much memory
-)
+_FINAL_SHARE = 0.4  # of a search's time: about what its final networks take when time is short
 _LEAST_SECONDS = 0.01  # an estimator's timeout must be positive
-_NO_TRIALS = (
-    "The time ran out before one trial was whole, so the search has chosen nothing: this model "
-    "has the default position. Run the command again, with a longer --timeout, to go on."
-)
-_HURRIED = (
-    "The time was too short to train the final model in full. Run the command again with "
-    "--trials {n_trials} and no --timeout to do so."
-)
 
 
-class Run:
-    """Claims the folder `out`. `results()` then does whatever is left to do.
+class Run(BaseRun):
+    """A search for a model of classes or a quantity.
 
     A subclass may change the estimator, the rivals or what is drawn.
     """
 
+    folder: RunFolder
     baselines: Sequence[str] | None = None  # those that the report has for the task
-    _begun_baselines: Callable[[], tuple[list[Any], list[str]]] | None = None
+    _scored_baselines: Callable[[], tuple[list[Any], list[str]]]
+    _novelty: Any = None  # the scores of the model that is being reported on
 
     def __init__(
         self,
@@ -58,13 +52,15 @@ class Run:
         resources: Resources,
         identity: dict[str, Any],
         say: Callable[[str], None] = lambda text: None,
+        delivery: Delivery = USUAL_DELIVERY,
     ) -> None:
         """`identity` tells this run from others in its folder, and `say` hears of its progress."""
         self.parts, self.resources, self.say = parts, resources, say
         self.settings = settings.for_task(parts.plan.task, parts.train.weights is not None)
         self.task = RUN_TASKS[parts.plan.task]
         self.family = self.task.families[settings.model]
-        self.folder = RunFolder(out, identity, resources.storage, resources.study, say)
+        self._decision = self.task.decision(parts.train, delivery)
+        self.folder = RunFolder(out, identity, resources.storage, resources.study, say, delivery)
         self._budget = Budget(resources.trials, resources.timeout)
 
     @classmethod
@@ -75,6 +71,7 @@ class Run:
         settings: Settings,
         resources: Resources,
         say: Callable[[str], None] = lambda text: None,
+        delivery: Delivery = USUAL_DELIVERY,
     ) -> "Run":
         if resources.storage:
             # First, since the rest of an unquoted connection string may be among the files.
@@ -82,40 +79,21 @@ class Run:
         samples = data.read()
         # The scorings of the tasks differ, so the identity needs no task of its own.
         settings = settings.for_task(samples.task, data.weight is not None)
-
-        def identity(parts: Parts, earlier: bool) -> dict[str, Any]:
-            digests = {
-                "data": (parts.whole or parts.train).digest(signed_zeros=earlier),
-                "test data": parts.test.digest(signed_zeros=earlier),
-            }
-            return digests | asdict(settings) | {"test_size": data.test_size}
-
-        parts, stored = None, settings_before_plans(out)
-        if stored is not None and samples.task == "classes":
-            parts = earlier_parts(data, samples, settings.seed, Path(out))
-            # Another run's results are refused below. Without any, the folder starts afresh.
-            if differences(stored, identity(parts, True)) and not Path(out, "model").exists():
-                parts = None
-        earlier = parts is not None
-        parts = parts or data.part(samples, settings.seed)
+        parts, identity = identified_parts(data, samples, settings, Path(out))
         for table in parts.tables:
             say(table.describe())
         say("\n".join(parts.notes))
-        return cls(parts, out, settings, resources, identity(parts, earlier), say)
+        return cls(parts, out, settings, resources, identity, say, delivery)
 
     def is_finished(self) -> bool:
         """Whether the folder holds this run, with as large a budget as is asked for now."""
         return self.folder.is_finished(self.resources.trials, self.resources.timeout)
 
-    def results(self) -> dict[str, Any]:
-        """What results.json holds."""
-        if not self.is_finished():
-            with self.folder.working():
-                # Another command may have finished the run before this one got the folder.
-                if not self.is_finished():
-                    with self._baselines_beside():
-                        self._finish()
-        return self.folder.results() or {}
+    def finished_notice(self) -> str:
+        return f"This run is finished. --trials above {self.results()['n_trials']} extends it."
+
+    def places(self) -> dict[str, str]:
+        return super().places() | {"Trials": self.folder.dashboard_command()}
 
     def estimator(self, **changes: Any) -> Any:
         """The search, not yet fitted."""
@@ -136,6 +114,8 @@ class Run:
             "dask": resources.dask,
             "verbose": True,
             "random_state": settings.seed,
+            "false_alarms": self.folder.delivery.alarm_share,
+            **self._decision,
         }
         return getattr(lit_models, self.family.search)(**params | changes)
 
@@ -143,8 +123,8 @@ class Run:
         """The scores of the same family without a search."""
         kind = getattr(lit_models, self.family.single)
         estimator = kind(gpus=self.gpus, random_state=self.settings.seed)
-        plan = {"groups": self.parts.plan} if self.family.single_takes_plan else {}
-        estimator.fit(self.parts.train.X, self.parts.train.y, **plan, **self._weights)
+        train = self.parts.train
+        estimator.fit(train.X, train.y, groups=self.parts.plan, **train.weight_keywords)
         name = f"Untuned {self.family.name}"
         return self.score(name, estimator.model_, "One network with default settings.")
 
@@ -168,6 +148,7 @@ class Run:
             cautions=self._cautions(estimator, scores[0]),
             title=tables[0].name if tables else "",
             seed=self.settings.seed,
+            novelty=self._novelty,
         )
 
     def score(self, name: str, model: Any, note: str = "") -> Any:
@@ -183,49 +164,20 @@ class Run:
         return sum(device != "cpu" for device in training.devices(wanted))
 
     @property
-    def _weights(self) -> dict[str, Any]:
-        """As a keyword of `fit`, if there are any."""
-        weights = self.parts.train.weights
-        return {} if weights is None else {"sample_weight": weights}
+    def _table(self) -> Table | None:
+        return self.parts.tables[0] if self.parts.tables else None
+
+    @property
+    def _row_counts(self) -> tuple[int, int]:
+        return len(self.parts.train.y), self.parts.total_rows
 
     @cached_property
     def _rivals(self) -> tuple[list[Any], list[str]]:
         """Their scores, and a sentence on each baseline that is left out."""
         self.say("Training the baselines.")
         untuned = self.untuned()
-        baselines, left_out = (self._begun_baselines or self._score_baselines)()
-        return [*baselines, untuned], left_out
-
-    @contextmanager
-    def _baselines_beside(self) -> Iterator[None]:
-        """Give the baselines the cores that the imports and the search leave idle."""
-        from lit_models.tuning import processes
-
-        small = self.parts.train.X.size <= _MOST_CELLS_BESIDE
-        if not small or self.resources.jobs == 1 or not processes.can_fork():
-            yield
-            return
-        with processes.begun_beside(self._score_baselines) as self._begun_baselines:
-            yield
-
-    def _score_baselines(self) -> tuple[list[Any], list[str]]:
-        from lit_models import report
-
-        train, test = self.parts.train, self.parts.test
-        left_out: list[str] = []
-        baselines = report.score_baselines(
-            train.X,
-            train.y,
-            test.X,
-            test.y,
-            models=self.baselines,
-            task=self.parts.plan.task,
-            train_groups=self.parts.plan,
-            test_groups=self.parts.evidence,
-            seed=self.settings.seed,
-            left_out=left_out.append,
-        )
-        return baselines, left_out
+        scores, left_out = self._scored_baselines()
+        return [*scores, untuned], left_out
 
     @cached_property
     def _without_doubted(self) -> Any:
@@ -235,41 +187,18 @@ class Run:
             return None
         self.say(f"Training without {listing(doubted)}.")
         estimator = self.estimator(**_SHORT_SEARCH, verbose=False)
-        estimator.fit(
-            train.X.drop(columns=doubted), train.y, groups=self.parts.plan, **self._weights
-        )
+        X = train.X.drop(columns=doubted)
+        estimator.fit(X, train.y, groups=self.parts.plan, **train.weight_keywords)
         return self.score("Without them", estimator.model_)
 
     def _cautions(self, estimator: Any, ours: Any) -> list[str]:
-        """What must be read before the verdict."""
-        cautions, summary = [], estimator.summary()
-        if not summary["n_trials"]:
-            cautions.append(_NO_TRIALS)
-        elif summary["hurried"]:
-            cautions.append(_HURRIED.format(**summary))
-        if self.parts.doubted:
-            cautions.append(self._leak_warning(ours))
-        return cautions
+        found = cautions.on_time(estimator.summary())
+        if doubted := self.parts.doubted:
+            found.append(cautions.on_leaks(doubted, self.task, ours, self._without_doubted))
+        return found + self._refit_cautions()
 
-    def _leak_warning(self, ours: Any) -> str:
-        columns, noun = listing(self.parts.doubted), self.task.label_noun
-        if self._without_doubted is None:
-            return f"{columns} may give the {noun} away, and no other feature is left."
-        headline = self.task.measures[0]
-        measure = ours.MEASURES[headline]
-        with_them, without = getattr(ours, headline), getattr(self._without_doubted, headline)
-        higher, lower = (without, with_them) if measure.higher_is_better else (with_them, without)
-        if higher.low > lower.high:
-            return f"{columns} gave the {noun} in training, but misleads on the test rows."
-        return (
-            f"{columns} may give the {noun} away. Without that, a short search scores "
-            f"{measure.show(without.value)} ({measure.show_interval(without)}) in place of "
-            f"{measure.show(with_them.value)}. Give --drop if it is not known before "
-            f"{self.task.when_predicted}, --group if it names the rows' source, or else --keep."
-        )
-
-    def _search_seconds(self) -> float | None:
-        """What the timeout leaves once the rest is done, or provided for."""
+    def _seconds_left(self) -> float | None:
+        """What the timeout leaves for training, once the rest is done or provided for."""
         if self.resources.timeout is None:
             return None
         _ = self._rivals, self._without_doubted
@@ -279,57 +208,68 @@ class Run:
         deadline = self.resources.began + self.resources.timeout
         return max(_LEAST_SECONDS, deadline - time.monotonic() - for_report)
 
-    def _save(self, estimator: Any) -> None:
-        model = estimator.model_
-        if self.parts.tables:
-            table = self.parts.tables[0]
-            model = replace(model, label=table.label, source=asdict(table.source))
-        model.save(self.folder.path / "model")
-
     def _finish(self) -> None:
+        seed, jobs = self.settings.seed, self.resources.jobs
+        with baselines.begun(self.parts, self.baselines, seed, jobs) as self._scored_baselines:
+            self._search_or_rebuild()
+
+    def _search_or_rebuild(self) -> None:
         from lit_models.run.stored import StoredSearch
 
-        folder, stored = self.folder, None
-        if folder.search is not None:
-            stored = StoredSearch(folder, folder.search, self.resources.study)
-        if not folder.has_model_for(self._budget):
-            estimator = self._search()
-            if folder.is_improved_by(msgspec.convert(estimator.summary(), Search), self._budget):
-                scores, notes = self._assess(estimator)
-                with folder.finishing(self._results(estimator, scores, notes), self._budget):
-                    self._save(estimator)
-                    self.draw(estimator, scores, notes)
+        folder, budget = self.folder, self._budget
+        stored = folder.search and StoredSearch(folder, folder.search, self.resources.study)
+        if not folder.has_search_for(budget):
+            estimator = self._search(budget.trials)
+            search = msgspec.convert(estimator.summary(), Search)
+            if not folder.has_model() or folder.is_improved_by(search, budget):
+                self._deliver(estimator, budget)
                 return
             self.say("No trial was added, so the stored model and its results are kept.")
-        if folder.results() is None:
-            self.say("Rebuilding the report of the stored model.")
-            scores, notes = self._assess(stored)
-            budget = folder.budget or self._budget
-            with folder.reporting(self._results(stored, scores, notes), budget):
-                self.draw(stored, scores, notes)
+        assert folder.search is not None and folder.budget is not None
+        if not folder.has_model():
+            self.say("Keeping the search, and training its model with this command's options.")
+            estimator = self._search(folder.search.n_trials)
+            # A hurried model must give way to any command that has more time than this one.
+            timeout = budget.timeout if estimator.hurried_ else folder.budget.timeout
+            self._deliver(estimator, Budget(folder.budget.trials, timeout))
+        elif folder.results() is None:
+            self._rebuild(stored, folder.budget)
 
-    def _search(self) -> Any:
+    def _search(self, trials: int | None) -> Any:
         """The fitted estimator."""
-        parts = self.parts
-        schema = parts.tables[0].schema if parts.tables else None
-        estimator = self.estimator(timeout=self._search_seconds())
+        train, seconds = self.parts.train, self._seconds_left()
+        if seconds is not None and self.folder.delivery.refit:
+            # The refit trains the final networks once more, on more rows.
+            scored_rows, all_rows = self._row_counts
+            seconds /= 1 + _FINAL_SHARE * all_rows / scored_rows
+        schema = self._table and self._table.schema
+        estimator = self.estimator(n_trials=trials, timeout=seconds)
         try:
             estimator.fit(
-                parts.train.X, parts.train.y, groups=parts.plan, schema=schema, **self._weights
+                train.X, train.y, groups=self.parts.plan, schema=schema, **train.weight_keywords
             )
         finally:
             # At once, and after Ctrl-C too. A run that was finished keeps its model until a better
             # one is scored.
             if hasattr(estimator, "model_") and not self.folder.was_ever_finished:
-                self._save(estimator)
+                self._save(estimator.model_, MODEL)
         return estimator
 
-    def _assess(self, estimator: Any) -> tuple[list[Any], list[str]]:
-        """The scores, ours first, and the notes."""
+    def _refit(self, fitted: Any) -> Model:
+        rows, plan = self.parts.for_refit()
+        schema = fitted.model_.schema.widened(rows.X)
+        return fitted.refit(rows.X, rows.y, groups=plan, schema=schema, **rows.weight_keywords)
+
+    def _account(self, fitted: Any) -> Account:
+        from lit_models import report
+
         rivals, left_out = self._rivals
+        scores = [self._score_ours(fitted), *rivals]
         # Those of a stored search include the others.
-        notes = list(dict.fromkeys(self.parts.notes + estimator.notes_ + left_out))
-        return [self._score_ours(estimator), *rivals], notes
+        notes = list(dict.fromkeys(self.parts.notes + fitted.notes_ + left_out))
+        self._novelty = report.score_novelty(fitted.model_, self.parts.test.X, scores[0].groups)
+        results = self._results(fitted, scores, notes)
+        return Account(results, partial(self.draw, fitted, scores, notes))
 
     def _score_ours(self, estimator: Any) -> Any:
         networks = counted(len(estimator.model_.networks), "network")
@@ -343,7 +283,8 @@ class Run:
         from lit_models import report
 
         parts, ours, (_, left_out) = self.parts, scores[0].to_dict(), self._rivals
-        table = "\n".join([report.comparison_table(scores), *left_out])
+        on_novelty = [self._novelty.sentence()] if self._novelty else []
+        table = "\n".join([report.comparison_table(scores), *left_out, *on_novelty])
         verdict = "\n".join([*self._cautions(estimator, scores[0]), report.verdict(scores)])
         results = {
             "task": parts.plan.task,
@@ -355,6 +296,9 @@ class Run:
             **report.comparison_json(scores),
             "summary": f"{table}\n\n{verdict}",
         }
+        if self._novelty:
+            results["test_unknown"] = self._novelty.unknown.value
+            results["unknown"] = self._novelty.to_dict()
         if parts.tables:
             results["table"] = parts.tables[0].summary()
         if parts.doubted:

@@ -1,10 +1,11 @@
 """A run's stored model, from which its report can be drawn again."""
 
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
-from lit_models.model import load
+from lit_models.model import Model, load
 from lit_models.run.contents import Search
 from lit_models.run.folder import RunFolder
 from lit_models.tuning.search import history
@@ -12,13 +13,13 @@ from lit_models.tuning.study import finished_trials
 
 
 class StoredSearch:
-    """Stands in for the fitted estimator that made the folder's model.
+    """Stands in for the fitted estimator that made the folder's scored model.
 
     Refused if the study has lost trials: it could give neither that report nor a better model.
     """
 
     def __init__(self, folder: RunFolder, search: Search, study: str) -> None:
-        self.model_ = load(folder.path / "model")
+        self._folder = folder
         self.best_params_, self.notes_ = search.best_params, search.notes
         self._search = search
         trials, self._direction = finished_trials(folder.storage, study)
@@ -30,6 +31,10 @@ class StoredSearch:
                 "to search afresh."
             )
         self._trials = trials[: search.n_trials]  # the study may have gone on since
+
+    @cached_property
+    def model_(self) -> Model:
+        return load(self._folder.scored_model)
 
     def summary(self) -> dict[str, Any]:
         summary = msgspec.structs.asdict(self._search)

@@ -3,9 +3,13 @@
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lit_models.model import Model
+from lit_models.run.contents import Delivery
 from lit_models.run.rows import Rows
 from lit_models.tasks import Classes, Quantity
+from lit_models.tasks.decision import check_miss_cost, healthy_class
 
 
 class Family(NamedTuple):
@@ -15,7 +19,6 @@ class Family(NamedTuple):
     tuned_name: str
     search: str
     single: str
-    single_takes_plan: bool  # whether it holds rows out, as for a ridge or an interval
     takes_weights: bool
 
 
@@ -28,6 +31,7 @@ class RunTask(NamedTuple):
     default_scoring: str
     measures: tuple[str, ...]  # results.json has each as test_...; the first is the headline
     score: Callable[..., Any]  # from a name, a model, the test rows and keywords of the report's
+    decision: Callable[[Rows, Delivery], dict[str, Any]]  # the estimator's keywords, once checked
 
 
 def _score_classes(name: str, model: Model, test: Rows, **keywords: Any) -> Any:
@@ -45,6 +49,25 @@ def _score_quantity(name: str, model: Model, test: Rows, **keywords: Any) -> Any
     return report.score_quantity(name, test.y, predicted, interval, **keywords)
 
 
+def _decide_classes(train: Rows, delivery: Delivery) -> dict[str, Any]:
+    if check_miss_cost(delivery.miss_cost) == 1 and delivery.healthy is None:
+        return {}
+    classes, counts = np.unique(train.y, return_counts=True)
+    # By name, since a refit's rows may have other sizes and classes.
+    healthy = classes[healthy_class(classes, counts, delivery.healthy)]
+    return {"miss_cost": delivery.miss_cost, "healthy": healthy}
+
+
+def _decide_quantity(train: Rows, delivery: Delivery) -> dict[str, Any]:
+    given = {"--miss-cost": delivery.miss_cost != 1, "--healthy": delivery.healthy is not None}
+    for option, is_given in given.items():
+        if is_given:
+            raise ValueError(
+                f"The label is read as a quantity (see --task), so {option} has no use."
+            )
+    return {}
+
+
 RUN_TASKS = {
     "classes": RunTask(
         what="classes",
@@ -56,7 +79,6 @@ RUN_TASKS = {
                 "PSO-SDAE",
                 "PSOSDAEClassifier",
                 "SDAEClassifier",
-                single_takes_plan=False,
                 takes_weights=True,
             ),
             "elm": Family(
@@ -64,7 +86,6 @@ RUN_TASKS = {
                 "Tuned ML-ELM",
                 "TunedMLELMClassifier",
                 "MLELMClassifier",
-                single_takes_plan=True,
                 takes_weights=False,
             ),
         },
@@ -72,6 +93,7 @@ RUN_TASKS = {
         default_scoring=Classes.default_scoring,
         measures=("accuracy",),
         score=_score_classes,
+        decision=_decide_classes,
     ),
     "quantity": RunTask(
         what="a quantity",
@@ -83,7 +105,6 @@ RUN_TASKS = {
                 "PSO-SDAE",
                 "PSOSDAERegressor",
                 "SDAERegressor",
-                single_takes_plan=True,
                 takes_weights=True,
             ),
         },
@@ -91,5 +112,6 @@ RUN_TASKS = {
         default_scoring=Quantity.default_scoring,
         measures=("rmse", "mae", "r2"),
         score=_score_quantity,
+        decision=_decide_quantity,
     ),
 }

@@ -1,0 +1,83 @@
+"""Writes the files that every kind of report has: figures, a workbook and one HTML page."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from lit_models.data.names import counted
+from lit_models.report import figures
+from lit_models.report.charts import Chart
+from lit_models.report.lettering import Lettering
+from lit_models.report.text import percent, printable
+from lit_models.report.workbook import write_workbook
+from lit_models.utils.files import atomic
+
+
+def write_files(
+    folder: Path,
+    template: str,
+    shown: Sequence[Chart],
+    words: Lettering,
+    class_names: Sequence[str],
+    sheets: Mapping[str, pd.DataFrame],
+    params: Mapping[str, Any],
+    reading: str,
+    /,
+    **variables: Any,
+) -> Path:
+    """Return the page's path. `template` extends page.html, and is given the `variables`."""
+    figures.save(folder / "figures", shown, words, class_names)
+
+    settings = {
+        name: value if isinstance(value, Real) else str(value) for name, value in params.items()
+    }
+    sheets = dict(sheets)
+    for chart in shown:
+        sheets |= chart.tables
+    sheets["Settings"] = pd.DataFrame(
+        list(settings.items()), columns=["Setting", "Value"], dtype=object
+    )
+    if words.key:
+        sheets["Key"] = pd.DataFrame(words.key, columns=["In the figures", "Name"])
+    about = [(sheet, chart.caption) for chart in shown for sheet in chart.tables]
+    sheets["About"] = pd.DataFrame(about, columns=["Sheet", "Its figure"])
+    write_workbook(folder / "report.xlsx", sheets)
+
+    drawn = {c.name: (folder / "figures" / f"{c.name}.svg").read_bytes() for c in shown}
+    page = _template(template).render(
+        charts={chart.name: chart for chart in shown},
+        images={name: base64.b64encode(svg).decode() for name, svg in drawn.items()},
+        key=words.key,
+        settings={name: _setting(value) for name, value in settings.items()},
+        reading=reading.expandtabs().splitlines(),
+        **variables,
+    )
+    with atomic(folder / "report.html") as temporary:
+        temporary.write_text(page, encoding="utf-8")
+    return folder / "report.html"
+
+
+def _setting(value: Any) -> str:
+    return str(value) if isinstance(value, str | Integral) else f"{value:.4g}"
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("lit_models.report", ""),
+        autoescape=True,
+        finalize=lambda value: value if hasattr(value, "__html__") else printable(value),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": percent,
+        "counted": counted,
+        "thousands": "{:,}".format,
+    }
+    return environment.get_template(name)
