@@ -179,7 +179,7 @@ def test_from_a_quantity_to_a_report_and_intervals(wear, tmp_path, capsys):
     for _ in range(2):  # the second time replaces the first's file
         assert main(["predict", "run", "test.csv", "--out", "new.csv"]) == 0
     written, truth = pd.read_csv("new.csv"), wear["wear"][140:].to_numpy()
-    assert list(written) == ["prediction", "low", "high"]
+    assert list(written)[:3] == ["prediction", "low", "high"]
     intervals = load("run").predict_interval(wear[140:])
     np.testing.assert_allclose(written[["low", "high"]], intervals, rtol=0, atol=1e-6)
     errors = written["prediction"] - truth

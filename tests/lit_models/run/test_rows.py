@@ -7,7 +7,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from lit_models import PSOSDAEClassifier, load
-from lit_models.data.plan import SplitPlan
 from lit_models.run.data import Data
 from lit_models.run.options import Resources, Settings
 from lit_models.run.run import Run
@@ -64,9 +63,8 @@ def test_test_rows_change_neither_the_features_nor_the_model(part, saved, spoils
     train, test = ROW[:140], ROW[140:]
     if how == "random":
         data = Data(files=saved(table))
-        named = data._named(samples := data.read())
-        plan = data._plan(samples, named)
-        train, test = plan.holdout(samples.codes)
+        held = data.hold_out(data.read(), seed=0)
+        train, test = held.train, held.test
 
     def fit(rows):
         frame = pd.concat([table.drop(index=test), rows]).sort_index()
@@ -77,9 +75,7 @@ def test_test_rows_change_neither_the_features_nor_the_model(part, saved, spoils
             parts = part(frame, time="day")
         else:
             with pytest.MonkeyPatch.context() as patch:  # given the split
-                patch.setattr(Data, "_named", lambda *args: named)
-                patch.setattr(Data, "_plan", lambda *args: plan)
-                patch.setattr(SplitPlan, "holdout", lambda *args: (train, test))
+                patch.setattr(Data, "hold_out", lambda *args: held)
                 parts = part(frame)
         model = PSOSDAEClassifier(n_trials=1, cv=2, ensemble=1, n_jobs=1, random_state=0)
         model.fit(parts.train.X, parts.train.y, groups=parts.plan)
