@@ -9,8 +9,13 @@ from lit_models.tuning.problem import Problem
 
 
 def assemble(
-    schema: Schema, problem: Problem, networks: list[Network], task: Task, false_alarms: float
+    schema: Schema,
+    problem: Problem,
+    networks: list[Network],
+    task: Task,
+    false_alarms: float | None,
 ) -> Model:
-    known = fit_known(problem, false_alarms)
+    """With `false_alarms` None, the model has no novelty."""
+    known = None if false_alarms is None else fit_known(problem, float(false_alarms), schema)
     usual = Usual.fit(schema, problem.matrix, problem.y, task)
     return Model(schema, networks, task, known=known, usual=usual)

@@ -21,11 +21,11 @@ from lit_models.tasks.decision import Decision, check_miss_cost, clearly_healthy
 from lit_models.tuning.problem import Problem
 
 
-class NetworkEstimator(TransformerMixin, BaseEstimator):
+class ModelEstimator(BaseEstimator):
     """A subclass has the parameters `false_alarms` and `random_state`. Its `fit` sets `model_`."""
 
-    _task: ClassVar[type[Classes] | type[Quantity]]
-    false_alarms: float
+    _needs_novelty: ClassVar[bool] = True  # else `false_alarms` may be None
+    false_alarms: Any
     random_state: Any
     model_: Model
 
@@ -38,15 +38,10 @@ class NetworkEstimator(TransformerMixin, BaseEstimator):
         X = self._check(X)
         return self.model_.novelty(X)
 
-    def transform(self, X: Any) -> np.ndarray:
-        """The learned features: the last hidden layer."""
+    def explain(self, X: Any, n: int = 3) -> pd.DataFrame:
+        """Each row's `n` most responsible columns, with their values and their usual values."""
         X = self._check(X)
-        return self.model_.transform(X)
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        check_is_fitted(self, "model_")
-        units = len(self.model_.networks[0].layers[-1].weight)
-        return np.array([f"{type(self).__name__.lower()}{i}" for i in range(units)], dtype=object)
+        return self.model_.explain(X, n)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder that `lit_models.load` opens."""
@@ -69,15 +64,43 @@ class NetworkEstimator(TransformerMixin, BaseEstimator):
             return int(self.random_state)
         return int(generator.randint(2**31 - 1))
 
+    def _check(self, X: Any) -> Any:
+        check_is_fitted(self, "model_")
+        X = _table(X)
+        if not isinstance(X, pd.DataFrame):  # the model matches a frame's columns by name
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return X
+
+    def _training_table(self, X: Any, y: Any = "no_validation") -> Any:
+        share = self.false_alarms
+        left_out = share is None and not self._needs_novelty
+        if not (left_out or (isinstance(share, Real) and 0 < float(share) < 1)):
+            raise ValueError(f"false_alarms must be a share between 0 and 1, got {share!r}.")
+        X = _table(X)
+        validate_data(self, X, y, skip_check_array=True)
+        return X
+
+
+class NetworkEstimator(TransformerMixin, ModelEstimator):
+    """One that learns from labels."""
+
+    _needs_novelty = False
+    _task: ClassVar[type[Classes] | type[Quantity]]
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The learned features: the last hidden layer."""
+        X = self._check(X)
+        return self.model_.transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self, "model_")
+        units = len(self.model_.networks[0].layers[-1].weight)
+        return np.array([f"{type(self).__name__.lower()}{i}" for i in range(units)], dtype=object)
+
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any = None, schema: Schema | None = None
     ) -> TrainingRows:
-        if not (isinstance(self.false_alarms, Real) and 0 < self.false_alarms < 1):
-            raise ValueError(
-                f"false_alarms must be a share between 0 and 1, got {self.false_alarms!r}."
-            )
-        X = _table(X)
-        validate_data(self, X, y, skip_check_array=True)
+        X = self._training_table(X, y)
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         if (missing := pd.isna(y)).any():
@@ -87,14 +110,7 @@ class NetworkEstimator(TransformerMixin, BaseEstimator):
     def _assemble(
         self, schema: Schema, problem: Problem, networks: list[Network], task: Task
     ) -> Model:
-        return assemble(schema, problem, networks, task, float(self.false_alarms))
-
-    def _check(self, X: Any) -> Any:
-        check_is_fitted(self, "model_")
-        X = _table(X)
-        if not isinstance(X, pd.DataFrame):  # the model matches a frame's columns by name
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return X
+        return assemble(schema, problem, networks, task, self.false_alarms)
 
 
 class NetworkClassifier(ClassifierMixin, NetworkEstimator):
@@ -123,8 +139,13 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
         self, schema: Schema, problem: Problem, networks: list[Network], task: Task
     ) -> Model:
         assert isinstance(task, Classes)
-        decision = Decision(None, self._healthy_class(problem.y), float(self.miss_cost))
+        healthy, miss_cost = self._healthy_class(problem.y), float(self.miss_cost)
+        decision = Decision(self._decision_weights(problem), healthy, miss_cost)
         return super()._assemble(schema, problem, networks, replace(task, decision=decision))
+
+    def _decision_weights(self, problem: Problem) -> tuple[float, ...] | None:
+        """What an error on a row of each class counts for. The probabilities know nothing of it."""
+        return None
 
     def _healthy_class(self, y: np.ndarray) -> int | None:
         """It may stay unknown if no decision depends on it."""

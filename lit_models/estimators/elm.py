@@ -15,6 +15,7 @@ from lit_models.elm.module import MLELM
 from lit_models.elm.settings import Settings, SwarmSettings, default_sizes
 from lit_models.estimators.base import NetworkClassifier
 from lit_models.estimators.search import SearchEstimator
+from lit_models.estimators.weights import BALANCED_SCORINGS, decision_weights
 from lit_models.model import Dense, Network
 from lit_models.novelty.threshold import FALSE_ALARMS
 from lit_models.tuning.problem import Family, Problem, Space
@@ -97,7 +98,7 @@ class MLELMClassifier(_ELMClassifier):
         orthogonal: bool = True,
         autoencoder_rows: int | None = 20_000,
         scaling: str = "quantile",
-        false_alarms: float = FALSE_ALARMS,
+        false_alarms: float | None = FALSE_ALARMS,
         miss_cost: float = 1.0,
         healthy: Any = None,
         gpus: int = 0,
@@ -155,7 +156,7 @@ class PSOMLELMClassifier(_ELMClassifier):
         orthogonal: bool = True,
         autoencoder_rows: int | None = 20_000,
         scaling: str = "quantile",
-        false_alarms: float = FALSE_ALARMS,
+        false_alarms: float | None = FALSE_ALARMS,
         miss_cost: float = 1.0,
         healthy: Any = None,
         gpus: int = 0,
@@ -200,6 +201,10 @@ class TunedMLELMClassifier(NetworkClassifier, SearchEstimator):
 
     def _family(self, problem: Problem) -> ELMFamily:
         return ELMFamily()
+
+    def _decision_weights(self, problem: Problem) -> tuple[float, ...] | None:
+        balanced = self.scoring in BALANCED_SCORINGS
+        return decision_weights("auto", problem, self.scoring) if balanced else None
 
     def _notes(self, problem: Problem, family: ELMFamily) -> list[str]:
         note = f"Each trial trains on {family.trial_rows:,} of its rows; the final networks on all."

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 
 from lit_models import training
 from lit_models.estimators.base import NetworkClassifier, NetworkEstimator, NetworkRegressor
+from lit_models.estimators.weights import class_weights
 from lit_models.model import Network
 from lit_models.model.network import forward
 from lit_models.novelty.threshold import FALSE_ALARMS
@@ -20,13 +20,13 @@ from lit_models.sdae.module import SDAE
 from lit_models.sdae.recipes import default_schedule
 from lit_models.sdae.settings import Member, Recipe
 from lit_models.training.clock import Clock
+from lit_models.tuning.calibration import calibrated
 from lit_models.tuning.ensemble import with_interval
 from lit_models.tuning.problem import Problem
-from lit_models.tuning.validation import choose_folds, usual_folds
+from lit_models.tuning.validation import calibration_folds, choose_folds
 from lit_models.utils.arguments import whole
 
 _THREADED_WORK = 2e7  # multiplications in a forward pass, from which more threads are faster
-_RARE = 0.1  # of the largest class
 
 
 @dataclass(eq=False, repr=False)
@@ -49,15 +49,19 @@ class _OneSDAE(NetworkEstimator):
     finetune_epochs: int | None = None
     batch_size: int | str | None = "auto"
     scaling: str = "standard"
-    false_alarms: float = FALSE_ALARMS
+    false_alarms: float | None = FALSE_ALARMS
     module: type[SDAE] | None = None
     gpus: int = 0
     random_state: Any = None
 
     def _train(
-        self, problem: Problem, fold: int | None, device: str, class_weight: Any = None
-    ) -> Network:
-        table = problem.scaled(fold, self.scaling)
+        self, problem: Problem, folds: Sequence[int | None], device: str, class_weight: Any = None
+    ) -> list[Network]:
+        """A network on each of `folds`, where None is all the rows."""
+        module = checked_module(self.module)
+        if module is not SDAE and len(folds) > 1:  # only a plain SDAE trains as a pack
+            return [self._train(problem, [fold], device, class_weight)[0] for fold in folds]
+        tables = [problem.scaled(fold, self.scaling) for fold in folds]
         params = self.get_params(deep=False) | {
             "seed": problem.seed,
             "hidden_sizes": tuple(np.ravel(self.hidden_sizes).tolist()),
@@ -65,26 +69,25 @@ class _OneSDAE(NetworkEstimator):
         }
         member = Member(**{k: params[k] for k in Member.__dataclass_fields__})
         recipe = Recipe(**{k: params[k] for k in Recipe.__dataclass_fields__ if k in params})
-        schedule = self._schedule(len(table.y), len(member.hidden_sizes))
-        widths = [table.x.shape[1], *member.hidden_sizes, problem.task.outputs]
+        schedule = self._schedule(max(len(table.y) for table in tables), len(member.hidden_sizes))
+        widths = [tables[0].x.shape[1], *member.hidden_sizes, problem.task.outputs]
         small = schedule.batch_size * np.dot(widths[:-1], widths[1:]) < _THREADED_WORK
-        module = checked_module(self.module)
         own = {name: value for name, value in own_arguments(module).items() if name not in params}
         with training.one_thread() if small else nullcontext():
-            (layers,) = train_networks(
+            trained = train_networks(
                 module,
                 problem.n_classes,
-                [member],
+                [member] * len(tables),
                 recipe,
-                [Rows(table.x, table.y, table.weights)],
+                [Rows(table.x, table.y, table.weights) for table in tables],
                 schedule,
                 own=own,
                 device=device,
                 clock=Clock(),
             )
-        if not all(np.isfinite(layer.weight).all() for layer in layers):
+        if not all(np.isfinite(layer.weight).all() for layers in trained for layer in layers):
             raise ValueError(f"Training diverged. Lower lr, which is {self.lr}.")
-        return Network(table.scaler, layers)
+        return [Network(t.scaler, layers) for t, layers in zip(tables, trained, strict=True)]
 
     def _schedule(self, rows: int, depth: int) -> Schedule:
         usual, batch_size = default_schedule(rows, depth)
@@ -113,33 +116,43 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         scaling: "standard", "minmax", "quantile", "bins", "steps" or "whiten".
         class_weight: "auto" lifts only very rare classes. Or "balanced", a dict, or None.
         false_alarms, miss_cost, healthy: As in `PSOSDAEClassifier`.
+        calibrate: False trains no networks on folds, and leaves the probabilities as they come.
         module: A subclass of `SDAE` to train in its place.
     """
 
     class_weight: Any = "auto"
     miss_cost: float = 1.0
     healthy: Any = None
+    calibrate: bool = True
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None
     ) -> Self:
-        """`groups` and `times` shape the held-out rows, as they do a search's folds."""
+        """The calibration comes from the same network trained on folds of the split plan, which
+        `groups` and `times` shape as they do a search's."""
         rows, seed = self._prepare(X, y, sample_weight), self._seed()
         self.plan_ = rows.plan(groups, times)
-        folds = usual_folds(rows.y, self.plan_, seed)
-        problem = rows.problem(rows.matrix(), self.plan_, folds, seed)
+        problem = rows.problem(rows.matrix(), self.plan_, [], seed)
+        problem = replace(problem, folds=calibration_folds(problem))
         device, weights = training.devices(self.gpus)[0], class_weights(self.class_weight, problem)
-        network = self._train(problem, None, device, weights)
-        self.model_ = self._assemble(rows.schema, problem, [network], rows.task)
+        networks = self._train(problem, [None], device, weights)
+        if self.calibrate:
+            on_folds = self._train(problem, range(len(problem.folds)), device, weights)
+            networks = calibrated(problem, networks, [[network] for network in on_folds])
+        self.model_ = self._assemble(rows.schema, problem, networks, rows.task)
         return self
+
+    def _decision_weights(self, problem: Problem) -> tuple[float, ...] | None:
+        # Without calibration, the weights are still in the logits.
+        return class_weights(self.class_weight, problem) if self.calibrate else None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SDAERegressor(NetworkRegressor, _OneSDAE):
     """One SDAE for a quantity, with a 90% interval for each prediction.
 
-    Its parameters are those of `SDAEClassifier`, less `class_weight`, `miss_cost` and `healthy`.
-    Some defaults differ.
+    Its parameters are those of `SDAEClassifier`, less `class_weight`, `miss_cost`, `healthy` and
+    `calibrate`. Some defaults differ.
     """
 
     # Ramps keep a sharp dependence visible under as much noise as a noisy table needs.
@@ -158,12 +171,12 @@ class SDAERegressor(NetworkRegressor, _OneSDAE):
         problem = rows.problem(rows.matrix(), self.plan_, folds, seed)
         device = training.devices(self.gpus)[0]
         held_out = [
-            forward(self._train(problem, i, device).layers, problem.scaled(i, self.scaling).held)
-            for i in range(len(folds))
+            forward(network.layers, problem.scaled(i, self.scaling).held)
+            for i, network in enumerate(self._train(problem, range(len(folds)), device))
         ]
         task = with_interval(problem, np.vstack(held_out, dtype=float))
         self.model_ = self._assemble(
-            rows.schema, problem, [self._train(problem, None, device)], task
+            rows.schema, problem, self._train(problem, [None], device), task
         )
         return self
 
@@ -174,22 +187,3 @@ def checked_module(module: Any) -> type[SDAE]:
     if not (isinstance(module, type) and issubclass(module, SDAE)):
         raise ValueError(f"module must be a subclass of SDAE, the class itself; got {module!r}.")
     return module
-
-
-def class_weights(wanted: Any, problem: Problem, scoring: Any = None) -> tuple[float, ...] | None:
-    sizes = np.bincount(problem.y, problem.weights)
-    if wanted == "balanced":
-        weights = sizes.mean() / sizes
-    elif wanted != "auto":
-        classes = problem.task.labels(np.arange(len(sizes)))
-        weights = compute_class_weight(wanted, classes=classes, y=classes[problem.y])
-    elif scoring == "balanced_accuracy":
-        weights = sizes.max() / sizes
-    elif scoring == "f1_macro":
-        weights = np.sqrt(sizes.max() / sizes)
-    else:
-        # A class this rare is otherwise hardly learned; the others keep true probabilities.
-        # By rows, since a class that the user has weighted down must stay so.
-        counts = np.bincount(problem.y)
-        weights = np.sqrt(_RARE * counts.max() / counts).clip(1)
-    return None if (weights == 1).all() else tuple(weights.round(6).tolist())

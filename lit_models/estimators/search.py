@@ -60,7 +60,7 @@ class SearchEstimator(NetworkEstimator):
     cv: Any = None
     space: Mapping[str, Any] | None = None
     ensemble: int | None = None
-    false_alarms: float = FALSE_ALARMS
+    false_alarms: float | None = FALSE_ALARMS
     cost_penalty: float = 0.0
     pca: int | None = None
     coarse_trials: int = 0
@@ -160,6 +160,7 @@ class SearchEstimator(NetworkEstimator):
             coarse_trials=int(self.coarse_trials),
             coarse_pca=self.coarse_pca and int(self.coarse_pca),
             ensemble=int(settings["ensemble"]),
+            calibrate=self._calibrates(),
             deadline=began + (self.timeout or math.inf),
             storage=self.storage,
             study_name=self.study_name,
@@ -200,13 +201,16 @@ class SearchEstimator(NetworkEstimator):
         sample_weight: Any = None,
         *,
         positions: Sequence[Params] | None = None,
+        timeout: float | None = None,
     ) -> Model:
         """A new model of the chosen positions, trained on these rows without a search.
 
         Its calibration, interval and novelty come from folds of these rows, which may hold new
-        classes. The estimator and its `model_` stay as they are. With `positions`, such as an
-        earlier search's `ensemble_params_`, it need not be fitted.
+        classes. The estimator keeps its `model_`. With `positions`, such as an earlier search's
+        `ensemble_params_`, it need not be fitted. `refit_hurried_` then says whether `timeout`, in
+        seconds, cut the training short.
         """
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         self._validate_params()
         if positions is None:
             check_is_fitted(self, "model_")
@@ -219,7 +223,9 @@ class SearchEstimator(NetworkEstimator):
         problem = rows.problem(rows.matrix(), plan, folds, seed, self.pca and int(self.pca))
         family, devices = self._family(problem), training.devices(int(self.gpus))
         with start_workers(problem, family, devices, n_jobs=self.n_jobs, dask=self.dask) as workers:
-            result = FinalTraining(workers, len(positions)).retrain(positions)
+            final_training = FinalTraining(workers, len(positions), calibrate=self._calibrates())
+            result = final_training.retrain(positions, deadline - time.monotonic())
+        self.refit_hurried_ = result.hurried
         return twin._assemble(rows.schema, problem, result.networks, result.task)
 
     def summary(self) -> dict[str, Any]:
@@ -265,6 +271,10 @@ class SearchEstimator(NetworkEstimator):
 
     def _family(self, problem: Problem) -> Family:
         raise NotImplementedError
+
+    def _calibrates(self) -> bool:
+        """Whether the final networks are calibrated on the folds."""
+        return False
 
     def _defaults(self) -> dict[str, Any]:
         """Values for the parameters that are None."""

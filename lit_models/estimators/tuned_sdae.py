@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from lit_models.data.schema import Schema
 from lit_models.estimators.base import NetworkClassifier, NetworkRegressor
-from lit_models.estimators.sdae import checked_module, class_weights
+from lit_models.estimators.sdae import checked_module
 from lit_models.estimators.search import SearchEstimator
+from lit_models.estimators.weights import class_weights, decision_weights
+from lit_models.model import Model, Network
 from lit_models.sdae.family import SDAEFamily, own_arguments
 from lit_models.sdae.module import SDAE
 from lit_models.sdae.recipes import DefaultSDAE, QuantitySDAE, ReferenceSDAE
 from lit_models.sdae.settings import Member
+from lit_models.tasks import Task
+from lit_models.tuning.calibration import rescaled
 from lit_models.tuning.problem import Fit, Problem
 
 _MOST_PRETRAINING = 100
@@ -85,10 +91,11 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
         ensemble: The number of final networks. 1 keeps the best position's network alone.
         recipe: "default", or "reference" for the textbook network, ranges and search.
         class_weight: "auto" lifts rare classes as far as `scoring` calls for. Or "balanced", a
-            dict, or None.
+            dict, or None. It counts in training and in `predict`, and not in the probabilities.
         miss_cost: What calling a fault healthy costs, in false alarms. It moves `predict` alone.
         healthy: The healthy class's label, where `miss_cost` needs it and it is not clear.
-        false_alarms: The share of known rows whose `novelty` may be above 1.
+        false_alarms: The share of known rows whose `novelty` may be above 1. None leaves the
+            novelty out.
         pretraining: Each layer's pretraining updates, as a share of those of fine-tuning.
         module: A subclass of `SDAE` to tune. `space` may name the arguments that it adds.
         cost_penalty: The fitness that a doubling of the training's operations must earn.
@@ -123,6 +130,23 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
     def _family(self, problem: Problem) -> SDAEFamily:
         weights = class_weights(self.class_weight, problem, self.scoring)
         return self._recipe(DefaultSDAE, class_weight=weights)
+
+    def _calibrates(self) -> bool:
+        return self.recipe != "reference"
+
+    def _decision_weights(self, problem: Problem) -> tuple[float, ...] | None:
+        weights = decision_weights if self._calibrates() else class_weights
+        return weights(self.class_weight, problem, self.scoring)
+
+    def _assemble(
+        self, schema: Schema, problem: Problem, networks: list[Network], task: Task
+    ) -> Model:
+        weights = self._decision_weights(problem)
+        if weights is not None and not self._calibrates():
+            # The weights move from the logits to the decision, which so stays the protocol's.
+            offsets = -np.log(np.where(np.array(weights) > 0, weights, 1))
+            networks = [rescaled(network, 1.0, offsets) for network in networks]
+        return super()._assemble(schema, problem, networks, task)
 
 
 class PSOSDAERegressor(NetworkRegressor, _TunedSDAE):

@@ -26,7 +26,10 @@ _LISTED = 12  # classes, in a message
 
 @dataclass(frozen=True)
 class Decision:
-    """The class with the least expected cost. By default that is the most probable one."""
+    """The class with the least expected cost. By default that is the most probable one.
+
+    A miss cost says what each error costs, so it takes the place of the class weights.
+    """
 
     class_weight: tuple[float, ...] | None = None  # of an error on a row of each class
     healthy: int | None = None  # the healthy class's position, where it is known
@@ -34,21 +37,24 @@ class Decision:
 
     def costs(self, classes: int) -> np.ndarray | None:
         """(true class, named class), or None where all errors cost the same."""
-        if self.class_weight is None and self.miss_cost == 1:
-            return None
-        costs = 1 - np.eye(classes)
-        if self.healthy is not None:
+        if self.miss_cost != 1:
+            costs = 1 - np.eye(classes)
             costs[:, self.healthy] *= self.miss_cost
+            return costs
         if self.class_weight is not None:
-            costs *= np.array(self.class_weight)[:, None]
-        return costs
+            return (1 - np.eye(classes)) * np.array(self.class_weight)[:, None]
+        return None
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
-        """Each row's position among the classes."""
-        costs = self.costs(probabilities.shape[1])
-        if costs is None:
-            return probabilities.argmax(axis=1)
-        return (probabilities @ costs).argmin(axis=1)
+        """Each row's position among the classes. It needs no product with `costs`."""
+        if self.miss_cost != 1:
+            # Naming a fault costs 1 less its probability; "healthy" costs `miss_cost` times that.
+            expected = 1 - probabilities
+            expected[:, self.healthy] *= self.miss_cost
+            return expected.argmin(axis=1)
+        if self.class_weight is not None:
+            return (probabilities * self.class_weight).argmax(axis=1)
+        return probabilities.argmax(axis=1)
 
     def check(self, classes: int) -> None:
         """Raise a ValueError if it cannot be for so many classes."""
@@ -56,6 +62,10 @@ class Decision:
             raise ValueError("the healthy class is none of the classes")
         if self.class_weight is not None and len(self.class_weight) != classes:
             raise ValueError("the decision does not have one weight for each class")
+        if not all(0 <= weight < math.inf for weight in self.class_weight or ()):
+            raise ValueError("a class weight is negative or not finite")
+        if not 0 < self.miss_cost < math.inf or (self.miss_cost != 1 and self.healthy is None):
+            raise ValueError("the miss cost is not above 0, or has no healthy class")
 
 
 def check_miss_cost(miss_cost: Any) -> float:
@@ -88,10 +98,9 @@ def healthy_class(classes: Any, counts: Any, named: Any = None) -> int:
 def clearly_healthy(classes: Any, counts: Any) -> int | None:
     """The position of the healthy class, where the names or the sizes leave no doubt."""
     names = [_plain(label) for label in np.asarray(classes).tolist()]
-    letters = [re.sub(r"[\W\d_]", "", name) for name in names]
-    if called_healthy := [i for i, name in enumerate(letters) if _HEALTHY.fullmatch(name)]:
+    if called_healthy := [i for i, name in enumerate(names) if says_healthy(name)]:
         return called_healthy[0] if len(called_healthy) == 1 else None
-    others = [i for i, name in enumerate(letters) if not _FAULTY.fullmatch(name)]
+    others = [i for i, name in enumerate(names) if not _FAULTY.fullmatch(_letters(name))]
     if len(others) == 1:
         return others[0]
     shares = np.asarray(counts) / np.sum(counts)
@@ -100,6 +109,11 @@ def clearly_healthy(classes: Any, counts: Any) -> int | None:
         return negative[0] if shares[negative[0]] >= 0.5 else None
     largest = int(shares.argmax())
     return largest if shares[largest] >= _MOSTLY and largest in others else None
+
+
+def says_healthy(label: Any) -> bool:
+    """Whether a class's name is one such as "healthy", "Normal_1", "OK" or "no fault"."""
+    return _HEALTHY.fullmatch(_letters(label)) is not None
 
 
 def _position(labels: list[Any], named: Any) -> int | None:
@@ -113,3 +127,7 @@ def _position(labels: list[Any], named: Any) -> int | None:
 
 def _plain(label: Any) -> str:
     return unicodedata.normalize("NFKC", str(label)).casefold().strip()
+
+
+def _letters(label: Any) -> str:
+    return re.sub(r"[\W\d_]", "", _plain(label))

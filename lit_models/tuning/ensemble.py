@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lit_models.data.scaling import Scaler
 from lit_models.model import Network
 from lit_models.tasks import Quantity, Task
+from lit_models.tuning.calibration import calibrated
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Params, Problem
 from lit_models.tuning.work import Outcome
@@ -28,6 +30,17 @@ class Ensemble(NamedTuple):
     hurried: bool  # whether more time would have given other networks
 
 
+class _Validated(NamedTuple):
+    """A position, trained on every fold."""
+
+    params: Params
+    outcomes: Sequence[Outcome]
+
+    @property
+    def predictions(self) -> np.ndarray:
+        return np.concatenate([outcome.predictions for outcome in self.outcomes])
+
+
 @dataclass
 class FinalTraining:
     """Trains up to `size` networks. `ranking` lists positions, best first."""
@@ -35,6 +48,7 @@ class FinalTraining:
     workers: Workers
     size: int
     chosen: Collection[str] = ()  # the ranges that the user gave, which no network may leave
+    calibrate: bool = False  # whether the networks give classes' logits that need it
     _cut_short: bool = field(init=False, default=False)  # whether the clock has cut any training
 
     def estimate(self, ranking: Sequence[Params], seconds: float = math.inf) -> float:
@@ -45,13 +59,16 @@ class FinalTraining:
         return needed if needed <= _HURRY * seconds else self.workers.estimate(finals)
 
     def train(self, ranking: Sequence[Params], seconds: float) -> Ensemble:
-        """In a hurry, the networks are fewer."""
+        """In a hurry, the networks are fewer, and no folds calibrate them."""
         deadline, task = time.monotonic() + seconds, self.workers.problem.task
         hurried = self.estimate(ranking) > _HURRY * seconds or seconds < 1
         candidates = list(ranking[:1]) if hurried else self._candidates(ranking)
-        picks, held_out = self._pick(candidates, seconds / 2)
+        validated = []
+        if isinstance(task, Quantity) or not hurried:
+            validated = self._pick(self._validate(candidates, seconds / 2))
+        picks = [pick.params for pick in validated] or candidates * self.size
         if isinstance(task, Quantity):
-            task = self._with_interval(held_out, ranking, deadline)
+            task = self._with_interval(validated, ranking[1:], deadline)
         if hurried:
             each = self.workers.estimate([Fit(ranking[0], None)]) or math.inf
             lanes, left = self.workers.count, deadline - time.monotonic()
@@ -61,20 +78,31 @@ class FinalTraining:
         for positions in (picks, *([params] for params in ranking[1 : 1 + _RUNNERS_UP])):
             networks, sound = self._networks(positions, deadline - time.monotonic())
             if networks:
-                # A single network is the same however it is picked.
-                hurried = self._cut_short or (hurried and self.size > 1)
+                networks = self._calibrated(networks, validated if positions is picks else [])
+                # A single network is the same however it is picked, but for its calibration.
+                hurried = self._cut_short or (hurried and (self.size > 1 or self.calibrate))
                 return Ensemble(networks, sound, task, hurried)
         raise ValueError(_DIVERGED)
 
-    def retrain(self, positions: Sequence[Params]) -> Ensemble:
+    def retrain(self, positions: Sequence[Params], seconds: float) -> Ensemble:
         """One network at each of `positions`, which were chosen on other rows."""
-        task = self.workers.problem.task
-        networks, sound = self._networks(positions, math.inf)
+        deadline, task = time.monotonic() + seconds, self.workers.problem.task
+        networks, sound = self._networks(positions, seconds / 2)
         if not networks:
             raise ValueError(_DIVERGED)
-        if isinstance(task, Quantity):
-            task = self._with_interval(self._pick(sound, math.inf)[1], sound, math.inf)
-        return Ensemble(networks, sound, task, hurried=False)
+        if self._needs_folds:
+            distinct = [params for i, params in enumerate(sound) if params not in sound[:i]]
+            once = self._validate(distinct, deadline - time.monotonic())
+            validated = [once[distinct.index(params)] for params in sound]
+            networks = self._calibrated(networks, validated)
+            if isinstance(task, Quantity):
+                task = self._with_interval(validated, distinct, deadline)
+        return Ensemble(networks, sound, task, self._cut_short)
+
+    @property
+    def _needs_folds(self) -> bool:
+        """Even if there is nothing to choose: for the calibration, or a quantity's residuals."""
+        return self.calibrate or isinstance(self.workers.problem.task, Quantity)
 
     def _networks(
         self, positions: Sequence[Params], seconds: float
@@ -83,25 +111,37 @@ class FinalTraining:
         fits = [Fit(params, None, repeat=i) for i, params in enumerate(positions)]
         outcomes = self._run(fits, seconds, keep=True)
         sound = [(o.network, p) for o, p in zip(outcomes, positions, strict=True) if o.network]
-        # One scaler for each scaling, so that predicting scales the rows once.
-        scaling = self.workers.family.scaling
-        scalers = {scaling(params): network.scaler for network, params in sound}
-        networks = [replace(network, scaler=scalers[scaling(params)]) for network, params in sound]
-        return networks, [params for _, params in sound]
+        return [network for network, _ in sound], [params for _, params in sound]
 
-    def _run(self, fits: Sequence[Fit], seconds: float, keep: bool = False) -> list[Outcome]:
+    def _run(self, fits: Sequence[Fit], seconds: float, keep: bool) -> list[Outcome]:
         outcomes = self.workers.run(fits, keep=keep, seconds=seconds)
         self._cut_short |= not all(outcome.whole for outcome in outcomes)
+        # One scaler for each fold and scaling, so that predicting scales the rows once.
+        scalers: dict[tuple[int | None, str], Scaler] = {}
+        for i, (fit, outcome) in enumerate(zip(fits, outcomes, strict=True)):
+            if network := outcome.network:
+                key = fit.fold, self.workers.family.scaling(fit.params)
+                scaler = scalers.setdefault(key, network.scaler)
+                outcomes[i] = outcome._replace(network=replace(network, scaler=scaler))
         return outcomes
 
+    def _calibrated(self, networks: list[Network], picks: Sequence[_Validated]) -> list[Network]:
+        if not self.calibrate:
+            return networks
+        sound = [pick.outcomes for pick in picks if np.isfinite(pick.predictions).all()]
+        by_fold = [[o.network for o in fold if o.network] for fold in zip(*sound, strict=True)]
+        return calibrated(self.workers.problem, networks, by_fold)
+
     def _with_interval(
-        self, held_out: np.ndarray, ranking: Sequence[Params], deadline: float
+        self, picks: Sequence[_Validated], others: Sequence[Params], deadline: float
     ) -> Quantity:
-        runners_up = list(ranking[1 : 1 + _RUNNERS_UP])
-        while not np.isfinite(held_out).all():
+        """From the picks' residuals or, if they diverge on a fold, those of one of `others`."""
+        runners_up = list(others[:_RUNNERS_UP])
+        while not all(np.isfinite(pick.predictions).all() for pick in picks):
             if not runners_up:
                 raise ValueError(_DIVERGED)
-            _, held_out = self._pick([runners_up.pop(0)], (deadline - time.monotonic()) / 2)
+            picks = self._validate([runners_up.pop(0)], (deadline - time.monotonic()) / 2)
+        held_out = np.array([pick.predictions for pick in picks], np.float64).mean(axis=0)
         return with_interval(self.workers.problem, held_out)
 
     def _less_regularised(self, params: Params) -> Params:
@@ -121,27 +161,30 @@ class FinalTraining:
         return [ranking[i] for i in np.argsort(rounds, kind="stable")[: self.size]]
 
     def _validation_fits(self, candidates: Sequence[Params]) -> list[Fit]:
-        """Those that choose among the candidates, and give a quantity's residuals."""
-        problem = self.workers.problem
-        if len(candidates) == 1 and not isinstance(problem.task, Quantity):
+        if len(candidates) == 1 and not self._needs_folds:
             return []
         # Fresh initial weights: a position that won by luck does not win twice.
-        folds = range(len(problem.folds))
+        folds = range(len(self.workers.problem.folds))
         return [Fit(p, fold, repeat=1 + i) for i, p in enumerate(candidates) for fold in folds]
 
-    def _pick(
-        self, candidates: Sequence[Params], seconds: float
-    ) -> tuple[list[Params], np.ndarray]:
-        """The final networks' positions, and their mean prediction for the held-out rows."""
-        problem, fits = self.workers.problem, self._validation_fits(candidates)
+    def _validate(self, candidates: Sequence[Params], seconds: float) -> list[_Validated]:
+        """Empty where the folds have nothing to tell."""
+        fits, folds = self._validation_fits(candidates), len(self.workers.problem.folds)
         if not fits:
-            return list(candidates) * self.size, np.empty(0)
-        outcomes = self._run(fits, seconds)
-        held_out = np.concatenate([outcome.predictions for outcome in outcomes])
-        predictions = np.split(held_out, len(candidates))
+            return []
+        outcomes = self._run(fits, seconds, keep=self.calibrate)
+        return [
+            _Validated(params, outcomes[i * folds : (i + 1) * folds])
+            for i, params in enumerate(candidates)
+        ]
+
+    def _pick(self, candidates: Sequence[_Validated]) -> list[_Validated]:
+        """One for each final network."""
+        if len(candidates) < 2:
+            return list(candidates) * self.size
+        problem, predictions = self.workers.problem, [c.predictions for c in candidates]
         picks = greedy(predictions, Fitness(problem, problem.task.default_scoring), self.size)
-        mean = np.array(predictions, np.float64)[picks].mean(axis=0)
-        return [candidates[i] for i in picks], mean
+        return [candidates[i] for i in picks]
 
 
 def with_interval(problem: Problem, held_out: np.ndarray) -> Quantity:

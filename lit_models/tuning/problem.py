@@ -74,7 +74,7 @@ class Problem:
         if (fold, scaling) not in self._scaled:
             everything = np.arange(len(self.y)), np.arange(0)
             train, held = everything if fold is None else self.folds[fold]
-            train = train[np.argsort(self._places[train], kind="stable")]
+            train = self.in_order(train)
             rows, y = self.matrix[train], self.y[train]
             scaler = Scaler.fit(rows, self.measurements, scaling, self.pca, y)
             weights = None if self.weights is None else self.weights[train]
@@ -88,15 +88,26 @@ class Problem:
             )
         return self._scaled[fold, scaling]
 
+    def in_order(self, rows: np.ndarray) -> np.ndarray:
+        """These rows in the order in which they train."""
+        return rows[np.argsort(self._places[rows], kind="stable")]
+
+    @cached_property
+    def distinct_rows(self) -> int:
+        return len(np.unique(self._content))
+
+    @cached_property
+    def _content(self) -> np.ndarray:
+        """A number for each row, which is the same for equal rows."""
+        direction = np.random.default_rng(0).normal(size=self.matrix.shape[1])
+        blocks = np.array_split(self.matrix, 1 + self.matrix.size // _BLOCK_CELLS)
+        return np.concatenate([np.nansum(block * direction, axis=1) for block in blocks]) + self.y
+
     @cached_property
     def _places(self) -> np.ndarray:
         """The order in which rows train. If any stands twice it follows their content, so that
         a copy, wherever it stands, trains the very same network as a weight of 2."""
-        direction = np.random.default_rng(0).normal(size=self.matrix.shape[1])
-        blocks = np.array_split(self.matrix, 1 + self.matrix.size // _BLOCK_CELLS)
-        content = np.concatenate([np.nansum(block * direction, axis=1) for block in blocks])
-        content += self.y
-        return content if len(np.unique(content)) < len(content) else np.zeros(len(content))
+        return self._content if self.distinct_rows < len(self.y) else np.zeros(len(self.y))
 
     def fingerprint(self) -> dict[str, Any]:
         """What a study must find unchanged to be continued."""

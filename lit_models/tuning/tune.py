@@ -51,6 +51,7 @@ class Tuning:
     coarse_trials: int
     coarse_pca: int | None
     ensemble: int
+    calibrate: bool  # whether the final networks' probabilities are calibrated on the folds
     deadline: float  # by `time.monotonic`
     storage: str | os.PathLike[str] | None
     study_name: str
@@ -109,7 +110,7 @@ class Tuning:
         search = Search(
             workers, shared, self.fitness, space, starts, size, self.drop_early, self.cost_penalty
         )
-        final_training = FinalTraining(workers, self.ensemble)
+        final_training = FinalTraining(workers, self.ensemble, calibrate=self.calibrate)
         budget = self.deadline - time.monotonic()
 
         def seconds_left() -> float:
@@ -149,7 +150,9 @@ class Tuning:
             self._began = time.monotonic()
 
     def _train(self, workers: Workers, size: int, seconds: float) -> Ensemble:
-        return FinalTraining(workers, size, self.chosen).train(self.ranking, seconds)
+        return FinalTraining(workers, size, self.chosen, self.calibrate).train(
+            self.ranking, seconds
+        )
 
     def _sampler(self, total: float, size: int) -> BaseSampler:
         if isinstance(self.sampler, BaseSampler):

@@ -6,9 +6,11 @@ import numpy as np
 
 from lit_models.data.plan import VALIDATION_SHARE, Split, SplitPlan
 from lit_models.tasks import TASKS
+from lit_models.tuning.problem import Problem
 
 SEARCH_ROWS, SCORED_ROWS = 50_000, 20_000  # the most that a trial trains and is scored on
 _CLASS_ROWS = 200  # what a sample keeps of each class, however rare
+_FEW_ROWS = 20  # among so few different rows, a plan cannot tell copies from chance
 
 
 def is_splitter(cv: Any) -> bool:
@@ -58,6 +60,17 @@ def usual_folds(y: np.ndarray, plan: SplitPlan, seed: int) -> list[Split]:
         return choose_folds(y, None, plan, seed)[0]
     except NoFolds:
         return choose_folds(y, None, SplitPlan.given(len(y), task=plan.task), seed)[0]
+
+
+def calibration_folds(problem: Problem) -> list[Split]:
+    """The usual folds, drawn so that a copy of a row gives the same ones as a weight of 2."""
+    if problem.distinct_rows <= _FEW_ROWS:
+        return [(np.arange(len(problem.y)),) * 2]
+    if not problem.plan.only_copies:
+        return usual_folds(problem.y, problem.plan, problem.seed)
+    order = problem.in_order(np.arange(len(problem.y)))
+    folds = usual_folds(problem.y[order], problem.plan.take(order), problem.seed)
+    return [(order[train], order[held]) for train, held in folds]
 
 
 def _sample(rows: np.ndarray, y: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

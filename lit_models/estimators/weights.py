@@ -1,0 +1,49 @@
+"""What each class counts for, in training and in the decision."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
+
+from lit_models.tuning.problem import Problem
+
+BALANCED_SCORINGS = ("balanced_accuracy", "f1_macro")  # for which every class counts the same
+_RARE = 0.1  # of the largest class
+# F1 is best at a threshold of half of itself. For a class of 1% to 10% of the
+# rows, this power of its rarity puts the threshold at 0.2 to 0.35.
+_F1_POWER = 0.3
+
+
+def class_weights(wanted: Any, problem: Problem, scoring: Any = None) -> tuple[float, ...] | None:
+    sizes = np.bincount(problem.y, problem.weights)
+    if wanted == "balanced":
+        weights = sizes.mean() / sizes
+    elif wanted != "auto":
+        classes = problem.task.labels(np.arange(len(sizes)))
+        weights = compute_class_weight(wanted, classes=classes, y=classes[problem.y])
+    elif scoring == "balanced_accuracy":
+        weights = sizes.max() / sizes
+    elif scoring == "f1_macro":
+        weights = np.sqrt(sizes.max() / sizes)
+    else:
+        # A class this rare is otherwise hardly learned, and hardly ever named.
+        # By rows, since a class that the user has weighted down must stay so.
+        counts = np.bincount(problem.y)
+        weights = np.sqrt(_RARE * counts.max() / counts).clip(1)
+    return _plain(weights)
+
+
+def decision_weights(
+    wanted: Any, problem: Problem, scoring: Any = None
+) -> tuple[float, ...] | None:
+    """Those of training, unless other weights on true probabilities serve `scoring` better."""
+    if wanted != "auto" or scoring not in ("accuracy", "f1_macro"):
+        return class_weights(wanted, problem, scoring)
+    if scoring == "accuracy":
+        return None
+    sizes = np.bincount(problem.y, problem.weights)
+    return _plain((sizes.max() / sizes) ** _F1_POWER)
+
+
+def _plain(weights: np.ndarray) -> tuple[float, ...] | None:
+    return None if (weights == 1).all() else tuple(weights.round(6).tolist())
