@@ -86,6 +86,30 @@ def roc(scores: Scores) -> Chart:
     return Chart("roc", "ROC curves", caption, {"ROC": points, "AUC": areas})
 
 
+def reliability(scores: Scores) -> Chart:
+    caption = (
+        "Test rows are gathered by the probability that the model gave. Each point shows how often "
+        "that came true, with a 95% interval. On the diagonal, the probabilities can be taken at "
+        "their word; below it they are too high, and above it too low."
+    )
+    tables = {"Reliability": curves.reliability(scores)}
+    return Chart("reliability", "Reliability of the probabilities", caption, tables)
+
+
+def precision_recall(scores: Scores) -> Chart:
+    points, summary = curves.precision_recall(scores)
+    caption = (
+        "As the alarm threshold for a rare class is lowered, more of its rows are found (recall), "
+        "and fewer of the alarms are right (precision). A dot marks the model's own decision, "
+        "in which the other classes compete. The average precision (AP) is 1 for a perfect model, "
+        "and the class's share for guessing."
+    )
+    if len(summary) < len(curves.rare_classes(scores)):
+        caption += f" The {len(summary)} rarest classes are drawn."
+    tables = {"Precision-recall": points, "Average precision": summary}
+    return Chart("precision_recall", "Precision and recall of rare classes", caption, tables)
+
+
 def learned_features(model: Model, X: pd.DataFrame, scores: Scores, seed: int) -> Chart:
     table, method = probes.learned_features(model, X, scores, seed)
     network = "the network" if len(model.networks) == 1 else "the ensemble's first network"

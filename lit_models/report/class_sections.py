@@ -1,5 +1,6 @@
 """What the report holds for classes alone."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +11,13 @@ from numpy.typing import ArrayLike
 
 from lit_models.data.names import counted
 from lit_models.model import Model
-from lit_models.report.charts import Chart, confusion, learned_features, roc
-from lit_models.report.scores import Scores, per_class
+from lit_models.report import charts
+from lit_models.report.charts import Chart
+from lit_models.report.curves import rare_classes
+from lit_models.report.scores import CostScores, Scores, per_class
 from lit_models.report.text import align, percent, printable, shorten
+
+_TRADE = ["Decision", "Missed faults", "False alarms", "Wrong faults", "Cost"]
 
 
 @dataclass(frozen=True)
@@ -37,13 +42,20 @@ class ClassSections:
         for name, rows, pairs in self._by_class():
             cells = [f"{percent(precision)} / {percent(recall):>6}" for precision, recall in pairs]
             table.append([shorten(printable(name), 40), f"{rows:,}", *cells])
-        return ["Precision / recall for each class", align(table)]
+        paragraphs = ["Precision / recall for each class", align(table)]
+        if decision := self._decision():
+            paragraphs.append(textwrap.fill(printable(decision), 100))
+        if trade := self._trade():
+            paragraphs.append(align([_TRADE, *map(_as_text, trade)]))
+        return paragraphs
 
     def charts(self) -> list[Chart]:
-        return [confusion(self.scores[0]), roc(self.scores[0])]
+        return [charts.confusion(self.scores[0]), charts.roc(self.scores[0])]
 
     def model_charts(self, model: Model, X: pd.DataFrame, seed: int) -> list[Chart]:
-        return [learned_features(model, X, self.scores[0], seed)]
+        ours = self.scores[0]
+        rare = [charts.precision_recall(ours)] if rare_classes(ours) else []
+        return [charts.reliability(ours), *rare, charts.learned_features(model, X, ours, seed)]
 
     def sheets(self, y_train: ArrayLike) -> dict[str, pd.DataFrame]:
         trained = _sizes(y_train)
@@ -53,7 +65,13 @@ class ClassSections:
         ]
         heads = [f"{s.name} {what}" for s in self.scores for what in ("precision", "recall")]
         columns = ["No.", "Class", "Training rows", "Test rows", *heads]
-        return {"Classes": pd.DataFrame(table, columns=columns)}
+        ours, sheets = self.scores[0], {"Classes": pd.DataFrame(table, columns=columns)}
+        sheets["Classes"]["Expected test rows"] = ours.expected
+        if ours.healthy is not None:
+            sheets["Classes"]["Healthy"] = [name == ours.healthy for name in self.classes]
+        if trade := self._trade():
+            sheets["Miss cost"] = pd.DataFrame(trade, columns=_TRADE)
+        return sheets
 
     def cautions(self, y_train: ArrayLike) -> list[str]:
         ours, trained = self.scores[0], _sizes(y_train)
@@ -82,11 +100,52 @@ class ClassSections:
             "subject": counted(len(_sizes(y_train)), "class"),
             "classes": self._by_class(),
             "mistakes": _mistakes(self.scores[0]),
+            "expected": ["-" if n is None else f"{n:,.1f}" for n in self.scores[0].expected],
+            "decision": self._decision(),
+            "trade_heads": _TRADE,
+            "trade": [_as_text(row) for row in self._trade()],
         }
+
+    def _decision(self) -> str:
+        """Which class was taken as healthy, and how a class is named if not by its probability."""
+        ours, sentences = self.scores[0], []
+        if ours.healthy is not None:
+            sentences.append(
+                f"“{ours.healthy}” is taken as healthy, and any other class as a fault."
+            )
+        if isinstance(ours, CostScores):
+            sentences.append(
+                f"A missed fault costs {ours.decision.miss_cost:g} false alarms, and a wrong fault "
+                "one. Every model decides by these costs."
+            )
+        elif ours.decision.class_weight is not None:
+            sentences.append(
+                f"{ours.name} weighs the classes when it decides, so it may name one that is not "
+                "the most probable."
+            )
+        return " ".join(sentences)
+
+    def _trade(self) -> list[tuple[Any, ...]]:
+        """Under a miss cost, every model's errors, after ours without the miss cost."""
+        ours = self.scores[0]
+        if not isinstance(ours, CostScores):
+            return []
+        rows = [
+            (f"{model.name}, miss cost {ours.decision.miss_cost:g}", *model.errors)
+            for model in self.scores
+            if isinstance(model, CostScores)
+        ]
+        if default := ours.default_errors:
+            rows.insert(0, (f"{ours.name}, default decision", *default))
+        return rows
 
     def _by_class(self) -> list[tuple[str, int, list[tuple[float | None, float | None]]]]:
         """Each class's name, its test rows, and every model's precision and recall."""
         return list(zip(self.classes, self.scores[0].support, per_class(self.scores), strict=True))
+
+
+def _as_text(row: tuple[Any, ...]) -> list[str]:
+    return [printable(row[0]), *(f"{value:,.10g}" for value in row[1:])]
 
 
 def _sizes(y: ArrayLike) -> dict[str, int]:

@@ -1,12 +1,18 @@
-"""The numbers behind the convergence, confusion and ROC figures."""
+"""The numbers behind the figures of the search and of classes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import precision_recall_curve
 
+from lit_models.report.measures import share_of
 from lit_models.report.scores import Scores
+
+_BINS, _BIN_ROWS = 10, 15  # of the reliability diagram; fewer rows would show only chance
+_RARE = 0.25  # of the largest class's rows
+_RARE_CURVES, _CURVE_POINTS = 5, 200
 
 
 @dataclass(frozen=True)
@@ -78,4 +84,72 @@ def roc(scores: Scores) -> tuple[pd.DataFrame, pd.DataFrame]:
     return (
         pd.DataFrame(points, columns=["No.", "Class", "False alarm rate", "Detection rate"]),
         pd.DataFrame(areas, columns=["No.", "Class", "AUC"]),
+    )
+
+
+def reliability(scores: Scores) -> pd.DataFrame:
+    """Test rows in bins of like probability, and how often what it was given for was true.
+
+    Of two classes that is the rarer one. Of more it is the most probable one and, where a class
+    is healthy, any fault. A curve that is of one class has its "No.".
+    """
+    assert scores.proba is not None
+    proba, truth, healthy = scores.proba, scores.truth, scores.decision.healthy
+    events: list[tuple[int | None, str, np.ndarray, np.ndarray]] = []
+    if proba.shape[1] == 2:
+        code = int(scores.support[1] <= scores.support[0]) if healthy is None else 1 - healthy
+        events.append((code + 1, scores.classes[code], proba[:, code], truth == code))
+    else:
+        events.append((None, "Most probable class", proba.max(1), proba.argmax(1) == truth))
+        if healthy is not None:
+            events.append((None, "Any fault", 1 - proba[:, healthy], truth != healthy))
+    points = []
+    for number, name, given, happened in events:
+        bins = _bins(given)
+        for rows in (bins == i for i in np.unique(bins)):
+            share = share_of(happened[rows], scores.groups[rows])
+            points.append((number, name, int(rows.sum()), given[rows].mean(), *share))
+    columns = ["No.", "Of", "Rows", "Probability", "Share true", "Low", "High"]
+    return pd.DataFrame(points, columns=columns)
+
+
+def _bins(probabilities: np.ndarray) -> np.ndarray:
+    """Each row's bin. One that has too few rows takes in those below it."""
+    tenths = (probabilities * _BINS).astype(int).clip(0, _BINS - 1)
+    sizes, merged = np.bincount(tenths, minlength=_BINS), np.zeros(_BINS, int)
+    current, rows = _BINS, 0
+    for tenth in reversed(range(_BINS)):
+        if rows >= _BIN_ROWS and sizes[: tenth + 1].sum() >= _BIN_ROWS:
+            current, rows = tenth, 0
+        merged[tenth] = current
+        rows += sizes[tenth]
+    return merged[tenths]
+
+
+def rare_classes(scores: Scores) -> list[int]:
+    """The model's classes that have few test rows, but some, and are not the healthy one."""
+    assert scores.proba is not None
+    support = scores.support[: scores.proba.shape[1]]
+    rare = np.flatnonzero((support > 0) & (support <= _RARE * scores.support.max()))
+    return [int(code) for code in rare if code != scores.decision.healthy]
+
+
+def precision_recall(scores: Scores) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rarest classes, each against the rest: points on its curve; and its average precision,
+    with the point at which the model decides."""
+    assert scores.proba is not None
+    rarest = sorted(rare_classes(scores), key=lambda code: scores.support[code])[:_RARE_CURVES]
+    points, summary = [], []
+    for code in sorted(rarest):
+        own = code + 1, scores.classes[code]
+        curve = precision_recall_curve(scores.truth == code, scores.proba[:, code])
+        precision, recall, threshold = (values[::-1] for values in curve)
+        found = np.flatnonzero(np.diff(recall))  # the thresholds at which a row of the class comes
+        average = np.diff(recall)[found] @ precision[found + 1]
+        shown = found[np.unique(np.linspace(0, len(found) - 1, _CURVE_POINTS).round().astype(int))]
+        points += [(*own, threshold[i], recall[i + 1], precision[i + 1]) for i in shown]
+        summary.append((*own, average, scores.recall[code], scores.precision[code]))
+    return (
+        pd.DataFrame(points, columns=["No.", "Class", "Threshold", "Recall", "Precision"]),
+        pd.DataFrame(summary, columns=["No.", "Class", "Average precision", "Recall", "Precision"]),
     )

@@ -136,10 +136,49 @@ def roc(ax: Axes, words: Lettering, points: pd.DataFrame, areas: pd.DataFrame) -
         entries.append((ax.plot(*rest.T, c=PALE, lw=0.7)[0], f"{len(curves)} other classes"))
     ax.set(xlim=(-0.02, 1), ylim=(0, 1.02))
     ax.set(xlabel="False alarm rate (false positives)", ylabel="Detection rate (true positives)")
+    _shares_on_both_axes(ax)
+    legend(ax, entries)
+
+
+def reliability(ax: Axes, words: Lettering, table: pd.DataFrame) -> None:
+    figure_of(ax).set_figheight(4.2)
+    (diagonal,) = ax.plot([0, 1], [0, 1], ":", c=GREY, lw=1)
+    entries = []
+    for i, (name, bins) in enumerate(table.groupby("Of", sort=False)):
+        number, given = bins["No."].iloc[0], bins["Probability"]
+        ax.vlines(given, bins["Low"], bins["High"], color=COLOURS[i], lw=1, alpha=0.45)
+        look: dict[str, Any] = {"c": COLOURS[i], "marker": MARKERS[i], "ms": 4.5, "lw": 1.4}
+        (line,) = ax.plot(given, bins["Share true"], **look)
+        entries.append((line, str(name) if pd.isna(number) else words.classes[number - 1]))
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    ax.set(xlabel="Probability given", ylabel="Share of those rows where it was true")
+    _shares_on_both_axes(ax)
+    legend(ax, [*entries, (diagonal, "Perfect")])
+
+
+def precision_recall(
+    ax: Axes, words: Lettering, points: pd.DataFrame, summary: pd.DataFrame
+) -> None:
+    figure_of(ax).set_figheight(4.2)
+    entries = []
+    for rank, (number, _, average, recall, precision) in enumerate(summary.to_numpy()):
+        colour = COLOURS[rank if len(words.classes) > NAMED_CLASSES else number - 1]
+        curve = points[points["No."] == number]
+        x, y = [0, *curve["Recall"]], [curve["Precision"].iloc[0], *curve["Precision"]]
+        (line,) = ax.step(x, y, where="pre", c=colour, lw=1.6)
+        if pd.notna(precision):  # else the class is never named
+            ax.plot(recall, precision, "o", c=colour, ms=7, mec="white", zorder=4)
+        entries.append((line, f"{words.classes[number - 1]}  (AP {average:.3f})"))
+    ax.set(xlim=(0, 1.02), ylim=(-0.02, 1.02))
+    ax.set(xlabel="Recall (rows found)", ylabel="Precision (alarms that are right)")
+    _shares_on_both_axes(ax)
+    legend(ax, entries)
+
+
+def _shares_on_both_axes(ax: Axes) -> None:
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     ax.grid()
-    legend(ax, entries)
 
 
 def learned_features(ax: Axes, words: Lettering, table: pd.DataFrame, method: str) -> None:

@@ -27,6 +27,8 @@ _DRAW: dict[str, Callable[..., None]] = {
     "convergence": drawing.convergence,
     "confusion": drawing.confusion,
     "roc": drawing.roc,
+    "reliability": drawing.reliability,
+    "precision_recall": drawing.precision_recall,
     "learned_features": drawing.learned_features,
     "feature_importance": drawing.feature_importance,
     "noise": drawing.noise,

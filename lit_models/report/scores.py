@@ -1,8 +1,8 @@
 """One classifier's scores on held-out rows, with 95% confidence intervals."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,8 @@ from lit_models.report.measures import (
     group_codes,
     share_of,
 )
-from lit_models.report.text import percent
+from lit_models.report.text import number, percent
+from lit_models.tasks.decision import Decision
 
 
 def interval(estimate: Estimate) -> str:
@@ -36,6 +37,7 @@ class Scores(BaseScores):
     confusion: np.ndarray  # (true class, predicted class)
     right: np.ndarray  # (rows,)
     proba: np.ndarray | None  # (rows, the classes that the model knows), which come first
+    decision: Decision = Decision()  # by which `proba` gave the predictions
 
     TASK = "classes"
     MEASURES: ClassVar[dict[str, Measure]] = {
@@ -76,6 +78,11 @@ class Scores(BaseScores):
         return _shares(self.confusion.diagonal(), self.support)
 
     @property
+    def healthy(self) -> str | None:
+        """The class that was taken as healthy."""
+        return None if self.decision.healthy is None else self.classes[self.decision.healthy]
+
+    @property
     def imbalanced(self) -> bool:
         """Whether class sizes differ so much that accuracy alone would mislead."""
         present = self.support[self.support > 0]
@@ -95,15 +102,18 @@ class Scores(BaseScores):
 
     @property
     def probed(self) -> str:
-        return self.tested[-1]
+        return "balanced_accuracy" if self.imbalanced else "accuracy"
+
+    @property
+    def expected(self) -> list[float | None]:
+        """For each class, the sum of its probabilities, which estimates its test rows."""
+        sums = [] if self.proba is None else self.proba.sum(axis=0).tolist()
+        return sums + [None] * (len(self.classes) - len(sums))
 
     def merits(self, measure: str, rows: np.ndarray, predictions: ArrayLike) -> np.ndarray:
         """1 for a hit, and 0 for a miss."""
-        codes, answers = pd.factorize(np.ravel(predictions), use_na_sentinel=False)
-        names = np.array([str(answer) for answer in answers.tolist()], dtype=object)
-        return (names[codes] == np.array(self.classes, dtype=object)[self.truth[rows]]).astype(
-            float
-        )
+        true = np.array(self.classes, dtype=object)[self.truth[rows]]
+        return (_names(predictions) == true).astype(float)
 
     def weights(self, measure: str, rows: np.ndarray) -> np.ndarray:
         truth = self.truth[rows]
@@ -144,7 +154,85 @@ class Scores(BaseScores):
                 for name, precision, recall, support in per_class
             ],
             "confusion": self.confusion.tolist(),
+            **({} if self.healthy is None else {"healthy": self.healthy}),
         }
+
+
+class Errors(NamedTuple):
+    """A decision's wrong test rows, and their cost in false alarms."""
+
+    missed: int  # faults that were called healthy
+    false_alarms: int
+    wrong_faults: int  # faults that were taken for another
+    cost: float
+
+
+def _cost(value: float) -> str:
+    return number(value, 3)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CostScores(Scores):
+    """The scores of a decision with a miss cost. It gives up accuracy on purpose, so models are
+    compared by their cost."""
+
+    cost: Estimate  # of a row
+
+    MEASURES: ClassVar[dict[str, Measure]] = {
+        "cost": Measure(
+            "Cost per row",
+            "cost per row",
+            "A missed fault counts as the miss cost, and any other mistake as 1. Lower is better.",
+            _cost,
+            lambda estimate: f"{_cost(estimate.low)}-{_cost(estimate.high)}",
+            higher_is_better=False,
+        ),
+        "accuracy": Scores.MEASURES["accuracy"],
+        "balanced_accuracy": Scores.MEASURES["balanced_accuracy"],
+    }
+    ROW_MEASURES = ("cost", "balanced_accuracy")
+
+    @property
+    def tested(self) -> tuple[str, ...]:
+        return ("cost",)
+
+    @property
+    def errors(self) -> Errors:
+        return self._errors(self.confusion)
+
+    @property
+    def default_errors(self) -> Errors | None:
+        """Those of the same model without a miss cost, if its probabilities are known."""
+        if self.proba is None:
+            return None
+        answer = replace(self.decision, miss_cost=1.0).choose(self.proba)
+        return self._errors(_confusion(self.truth, answer, len(self.classes)))
+
+    def merits(self, measure: str, rows: np.ndarray, predictions: ArrayLike) -> np.ndarray:
+        hits = super().merits(measure, rows, predictions)
+        if measure != "cost":
+            return hits
+        called_healthy = _names(predictions) == self.healthy
+        return (hits - 1) * np.where(called_healthy, self.decision.miss_cost, 1)
+
+    def from_merit(self, measure: str, merit: Any) -> Any:
+        return -merit if measure == "cost" else merit
+
+    def to_dict(self) -> dict[str, Any]:
+        default = self.default_errors
+        return {
+            **super().to_dict(),
+            "macro_f1": self.macro_f1.to_dict(),
+            "miss_cost": self.decision.miss_cost,
+            "errors": self.errors._asdict(),
+            "default_errors": None if default is None else default._asdict(),
+        }
+
+    def _errors(self, confusion: np.ndarray) -> Errors:
+        wrong, healthy = confusion - np.diag(confusion.diagonal()), self.decision.healthy
+        missed, alarms, total = (int(x.sum()) for x in (wrong[:, healthy], wrong[healthy], wrong))
+        cost = self.decision.miss_cost * missed + total - missed
+        return Errors(missed, alarms, total - missed - alarms, cost)
 
 
 def score(
@@ -157,6 +245,7 @@ def score(
     groups: ArrayLike | None = None,
     note: str = "",
     predict: Callable[[Any], Any] | None = None,
+    decision: Decision | None = None,
 ) -> Scores:
     """Score one model's predictions for the test rows.
 
@@ -164,11 +253,13 @@ def score(
         name: What tables and the verdict call the model.
         y_true: The true labels. They may lack some of `classes`, and hold others.
         y_pred: The predicted labels.
-        proba: (rows, classes) probabilities, for ROC curves.
+        proba: (rows, classes) probabilities, for the curves.
         classes: The model's `classes_`. By default, the sorted labels that occur.
         groups: Each row's group. Rows of one group do not count as independent evidence.
         note: How the model was set up.
         predict: From a data frame to labels. It gives the model a line in the noise figure.
+        decision: A model's `task.decision`, which names the healthy one of `classes`. With a miss
+            cost, the scores hold the cost too, and models are compared by it.
     """
     true, predicted = np.ravel(y_true), np.ravel(y_pred)
     group = group_codes(groups, len(true), len(predicted))
@@ -185,7 +276,7 @@ def score(
 
     index, k = pd.Index(labels, dtype=object), len(labels)
     truth, answer = (index.get_indexer(pd.Index(y, dtype=object)) for y in (true, predicted))
-    confusion = np.bincount(truth * k + answer, minlength=k * k).reshape(k, k)
+    confusion = _confusion(truth, answer, k)
     right = truth == answer
 
     # Each score is a mean over classes of hits / size. A row's `influence` is the derivative
@@ -201,7 +292,8 @@ def score(
     influence = right * unit[truth] - ((f1 * unit)[truth] + (f1 * unit)[answer]) / 2
     macro_f1 = estimate_share(f1[size > 0].mean(), influence, unit[truth], group)
 
-    return Scores(
+    decision = decision or Decision()
+    scores = Scores(
         name=name,
         note=note,
         classes=[str(label) for label in labels],
@@ -215,7 +307,15 @@ def score(
         groups=group,
         proba=proba,
         predict=predict,
+        decision=decision,
     )
+    if decision.miss_cost == 1:
+        return scores
+    # As a share of the dearest mistake, a cost has the interval of any other share.
+    dearest = max(decision.miss_cost, 1.0)
+    costs = ~right * np.where(answer == decision.healthy, decision.miss_cost, 1)
+    cost = Estimate(*(dearest * end for end in share_of(costs / dearest, group)))
+    return CostScores(**vars(scores), cost=cost)
 
 
 def per_class(scores: Sequence[Scores]) -> list[list[tuple[float | None, float | None]]]:
@@ -230,6 +330,15 @@ def balanced_weights(truth: np.ndarray) -> np.ndarray:
     """Row weights that sum to 1 and give every class that occurs the same say."""
     support = np.bincount(truth)
     return 1 / (support[truth] * np.count_nonzero(support))
+
+
+def _confusion(truth: np.ndarray, answer: np.ndarray, classes: int) -> np.ndarray:
+    return np.bincount(truth * classes + answer, minlength=classes**2).reshape(classes, classes)
+
+
+def _names(predictions: ArrayLike) -> np.ndarray:
+    codes, answers = pd.factorize(np.ravel(predictions), use_na_sentinel=False)
+    return np.array([str(answer) for answer in answers.tolist()], dtype=object)[codes]
 
 
 def _shares(parts: np.ndarray, wholes: np.ndarray) -> list[float | None]:

@@ -15,7 +15,15 @@ from lit_models.report.workbook import write_workbook
 
 CLASSES = ["<script>x</script>", "=SUM(A1)", "_$a^$", "过热", "{{ 7*7 }}"]
 COLUMNS = ["<img src=x>", "=1+1", "_$b_$", "http://a.example"]
-FIGURES = ["confusion", "roc", "feature_importance", "learned_features", "noise", "convergence"]
+FIGURES = [
+    "confusion",
+    "roc",
+    "reliability",
+    "feature_importance",
+    "learned_features",
+    "noise",
+    "convergence",
+]
 
 
 class Page(HTMLParser):
