@@ -33,6 +33,7 @@ class Table:
     y: np.ndarray
     """A quantity as float64, or classes: integers where all are whole numbers, or else text."""
     label: str
+    """Empty for a detector's file that has none."""
     dropped: dict[str, str]
     """Why each column that is not a feature was left out."""
     aside: pd.DataFrame
@@ -123,7 +124,7 @@ class Table:
             "text_features": list(self.schema.categories),
             "label": self.label,
             "task": self.task,
-            "classes": self.classes,
+            "classes": self.classes if self.label else {},
             "dropped": self.dropped,
             "notes": self.notes,
         }
@@ -136,8 +137,8 @@ class Table:
             "Rows": [f"{len(self.y):,}"],
             "Features": [f"{len(self.features):,}: {listing(self.features, 12)}"],
             "Text": [f"{len(text):,}: {listing(text, 12)}"] if text else [],
-            "Label": [f"{self.label!r} ({self.found})"],
-            self.task.capitalize(): [self._describe_labels()],
+            "Label": [f"{self.label!r} ({self.found})" if self.label else f"none: {self.found}"],
+            self.task.capitalize(): [self._describe_labels()] if self.label else [],
             "Aside": [listing(self.aside.columns)] if self.aside.shape[1] else [],
             "Dropped": [
                 f"{', '.join(repr(n) for n in self.dropped if self.dropped[n] == why)}: {why}"
@@ -156,7 +157,7 @@ class Table:
             low, middle, high = np.quantile(self.y, [0, 0.5, 1], method="nearest")
             unit = f" {self.unit}" if self.unit else ""
             return f"from {low:,.10g} to {high:,.10g}{unit}, median {middle:,.10g}"
-        classes = [f"{name} ({count:,})" for name, count in self.classes.items()]
+        classes = [f"{name or 'no label'} ({count:,})" for name, count in self.classes.items()]
         shown = classes[:_SHOWN_CLASSES]
         if len(classes) > len(shown):
             shown.append("...")
@@ -248,18 +249,26 @@ def fit_table(
     `groups` is the column that was found to name groups, and `given_groups` the user's.
     """
     training = training or samples
-    order = samples.source.columns
     with naming(samples.name):
         wanted = samples.keep + _ages(training, groups if given_groups is None else given_groups)
-    useless = {name: why for name, why in training.useless.items() if name not in wanted}
-    dropped = samples.dropped | useless
+        useless = {name: why for name, why in training.useless.items() if name not in wanted}
+        settled = {*samples.dropped, *useless, *samples.keep}
+        if groups is not None:
+            settled.add(groups.name)
+        leaking = _leaks([c for c in training.columns if c.name not in settled], training)
+    return without(samples, training, useless | leaking, groups)
+
+
+def without(
+    samples: Samples, training: Samples, unwanted: dict[str, str], groups: Column | None
+) -> Table:
+    """All of `samples`, less the `unwanted` columns and that of `groups`, typed on `training`."""
+    dropped = samples.dropped | unwanted
     if groups is not None:
         dropped[groups.name] = GROUPS
-    suspects = [c for c in training.columns if c.name not in dropped and c.name not in samples.keep]
+    dropped = {name: dropped[name] for name in samples.source.columns if name in dropped}
+    features = [column for column in training.columns if column.name not in dropped]
     with naming(samples.name):
-        dropped |= _leaks(suspects, training)
-        dropped = {name: dropped[name] for name in order if name in dropped}
-        features = [column for column in training.columns if column.name not in dropped]
         if not features:
             reasons = "".join(f" {name!r}: {why}." for name, why in list(dropped.items())[:8])
             raise ValueError(f"no column is left as a feature.{reasons} --keep overrides a drop.")

@@ -23,6 +23,17 @@ SCORINGS = {
     "quantity": ("rmse", "mae", "r2"),
 }
 
+# A detector has no search, no classes to choose between, and nothing that a clock could cut short.
+_NOT_FOR_DETECTING = {
+    "model": "sdae",
+    "miss_cost": 1,
+    "cost_penalty": 0,
+    "coarse_trials": 0,
+    "study": "psotune",
+    **dict.fromkeys(["trials", "timeout", "scoring", "weight", "folds", "ensemble", "pca"]),
+    **dict.fromkeys(["coarse_pca", "dask", "storage"]),
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_table_arguments(parser)
@@ -110,8 +121,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     began = time.monotonic()
+    if args.detect:
+        _check_detecting(args)
     from lit_models.run.contents import Delivery
     from lit_models.run.data import Data
+    from lit_models.run.detection.run import DetectionRun
     from lit_models.run.options import Resources, Settings
     from lit_models.run.run import Run
 
@@ -134,7 +148,8 @@ def run(args: argparse.Namespace) -> int:
     resources = Resources(**options(Resources), began=began)
     delivery = Delivery(**{name: getattr(args, name) for name in Delivery.__struct_fields__})
     out = args.out or _default_folder(args)
-    job = Run.from_files(data, out, settings, resources, say, delivery)
+    kind = DetectionRun if args.detect else Run
+    job = kind.from_files(data, out, settings, resources, say, delivery)
     if job.is_finished():
         say(job.finished_notice())
     print(job.results()["summary"], end="\n\n")
@@ -143,9 +158,21 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _check_detecting(args: argparse.Namespace) -> None:
+    given = [name for name, default in _NOT_FOR_DETECTING.items() if getattr(args, name) != default]
+    if given:
+        options = ", ".join(f"--{name.replace('_', '-')}" for name in given)
+        raise ValueError(
+            f"--detect trains one detector on healthy rows, without a search, so it takes no "
+            f"{options}. --false-alarms sets its threshold."
+        )
+
+
 def _default_folder(args: argparse.Namespace) -> Path:
     first = Path(args.files[0]).resolve() if Path(args.files[0]).is_dir() else Path(args.files[0])
     name = first.stem
+    if args.detect:
+        name += "-detect"
     if args.model != "sdae":
         name += f"-{args.model}"
     if args.seed:

@@ -14,6 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from lit_models.table import read_table
 
-    table = read_table(args.files, **table_options(args))
+    if args.detect:
+        from lit_models.run.detection.healthy import read_table as read_for_detector
+
+        table = read_for_detector(args.files, args.healthy, **table_options(args))
+    elif args.healthy is not None:
+        raise ValueError("--healthy changes how a file is read only with --detect.")
+    else:
+        table = read_table(args.files, **table_options(args))
     print(json.dumps(table.summary()) if args.json else table.describe())
     return 0

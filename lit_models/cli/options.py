@@ -59,6 +59,9 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
         help="what the label holds (default: a quantity if it is continuous)",
     )
     group.add_argument(
+        "--detect", action="store_true", help="learn from healthy rows alone; a label is optional"
+    )
+    group.add_argument(
         "--healthy",
         metavar="CLASS",
         help="the class without a fault (default: found, or asked for)",
@@ -85,6 +88,10 @@ def format_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def table_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keywords for `read_table`."""
-    columns = {"label": args.label, "task": args.task, "drop": args.drop, "keep": args.keep}
+    """The keywords for `read_table`, or with --detect for a detector's reader."""
+    columns = {"label": args.label, "drop": args.drop, "keep": args.keep}
+    if not args.detect:
+        columns["task"] = args.task
+    elif args.task is not None:
+        raise ValueError("--detect predicts no label, so it takes no --task.")
     return columns | format_options(args)

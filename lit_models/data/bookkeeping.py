@@ -12,6 +12,7 @@ from lit_models.data.clocks import rises_evenly, steps_of
 from lit_models.data.columns import Column
 
 DATES, ROW_NUMBERS = "dates or times", "row numbers"
+CONSTANT = "the same in every row"
 EVEN_STEPS = "rises or falls evenly with the row number"
 _NOT_REAL = "complex numbers (save their abs, or their real and imag parts)"
 _FILE_NAME = re.compile(
@@ -27,6 +28,7 @@ _EPOCHS = [(36_500, 51_000), (730_000, 745_000)] + [
 ]
 _ENOUGH_VALUES = 10  # fewer may well be the settings of an experiment
 _FIRST_ROWS = 2000
+_CALENDAR = re.compile(r"^(?:year|month|week|day)$")
 
 
 def no_feature(column: Column, first: bool = False) -> str | None:
@@ -40,7 +42,7 @@ def no_feature(column: Column, first: bool = False) -> str | None:
             return "empty"
         # A mark that is either there or not says something; a constant with a gap does not.
         if values == 1 and (filled >= 0.9 * len(column) or filled == 1):
-            return "the same in every row" if filled > 1 else "nearly empty"
+            return CONSTANT if filled > 1 else "nearly empty"
     if not column.is_numeric:
         return _naming(column)
     if len(sample.present) < 3:
@@ -54,6 +56,19 @@ def no_feature(column: Column, first: bool = False) -> str | None:
     if len(sample.counts) >= 2 * _ENOUGH_VALUES and rises_evenly(numbers, rows):
         return EVEN_STEPS
     return None
+
+
+def is_worth_watching(column: Column) -> bool:
+    """Whether a change in a column that is constant in healthy rows would be a sign of a fault.
+
+    That of a date, a source or a second label would not.
+    """
+    if not column.is_numeric and _naming(column):
+        return False
+    kinds = (names.DATE, names.SOURCE, names.IDENTIFIER, names.REMARK, names.PREDICTION, _CALENDAR)
+    if any(kind.search(column.words) for kind in kinds):
+        return False
+    return not column.named or names.label_rank(column.name) < 2
 
 
 def holds_file_names(column: Column) -> bool:

@@ -136,7 +136,7 @@ def na_is_a_class(label: Column) -> bool:
 
 def labelled_rows(label: Column) -> tuple[np.ndarray, list[str], np.ndarray | None, list[str]]:
     """Class codes and names, the places of the rows that have a label (None for all), and notes."""
-    codes, classes = _class_names(label)
+    codes, classes = class_names(label)
     labelled, left_out = rows_with_label(label, codes >= 0)
     return codes[codes >= 0], classes, labelled, label.merge_notes() + left_out
 
@@ -150,7 +150,7 @@ def rows_with_label(label: Column, known: np.ndarray) -> tuple[np.ndarray | None
     return np.flatnonzero(known), [note]
 
 
-def _class_names(column: Column) -> tuple[np.ndarray, list[str]]:
+def class_names(column: Column) -> tuple[np.ndarray, list[str]]:
     """A code for each row (-1 for no label), and each code's name.
 
     Numbers are named as a spreadsheet shows them ("2.0" is "2"), but codes such as "007" and

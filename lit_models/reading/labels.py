@@ -54,7 +54,7 @@ def stored_label(label: Column, features: list[Column]) -> Column:
     labelled matrix."""
     if _is_condition(label) or (is_measured(label) and not _says_label(label)):
         ends = features[:1] + features[1:][-1:]
-        return _choose([label, *(end for end in ends if _is_rival(end, features))])
+        return choose([label, *(end for end in ends if _is_rival(end, features))])
     return label
 
 
@@ -66,16 +66,16 @@ def named_label(
     `parts` name each row's sheet, file or folder.
     """
     in_block = one_hot(useful) + one_hot(useful[::-1])
-    ranks = {column: _rank(column, columns) for column in columns}
+    ranks = {column: name_rank(column, columns) for column in columns}
     # "fault_a" is one of several one-hot columns, but "class" beside its complement is not.
     named = [c for c in columns if ranks[c] == 3 or (ranks[c] == 2 and c not in in_block)]
     if fit := [column for column in named if objection(column) is None]:
         best = max(ranks[column] for column in fit)
-        chosen = _choose([column for column in fit if ranks[column] == best])
+        chosen = choose([column for column in fit if ranks[column] == best])
         rivals = [c for c in useful[-1:] if _is_rival(c, useful) and not _follows(c, chosen)]
         placed = chosen in useful[:1] and not (arff and OUTCOME.search(useful[-1].words))
         if chosen.words in _EVERYDAY and not placed:
-            chosen = _choose([chosen, *rivals])
+            chosen = choose([chosen, *rivals])
         return chosen, _passed_over(rivals)
     if measured := [column for column in named if is_measured(column)]:
         return _named_quantity(measured, columns, useful, parts)
@@ -90,8 +90,8 @@ def _named_quantity(
     measured: list[Column], columns: Sequence[Column], useful: Sequence[Column], parts: list[Column]
 ) -> tuple[Column, list[str]]:
     """A continuous "target" or "y" is the label, but only the last place puts it above classes."""
-    best = max(_rank(column, columns) for column in measured)
-    named = [column for column in measured if _rank(column, columns) == best]
+    best = max(name_rank(column, columns) for column in measured)
+    named = [column for column in measured if name_rank(column, columns) == best]
     rivals = [column for column in useful if column not in named and _is_rival(column, useful)]
     is_last = named[-1] in (columns[-1], *useful[-1:])
     if not is_last:
@@ -100,7 +100,7 @@ def _named_quantity(
     if len(named) > 1 or (not is_last and (best < 3 or rivals)):
         raise _question([Candidate([c], c) for c in named + rivals], [])
     if best < 3:
-        return _choose(named + rivals), []
+        return choose(named + rivals), []
     return named[0], _passed_over(rivals)
 
 
@@ -155,7 +155,7 @@ def quantity_label(columns: Sequence[Column], useless: dict[str, str]) -> tuple[
     named = [
         column
         for column in numeric
-        if (_rank(column, columns) == 3 or REMAINING_LIFE.search(column.words))
+        if (name_rank(column, columns) == 3 or REMAINING_LIFE.search(column.words))
         and (is_measured(column) or not is_named_as_classes(column))
     ]
     if len(named) > 1:
@@ -285,7 +285,7 @@ def _follows(column: Column, label: Column) -> bool:
     return bool(exceptions <= 0.1 * (rows.sum() - rows.sum(axis=0).max()))
 
 
-def _choose(columns: list[Column]) -> Column:
+def choose(columns: list[Column]) -> Column:
     rivals = [Candidate([column], column) for column in columns]
     if chosen := _only(rivals):
         return chosen.joined
@@ -328,12 +328,12 @@ def _no_classes(last: Column) -> str:
     return f"{message} {NO_FAULTS} {SEVERAL_FILES}"
 
 
-def _rank(column: Column, columns: Sequence[Column]) -> int:
+def name_rank(column: Column, columns: Sequence[Column]) -> int:
     if column.words == "y" and any(other.words in ("x", "z") for other in columns):
         return int(column is columns[-1])  # Probably a coordinate.
     return label_rank(column.name) if column.named else 0
 
 
 def _is_hinted(candidate: Candidate, columns: Sequence[Column]) -> bool:
-    hinted = any(_rank(part, columns) for part in candidate.parts)
+    hinted = any(name_rank(part, columns) for part in candidate.parts)
     return hinted and not is_pattern(candidate.parts)

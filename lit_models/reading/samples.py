@@ -63,6 +63,8 @@ class Samples:
     """Those of `columns` that `no_feature` objects to on all the rows, and why."""
     quantity: Schema | None = None
     """How the label's cells are read, if it is a quantity: its unit and decimal mark."""
+    parts: np.ndarray | None = None
+    """For a detector, the number of each row's file or sheet."""
 
     @property
     def task(self) -> str:
@@ -84,8 +86,15 @@ class Samples:
         useless |= dict.fromkeys(self.source.added, FILES)
         codes, present = pd.factorize(self.codes[rows])
         levels = self.levels[present]
+        parts = None if self.parts is None else self.parts[rows]
         return replace(
-            self, columns=columns, codes=codes, levels=levels, aside=aside, useless=useless
+            self,
+            columns=columns,
+            codes=codes,
+            levels=levels,
+            aside=aside,
+            useless=useless,
+            parts=parts,
         )
 
 
@@ -194,7 +203,7 @@ def source_of(stack: Stack, flags: list[Column], added: list[Column], options: O
         transposed=grid.transposed,
         options=options.lasting(grid.encoding),
         added=[column.name for column in added],
-        pattern=classes.is_pattern(flags),
+        pattern=len(flags) > 1 and classes.is_pattern(flags),
         first_index=grid.first_index,
         order=grid.order,
     )

@@ -50,6 +50,10 @@ class Stack:
         """Each part's name of a kind that `Grid.called` has."""
         return [layout.grid.called[kind] for layout in self.layouts.values()]
 
+    def part_numbers(self) -> np.ndarray:
+        """For each row, the place of its part."""
+        return np.repeat(np.arange(len(self._lengths)), self._lengths)
+
     def name_column(self, kind: str, name: str = "") -> Column:
         """That name for each row."""
         cells = np.repeat(np.array(self.called(kind), dtype=object), self._lengths)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from lit_models.data.names import counted
-from lit_models.report.measures import BaseScores
+from lit_models.report.measures import BaseScores, Measure
 from lit_models.report.sections import sections
 from lit_models.report.text import align, printable
 
@@ -86,7 +86,7 @@ def findings(scores: Sequence[BaseScores], results: Sequence[Duel]) -> list[str]
             f"{measure.show(estimate.low)} to {measure.show(estimate.high)}."
         )
     elif results:
-        lines.append(_headline(name, results))
+        lines.append(headline(name, results))
         lines += [_on_rival(ours, rival, results) for rival in scores[1:]]
     elif not doubt:
         lines.append(
@@ -95,7 +95,7 @@ def findings(scores: Sequence[BaseScores], results: Sequence[Duel]) -> list[str]
     return lines + ours.remarks(name)
 
 
-def _headline(name: str, results: Sequence[Duel]) -> str:
+def headline(name: str, results: Sequence[Duel]) -> str:
     outcomes = {result.rival: set[str]() for result in results}
     for result in results:
         outcomes[result.rival].add(result.outcome)
@@ -128,6 +128,11 @@ def _on_rival(ours: BaseScores, rival: BaseScores, results: Sequence[Duel]) -> s
 def _account(ours: BaseScores, rival: BaseScores, result: Duel) -> str:
     measure, name = ours.MEASURES[result.measure], printable(ours.name)
     theirs, mine = (getattr(model, result.measure).value for model in (rival, ours))
+    return account(measure, name, theirs, mine, result)
+
+
+def account(measure: Measure, name: str, theirs: float, mine: float, result: Duel) -> str:
+    """How a rival did against our model `name`, as the end of a sentence."""
     opening = f"{result.outcome}: {measure.noun} {measure.show(theirs)}"
     if math.isclose(theirs, mine, rel_tol=_ROUNDING):
         return f"{opening}, the same as {name}."
@@ -163,11 +168,7 @@ def comparison_table(scores: Sequence[BaseScores]) -> str:
     columns = [["Model", *names]]
     for key, measure in ours.MEASURES.items():
         estimates = [getattr(model, key) for model in scores]
-        spans = [f"({measure.show_interval(estimate)})" for estimate in estimates]
-        longest = max(map(len, spans))
-        pairs = zip(estimates, spans, strict=True)
-        cells = [f"{measure.show(estimate.value)} {span:>{longest}}" for estimate, span in pairs]
-        columns.append([measure.label, *cells])
+        columns.append([measure.label, *measure.cells(estimates)])
     notes = [
         textwrap.fill(f"{name}: {printable(model.note)}", 100, subsequent_indent="  ")
         for name, model in zip(names, scores, strict=True)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from lit_models.report import charts, drawing
 from lit_models.report.curves import History
+from lit_models.report.detection import drawing as detection_drawing
 from lit_models.report.lettering import Lettering
 from lit_models.report.measures import BaseScores
 from lit_models.report.quantity import drawing as quantity_drawing
@@ -35,6 +36,8 @@ _DRAW: dict[str, Callable[..., None]] = {
     "predicted": quantity_drawing.predicted,
     "residuals": quantity_drawing.residuals,
     "coverage": quantity_drawing.coverage,
+    "novelty_over_time": detection_drawing.novelty_over_time,
+    "trade_off": detection_drawing.trade_off,
 }
 
 

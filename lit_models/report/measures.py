@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -35,6 +35,13 @@ class Measure(NamedTuple):
     show: Callable[[float], str]
     show_interval: Callable[[Estimate], str]
     higher_is_better: bool = True
+
+    def cells(self, estimates: Sequence[Estimate]) -> list[str]:
+        """A column of a plain-text table: each score with its interval."""
+        spans = [f"({self.show_interval(estimate)})" for estimate in estimates]
+        longest = max(map(len, spans))
+        pairs = zip(estimates, spans, strict=True)
+        return [f"{self.show(estimate.value)} {span:>{longest}}" for estimate, span in pairs]
 
 
 class Doubt(NamedTuple):

@@ -74,7 +74,6 @@ class Record(msgspec.Struct, kw_only=True):
     budget: Budget | None  # of the command that finished the run; None until one has
     report: list[str] = []  # the figures and reports that it wrote
     search: Search | None = None  # kept here too, so that results.json can be written again
-    notes: list[str] = []  # the same, for a run without a search
     delivery: Delivery | None = None
     replacing: bool = False  # from before a model is touched until its scores are written
 

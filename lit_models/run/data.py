@@ -1,6 +1,6 @@
 """From a run's files to its parts: the split first, and then the features."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -53,11 +53,11 @@ class Data:
     test_reading: dict[str, Any] = field(default_factory=dict)
     test_size: float = 0.3
 
-    def read(self, **changes: Any) -> Samples:
+    def read(self, reader: Callable[..., Samples] = read_samples) -> Samples:
         aside = [name for name in dict.fromkeys([self.group, self.time]) if name is not None]
         if self.weight is not None:
             aside.append(self.weight)
-        samples = read_samples(self.files, aside=aside, **self.reading | changes)
+        samples = reader(self.files, aside=aside, **self.reading)
         if len(samples.aside) != len(aside):
             raise ValueError("--group, --time and --weight each take one column.")
         if self.weight is not None:

@@ -60,11 +60,6 @@ class Folder:
         return self._record.budget
 
     @property
-    def notes(self) -> list[str]:
-        """What the estimator said of the scored model."""
-        return self._record.notes
-
-    @property
     def scored_model(self) -> Path:
         """The stored model that has seen no test row."""
         return self.path / self._record.scored_model
@@ -131,7 +126,6 @@ class Folder:
 
     def _remember(self, results: dict[str, Any]) -> None:
         """Keep in the record what the report needs, and the model does not hold."""
-        self._record.notes = results["notes"]
 
     def _check_report(self) -> None:
         contents.check_report(self.path, self._record)

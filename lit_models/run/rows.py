@@ -140,8 +140,8 @@ def _joined_weights(first: np.ndarray | None, second: Rows) -> np.ndarray | None
     return np.append(first, np.where(weights >= 0, weights, np.median(first[first > 0])))
 
 
-def sentence(train: Rows, test: Rows, how: str, total: int = 0) -> str:
-    sentence = f"{len(train.y):,} rows train, and {len(test.y):,} are kept for the test: {how}"
+def sentence(train: Rows, test: Rows, how: str, total: int = 0, what: str = "rows") -> str:
+    sentence = f"{len(train.y):,} {what} train, and {len(test.y):,} are kept for the test: {how}"
     if (unused := total - len(train.y) - len(test.y)) > 0:
         sentence += f" ({counted(unused, 'row')} on neither side)"
     return f"{sentence}."

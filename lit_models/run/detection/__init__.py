@@ -1,0 +1,1 @@
+"""A run that learns from healthy rows alone."""

@@ -1,0 +1,168 @@
+"""A detector's run: train on healthy rows, and score once beside the baselines."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import lit_models
+from lit_models.data.names import listing
+from lit_models.data.plan import Split, SplitPlan
+from lit_models.data.schema import Schema
+from lit_models.model import Model, load
+from lit_models.run.base import Account, BaseRun
+from lit_models.run.contents import USUAL_DELIVERY, Budget, Delivery
+from lit_models.run.data import Data
+from lit_models.run.detection.parts import HealthyParts, part
+from lit_models.run.folder import Folder
+from lit_models.run.options import Resources, Settings
+from lit_models.run.rows import Rows
+from lit_models.table import Table
+from lit_models.tasks import Healthy
+
+NAME = "SDAE detector"
+_WHOLE = Budget(trials=None)  # a detector's training has no budget to vary
+_GIVES_AWAY = 0.95  # the share of the faulty rows that one constant column may mark, unremarked
+
+
+class DetectionRun(BaseRun):
+    def __init__(
+        self, parts: HealthyParts, folder: Folder, seed: int, gpus: int, say: Callable[[str], None]
+    ) -> None:
+        self.parts, self.folder, self.seed, self.gpus, self.say = parts, folder, seed, gpus, say
+
+    @classmethod
+    def from_files(
+        cls,
+        data: Data,
+        out: str | os.PathLike[str],
+        settings: Settings,
+        resources: Resources,
+        say: Callable[[str], None] = lambda text: None,
+        delivery: Delivery = USUAL_DELIVERY,
+    ) -> "DetectionRun":
+        """Of the settings it takes the seed, and of the resources the GPUs."""
+        parts = part(data, delivery.healthy, settings.seed)
+        for table in parts.tables:
+            say(table.describe())
+        say("\n".join(parts.notes))
+        options = {"seed": settings.seed, "test_size": data.test_size}
+        folder = Folder(out, {"detect": True, **parts.digests, **options}, say, delivery)
+        return cls(parts, folder, settings.seed, resources.gpus, say)
+
+    def is_finished(self) -> bool:
+        return self.folder.has_model() and self.folder.results() is not None
+
+    def finished_notice(self) -> str:
+        return "This run is finished."
+
+    @property
+    def _table(self) -> Table:
+        return self.parts.tables[0]
+
+    @property
+    def _row_counts(self) -> tuple[int, int]:
+        return len(self.parts.train.y), self.parts.healthy_rows
+
+    def _finish(self) -> None:
+        self.say("Training the detector.")
+        detector = self._fit(self.parts.train, self.parts.plan, self._table.schema)
+        if self.folder.has_model():
+            # The report needs the detector's folds and notes, but must describe the stored model.
+            detector.model_ = load(self.folder.scored_model)
+            self._rebuild(detector, _WHOLE)
+        else:
+            self._deliver(detector, _WHOLE)
+
+    def _fit(self, rows: Rows, plan: SplitPlan, schema: Schema) -> Any:
+        detector = lit_models.SDAEDetector(
+            false_alarms=self.folder.delivery.alarm_share, gpus=self.gpus, random_state=self.seed
+        )
+        return detector.fit(rows.X, groups=plan, schema=schema)
+
+    def _refit(self, fitted: Any) -> Model:
+        rows, plan = self.parts.every_healthy_row()
+        return self._fit(rows, plan, self._table.schema.widened(rows.X)).model_
+
+    def _account(self, fitted: Any) -> Account:
+        from lit_models.report import detection
+
+        parts, model, log = self.parts, fitted.model_, self.parts.log
+        scores = self._scores(model, fitted.folds_)
+        notes = parts.notes + fitted.notes_
+        cautions = [parts.notes[0], *self._on_giveaways(scores[0].test), *self._refit_cautions()]
+        settings = {"false_alarms": model.known.false_alarms, "lags": model.known.lags}
+        results = {
+            "task": Healthy.name,
+            **{f"test_{key}": value.value for key, value in scores[0].estimates.items()},
+            "healthy_class": log.healthy or None,
+            **settings,
+            "train_rows": len(parts.train.y),
+            "test_rows": len(parts.test),
+            "notes": notes,
+            **detection.comparison_json(scores),
+            "summary": "\n".join(
+                [detection.comparison_table(scores), "", *cautions, *detection.findings(scores)]
+            ),
+            "table": self._table.summary(),
+        }
+        return Account(results, partial(self._draw, scores, settings, notes, cautions))
+
+    def _scores(self, model: Model, folds: list[Split]) -> list[Any]:
+        """Ours first, and then the baselines'."""
+        from lit_models.report import detection
+        from lit_models.report.detection.baselines import fit_baselines
+
+        assert model.known is not None
+        parts, log, schema = self.parts, self.parts.log, model.schema
+        rows, share = log.rows.take(parts.test), model.known.false_alarms
+        test = detection.Tested(
+            rows.y, log.healthy, parts.evidence, log.numbers[parts.test], rows.times, share
+        )
+        matrix = schema.encode(log.rows.X)
+        novelty = np.empty(len(matrix))
+        for places in log.series if model.known.lags else [np.arange(len(matrix))]:
+            novelty[places] = model.known(matrix[places])
+        scores = [detection.score(NAME, novelty[parts.test], test)]
+
+        self.say("Training the baselines.")
+        trained = schema.encode(parts.train.X)
+        for baseline in fit_baselines(trained, len(schema.measurements), folds, share, self.seed):
+            scores.append(detection.score(baseline.name, baseline(matrix[parts.test]), test))
+        return scores
+
+    def _on_giveaways(self, test: Any) -> list[str]:
+        """Faults may not choose the columns, so one that restates the label can only be named."""
+        trained = self.parts.train.X
+        faults = self.parts.log.rows.X.iloc[self.parts.test[test.is_fault]]
+        constant = trained.columns[(trained == trained.iloc[0]).all()]
+        marking = [
+            name
+            for name in constant
+            if (faults[name] != trained[name].iloc[0]).sum() > _GIVES_AWAY * len(faults)
+        ]
+        if not marking:
+            return []
+        return [
+            f"{listing(marking)} never moves in the healthy rows, and differs in nearly all the "
+            "faults. If it only restates the label, the scores are flattered: give --drop."
+        ]
+
+    def _draw(
+        self, scores: list[Any], settings: dict[str, Any], notes: list[str], cautions: list[str]
+    ) -> None:
+        from lit_models.report.detection.document import write_report
+
+        self.say("Writing the report.")
+        write_report(
+            self.folder.path,
+            scores=scores,
+            sizes={"training row": len(self.parts.train.y), "feature": len(self._table.features)},
+            settings=settings,
+            reading="\n\n".join(table.describe() for table in self.parts.tables),
+            notes=notes,
+            cautions=cautions,
+            title=self._table.name,
+        )

@@ -1,0 +1,161 @@
+"""Which rows and columns a detector's run trains on, and which it only scores."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from lit_models.run.data import Data
+from lit_models.run.detection import parts as detection
+
+ROW = np.arange(200)
+NOISE = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)).round(3), columns=[*"abc"])
+STATE = np.where(ROW % 10 == 3, "leak", np.where(ROW % 10 == 7, "wear", "normal"))
+SOUND = STATE == "normal"
+
+
+@pytest.fixture
+def part(saved):
+    def part(frame, healthy=None, test=None, header=True, reading=None, **options):
+        def save(table, name):
+            return saved(table.to_csv(index=False, header=header), name)
+
+        test = None if test is None else save(test, "test.csv")
+        data = Data(files=save(frame, "data.csv"), test=test, reading=reading or {}, **options)
+        return detection.part(data, healthy, seed=0)
+
+    return part
+
+
+def faults(parts):
+    return sorted(set(parts.log.rows.y[parts.test]) - {parts.log.healthy})
+
+
+@pytest.mark.parametrize(
+    "last",
+    [{"valve": ROW % 2}, {"gear": np.array(["low", "high"])[ROW % 2]}, {"target": NOISE["a"] ** 2}],
+)
+def test_a_file_without_a_label_loses_no_column(last, part):
+    parts = part(NOISE.assign(**last))
+    assert list(parts.train.X) == [*"abc", *last]
+    assert (len(parts.train.y), len(parts.test), parts.tables[0].label) == (140, 60, "")
+
+
+def test_a_column_without_a_name_is_asked_about_if_it_looks_like_classes(part):
+    assert part(NOISE, header=False).train.X.shape == (140, 3)
+    assert part(NOISE[["a"]], header=False).train.X.shape[1] == 1
+    coded = NOISE.assign(code=np.where(SOUND, 0, 1))
+    with pytest.raises(ValueError, match="--label x4 or --keep x4"):
+        part(coded, header=False)
+    assert part(coded, header=False, reading={"keep": "x4"}).train.X.shape[1] == 4
+    assert faults(part(coded, header=False, healthy="0")) == ["1"]
+    with pytest.raises(ValueError, match="--no-transpose"):
+        part(NOISE.T, header=False)
+
+
+@pytest.mark.parametrize("name", ["class", "status", "whatever"])
+def test_healthy_rows_train_and_every_fault_is_scored(name, part):
+    parts = part(NOISE.assign(**{name: STATE}))
+    assert set(parts.train.y) == {"normal"} and list(parts.train.X) == [*"abc"]
+    assert set(ROW[~SOUND]) < set(parts.test) and len(parts.test) == 40 + 48
+    assert not set(parts.train.X["a"]) & set(NOISE["a"][parts.test]) - set(
+        NOISE["a"][NOISE["a"].duplicated()]
+    )
+    assert "'normal' was taken as healthy" in parts.notes[0]
+    assert faults(part(NOISE.assign(**{name: "normal"}))) == []
+
+
+def test_an_unclear_healthy_class_is_asked_for(part):
+    letters = NOISE.assign(label=np.array([*"pqr"])[ROW % 3])
+    with pytest.raises(ValueError, match="--healthy CLASS"):
+        part(letters)
+    with pytest.raises(ValueError, match="none of the classes"):
+        part(letters, healthy="s")
+    with pytest.raises(ValueError, match="No label with the class 's'"):
+        part(NOISE, healthy="s")
+    assert faults(part(letters, healthy="q")) == ["p", "r"]
+
+    only_faults_named = NOISE.assign(fault=np.where(STATE == "leak", "leak", ""))
+    with pytest.raises(ValueError, match='--healthy ""'):
+        part(only_faults_named)
+    assert faults(part(only_faults_named, healthy="")) == ["leak"]
+
+
+def test_a_constant_is_watched_unless_it_names_a_day_a_source_or_the_label(part):
+    constants = {"spare": 0, "pump": "on", "stamp": "2024-01-05", "batch": 7, "anomaly": ~SOUND * 1}
+    parts = part(NOISE.assign(**constants, label=STATE))
+    assert list(parts.train.X) == [*"abc", "spare", "pump"]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=8)
+@given(seed=st.integers(0, 99), options=st.sampled_from([{}, {"time": "day"}, {"group": "rig"}]))
+def test_faults_change_nothing_that_is_learned(part, seed, options):
+    table = NOISE.assign(spare=0.0, site="north", day=ROW, rig=ROW // 20, label=STATE)
+    rng, spoiled = np.random.default_rng(seed), table.astype({"b": object})
+    spoiled.loc[~SOUND, ["a", "spare"]] = rng.normal(0, 1e6, (40, 2))
+    spoiled.loc[~SOUND, "b"] = rng.choice(["jammed", "", "burnt"], 40)
+    spoiled.loc[~SOUND, "site"] = rng.choice(["south", "east"], 40)
+    one, other = part(table, **options), part(spoiled, **options)
+    assert one.tables[0].schema == other.tables[0].schema
+    pd.testing.assert_frame_equal(one.train.X, other.train.X)
+    assert one.plan.units.tolist() == other.plan.units.tolist()
+
+
+def test_a_series_is_tested_on_its_last_stretch_beyond_a_gap(part):
+    drifting = NOISE.apply(lambda column: lfilter([1], [1, -0.8], column))
+    parts = part(drifting)
+    assert parts.test.tolist() == list(range(140, 200)) and len(parts.train.y) < 140
+    assert len(set(parts.evidence)) < 20
+
+
+def test_rows_follow_their_own_machine_in_time(part):
+    table = NOISE.assign(rig=ROW % 5, day=ROW[::-1], label=STATE)
+    series = part(table, group="rig", time="day").log.series
+    assert [places.tolist() for places in series] == [
+        ROW[rig::5][::-1].tolist() for rig in range(5)
+    ]
+
+
+@pytest.mark.parametrize("trained", [NOISE, NOISE.assign(label=STATE)], ids=["bare", "labelled"])
+@pytest.mark.parametrize("name", [None, "label", "Fault type", "state"])
+def test_a_test_set_may_have_a_label_whether_or_not_training_has(trained, name, part):
+    parts = part(trained, test=(NOISE + 0.0001).assign(**{name: STATE} if name else {}))
+    assert len(parts.test) == 200 and len(parts.train.y) == (160 if "label" in trained else 200)
+    assert (parts.log.healthy, faults(parts)) == (
+        ("normal", ["leak", "wear"]) if name else (None, [""])
+    )
+    rows, plan = parts.every_healthy_row()
+    assert (
+        len(rows.y)
+        == len(plan.units)
+        == parts.healthy_rows
+        == len(parts.train.y) + 160 * bool(name)
+    )
+
+
+def test_a_label_that_only_the_test_set_has(part):
+    later = (NOISE + 0.0001).assign(verdict=np.where(SOUND, 5, 6))
+    assert faults(part(NOISE, "5", later, reading={"label": "verdict"})) == ["6"]
+    assert faults(part(NOISE, "5", later, header=False)) == ["6"]
+    with pytest.raises(ValueError, match="no column 'nothing'"):
+        part(NOISE, test=later, reading={"label": "nothing"})
+    one_fault = later.assign(verdict=None, label="leak")
+    with pytest.raises(ValueError, match="only the class 'leak'"):
+        part(NOISE, test=one_fault)
+    assert faults(part(NOISE, "normal", one_fault)) == ["leak"]
+
+
+def test_healthy_test_rows_that_trained_are_not_scored(part):
+    test = pd.concat([NOISE[:30], NOISE[30:] + 0.0001]).assign(label=STATE)
+    parts = part(NOISE, test=test)
+    assert parts.test.tolist() == ROW[(ROW >= 30) | ~SOUND].tolist()
+
+
+def test_the_names_of_files_are_classes_only_if_one_is_healthy(saved, tmp_path):
+    for name, rows in {"d0": NOISE[:120], "d1": NOISE[120:]}.items():
+        saved(rows, f"{name}.csv")
+    assert detection.part(Data(files=tmp_path), None, 0).healthy_rows == 200
+    parts = detection.part(Data(files=tmp_path), "d0", 0)
+    assert (parts.healthy_rows, faults(parts), len(parts.log.series)) == (120, ["d1"], 2)
