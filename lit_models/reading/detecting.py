@@ -23,10 +23,10 @@ from lit_models.reading.matching import Match, find_matches
 from lit_models.reading.places import Expected, Source
 from lit_models.reading.roles import (
     Roles,
+    check_orientation,
     class_parts,
     find_label,
     find_roles,
-    is_bare,
     name_columns,
 )
 from lit_models.reading.samples import (
@@ -44,6 +44,7 @@ from lit_models.reading.stack import Stack
 from lit_models.tasks.decision import says_healthy
 
 UNLABELLED = ""
+BY_CLASS = "by its healthy class; --keep makes it a feature"
 _NO_LABEL = "every row is taken as healthy"
 Found = tuple[list[Column], str]  # the label's columns, if any, and how they were recognised
 
@@ -76,12 +77,8 @@ def _to_samples(
     free = [column for column in stack.columns if column not in roles.drop + roles.aside]
     if len(stack.columns) == 1 and not stack.columns[0].is_numeric:
         raise NotHere("it has a single column of text. If there are more, give --separator.")
-    is_wide = stack.first.grid.transposed or len(stack.rows) < len(stack.columns)
-    if options.transpose is None and is_bare(stack) and is_wide and not roles.label:
-        raise NotHere(
-            "it is wider than it is long, and has no names to show which way it lies. "
-            "Give --transpose if each column is a sample, or else --no-transpose."
-        )
+    if options.transpose is None:
+        _check_upright(stack, roles)
     useless = useless_columns(free, stack.columns[0].name)
     unasked = [column for column in added if column not in roles.drop + roles.aside]
     flags, found = _find_label(
@@ -118,6 +115,19 @@ def _to_samples(
     )
 
 
+def _check_upright(stack: Stack, roles: Roles) -> None:
+    """Without a label to look for, only names show which way a wide table lies."""
+    grid = stack.first.grid
+    if roles.label:
+        check_orientation(stack, roles)
+    elif grid.label is None and not any(column.named for column in stack.columns):
+        if grid.transposed or len(stack.rows) < len(stack.columns):
+            raise NotHere(
+                "it is wider than it is long, and has no names to show which way it lies. "
+                "Give --transpose if each column is a sample, or else --no-transpose."
+            )
+
+
 def _find_label(
     stack: Stack, free: list[Column], added: list[Column], roles: Roles, healthy: str | None
 ) -> Found:
@@ -134,11 +144,23 @@ def _find_label(
     # A weaker name or an end of the table must be borne out by a healthy class.
     likely = [c for c in possible if ranks[c] or c is last or c is stack.columns[0]]
     if marked := [c for c in likely if _holds_healthy(c.spellings[1], healthy)]:
-        return [labels.choose(marked)], "by its healthy class; --keep makes it a feature"
+        chosen = labels.choose(marked)
+        # "Normal" is also a load or a speed, between "low" and "high".
+        if healthy is None and chosen.named and not ranks[chosen] and len(chosen.counts) > 1:
+            raise _question([chosen])
+        return [chosen], BY_CLASS
     for part in class_parts(stack, [column.name for column in added]):
         if _holds_healthy(part.spellings[1], healthy):
             return [c for c in added if c.name == part.name], "by a healthy class among the names"
     return [], _NO_LABEL
+
+
+def _question(flags: list[Column]) -> ValueError:
+    names = ",".join(flag.name for flag in flags)
+    return ValueError(
+        f"column {listing(flag.name for flag in flags)} may be the label, or a measurement. "
+        f"Give --label {names} or --keep {names}."
+    )
 
 
 def _holds_healthy(values: Collection[str], named: str | None) -> bool:
@@ -168,12 +190,8 @@ def _doubts(
     with suppress(ValueError):  # no column stands out
         flags, _, _ = find_label(stack, free, useless, [], roles, "classes")
     flags = [flag for flag in flags if _objection(flag) is None and flag.name not in useless]
-    names = ",".join(flag.name for flag in flags)
     if flags and not flags[0].named:
-        raise ValueError(
-            f"column {listing(flag.name for flag in flags)} may be the label, or a measurement. "
-            f"Give --label {names} or --keep {names}."
-        )
+        raise _question(flags)
     if not last.named and len(last.counts) == 1 and last in free and last not in roles.keep:
         flags = [last]
     if flags:

@@ -47,7 +47,7 @@ def find_roles(columns: list[Column], added: list[Column], refs: Sequence[Any]) 
 def check_orientation(stack: Stack, roles: Roles) -> None:
     """Either way round, a wide table without names may have a sample that passes for classes."""
     columns, grid = stack.columns, stack.first.grid
-    if not is_bare(stack):
+    if not _is_bare(stack):
         return
     in_doubt = grid.transposed or (len(stack.rows) < len(columns) and not roles.label)
     if in_doubt and not labels.ends_stand_out(columns):
@@ -60,14 +60,14 @@ def check_orientation(stack: Stack, roles: Roles) -> None:
 def check_upright(stack: Stack) -> None:
     """A row of numbers passes for a quantity as well as a column does."""
     few_and_wide = len(stack.rows) < min(len(stack.columns), labels.HANDFUL)
-    if is_bare(stack) and (stack.first.grid.transposed or few_and_wide):
+    if _is_bare(stack) and (stack.first.grid.transposed or few_and_wide):
         raise NotHere(
             "it is wider than it is long, and a quantity does not show which way it lies. "
             "Give --transpose if each column is a sample, or else --no-transpose."
         )
 
 
-def is_bare(stack: Stack) -> bool:
+def _is_bare(stack: Stack) -> bool:
     """Whether nothing but its contents tells which way a table lies."""
     named = any(column.named for column in stack.columns)
     return stack.first.grid.label is None and not named and len(stack.columns) > 3

@@ -76,7 +76,10 @@ def _why_no_comparison(test: Tested) -> str:
 def _on_alarms(ours: DetectorScores) -> list[str]:
     lines, allowed = [], ours.test.false_alarms
     kinds = {
-        "false_alarm_rate": ("healthy test rows", "Healthy operation has changed since training."),
+        "false_alarm_rate": (
+            "healthy test rows",
+            "The process has changed, or too few rows trained.",
+        ),
         "flagged": ("rows without a label", "Some of them are faulty, or the process has changed."),
     }
     for key, (rows, cause) in kinds.items():

@@ -14,6 +14,8 @@ from lit_models.run.data import same_column
 from lit_models.table import Table
 from lit_models.tasks.decision import healthy_class, says_healthy
 
+_FEWEST_ROWS = 5  # some to test on, some for the threshold, and two to show a spread
+
 
 def in_training(samples: Samples, named: str | None) -> str:
     """The healthy class of the training file. Without a label, that is all its rows."""
@@ -56,6 +58,16 @@ def in_test(test: Samples, trained: Samples, trained_class: str, named: str | No
     return _healthy(sizes, named)
 
 
+def rows_of(samples: Samples, healthy: str) -> np.ndarray:
+    places = np.flatnonzero(samples.y == healthy)
+    if len(places) < _FEWEST_ROWS:
+        raise ValueError(
+            f"{samples.name} has {counted(len(places), 'healthy row')}, and a detector needs "
+            f"at least {_FEWEST_ROWS}."
+        )
+    return places
+
+
 def describe(samples: Samples, healthy: str) -> str:
     """Which rows were taken as healthy."""
     if not samples.label:
@@ -68,8 +80,8 @@ def describe(samples: Samples, healthy: str) -> str:
 def fit_table(samples: Samples, training: Samples, groups: Column | None) -> Table:
     """All of `samples`, with the columns that the healthy rows in `training` speak for."""
     constant = [c for c in training.columns if training.useless.get(c.name) == CONSTANT]
-    watched = {*samples.keep, *(column.name for column in constant if is_worth_watching(column))}
-    useless = {name: why for name, why in training.useless.items() if name not in watched}
+    spared = {*samples.keep, samples.label, *(c.name for c in constant if is_worth_watching(c))}
+    useless = {name: why for name, why in training.useless.items() if name not in spared}
     return tables.without(samples, training, useless, groups)
 
 
@@ -77,7 +89,7 @@ def read_table(path: Paths, named: str | None, **options: Any) -> Table:
     """As `lit_models.read_table`, with the columns that all the healthy rows speak for."""
     samples = read_training(path, healthy=named, **options)
     name = in_training(samples, named)
-    training = samples.take(np.flatnonzero(samples.y == name))
+    training = samples.take(rows_of(samples, name))
     groups = same_column(tables.group_column(training), samples)
     table = fit_table(samples, training, groups)
     table.notes.append(describe(samples, name))

@@ -1,6 +1,7 @@
 """From a detector's files to its rows: healthy ones that train, and any that test it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -91,6 +92,13 @@ def read(data: Data, named: str | None) -> tuple[Samples, str | None]:
 def part(data: Data, named: str | None, seed: int) -> HealthyParts:
     """Everything is decided on healthy training rows, as if the faults were not there."""
     samples, test_label = read(data, named)
+    if data.test is not None and samples.found == detecting.BY_CLASS:
+        # Beside a test set with a label of its own, that column is a measurement after all.
+        keep = [data.reading.get("keep", ()), samples.label]
+        with suppress(ValueError):
+            parts = part(replace(data, reading=data.reading | {"keep": keep}), named, seed)
+            if parts.tables[1].label and not parts.tables[0].label:
+                return parts
     class_name = healthy.in_training(samples, named)
     if data.test is not None:
         parts = _with_test_set(data, samples, class_name, named, test_label)
@@ -103,7 +111,7 @@ def part(data: Data, named: str | None, seed: int) -> HealthyParts:
 
 def _held_out(data: Data, samples: Samples, class_name: str, seed: int) -> HealthyParts:
     data.given_plan(samples)  # the faults, too, need their groups and times
-    places = np.flatnonzero(samples.y == class_name)
+    places = healthy.rows_of(samples, class_name)
     sound = samples.take(places)
     held = data.hold_out(sound, seed)
     found = same_column(held.named, samples)
@@ -142,7 +150,7 @@ def _with_test_set(
     data: Data, samples: Samples, class_name: str, named: str | None, label: str | None
 ) -> HealthyParts:
     assert data.test is not None
-    places = np.flatnonzero(samples.y == class_name)
+    places = healthy.rows_of(samples, class_name)
     sound = samples.take(places)
     found = data.named_groups(sound)
     plan = data.plan(sound, found)

@@ -55,7 +55,7 @@ def test_a_column_without_a_name_is_asked_about_if_it_looks_like_classes(part):
         part(NOISE.T, header=False)
 
 
-@pytest.mark.parametrize("name", ["class", "status", "whatever"])
+@pytest.mark.parametrize("name", ["class", "status"])
 def test_healthy_rows_train_and_every_fault_is_scored(name, part):
     parts = part(NOISE.assign(**{name: STATE}))
     assert set(parts.train.y) == {"normal"} and list(parts.train.X) == [*"abc"]
@@ -65,6 +65,16 @@ def test_healthy_rows_train_and_every_fault_is_scored(name, part):
     )
     assert "'normal' was taken as healthy" in parts.notes[0]
     assert faults(part(NOISE.assign(**{name: "normal"}))) == []
+
+
+def test_a_healthy_value_alone_does_not_make_a_label(part):
+    loaded = NOISE.assign(load=np.array(["low", "normal", "high"])[ROW % 3])
+    with pytest.raises(ValueError, match="--label load or --keep load"):
+        part(loaded)
+    assert faults(part(loaded, "normal")) == ["high", "low"]
+    valves = NOISE.assign(valve=ROW % 2)
+    parts = part(valves, "0", valves.assign(a=valves["a"] + 0.0001, label=~SOUND * 1))
+    assert (len(parts.train.y), parts.tables[1].label) == (200, "label")
 
 
 def test_an_unclear_healthy_class_is_asked_for(part):
