@@ -13,12 +13,12 @@ _MOST_CELLS_BESIDE = 20_000_000  # in a larger table, a second process costs too
 
 @contextmanager
 def begun(
-    parts: Parts, models: Sequence[str] | None, seed: int, jobs: int | None
+    parts: Parts, models: Sequence[str] | None, seed: int, jobs: int | None, **decision: Any
 ) -> Iterator[Callable[[], Scored]]:
     """Give them the cores that the imports and the search leave idle. The function waits."""
     from lit_models.tuning import processes
 
-    work = partial(_score, parts, models, seed)
+    work = partial(_score, parts, models, seed, **decision)
     if parts.train.X.size > _MOST_CELLS_BESIDE or jobs == 1 or not processes.can_fork():
         yield work
         return
@@ -26,7 +26,7 @@ def begun(
         yield result
 
 
-def _score(parts: Parts, models: Sequence[str] | None, seed: int) -> Scored:
+def _score(parts: Parts, models: Sequence[str] | None, seed: int, **decision: Any) -> Scored:
     from lit_models import report
 
     left_out: list[str] = []
@@ -41,5 +41,6 @@ def _score(parts: Parts, models: Sequence[str] | None, seed: int) -> Scored:
         test_groups=parts.evidence,
         seed=seed,
         left_out=left_out.append,
+        **decision,
     )
     return scores, left_out

@@ -122,7 +122,12 @@ class Run(BaseRun):
     def untuned(self) -> Any:
         """The scores of the same family without a search."""
         kind = getattr(lit_models, self.family.single)
-        estimator = kind(gpus=self.gpus, random_state=self.settings.seed)
+        estimator = kind(
+            gpus=self.gpus, random_state=self.settings.seed, false_alarms=None, **self._decision
+        )
+        if "calibrate" in estimator.get_params():
+            # Only a miss cost needs a rival's probabilities to be true.
+            estimator.set_params(calibrate=estimator.miss_cost != 1)
         train = self.parts.train
         estimator.fit(train.X, train.y, groups=self.parts.plan, **train.weight_keywords)
         name = f"Untuned {self.family.name}"
@@ -186,7 +191,7 @@ class Run(BaseRun):
         if not 0 < len(doubted) < train.X.shape[1]:
             return None
         self.say(f"Training without {listing(doubted)}.")
-        estimator = self.estimator(**_SHORT_SEARCH, verbose=False)
+        estimator = self.estimator(**_SHORT_SEARCH, false_alarms=None, verbose=False)
         X = train.X.drop(columns=doubted)
         estimator.fit(X, train.y, groups=self.parts.plan, **train.weight_keywords)
         return self.score("Without them", estimator.model_)
@@ -210,7 +215,8 @@ class Run(BaseRun):
 
     def _finish(self) -> None:
         seed, jobs = self.settings.seed, self.resources.jobs
-        with baselines.begun(self.parts, self.baselines, seed, jobs) as self._scored_baselines:
+        begun = baselines.begun(self.parts, self.baselines, seed, jobs, **self._decision)
+        with begun as self._scored_baselines:
             self._search_or_rebuild()
 
     def _search_or_rebuild(self) -> None:

@@ -37,9 +37,10 @@ class RunTask(NamedTuple):
 def _score_classes(name: str, model: Model, test: Rows, **keywords: Any) -> Any:
     from lit_models import report
 
-    proba = model.predict_proba(test.X)
-    predicted = model.task.predictions(proba)
-    return report.score(name, test.y, predicted, proba, classes=model.classes_, **keywords)
+    task, proba = model.task, model.predict_proba(test.X)
+    assert isinstance(task, Classes)
+    keywords |= {"classes": task.classes, "decision": task.decision}
+    return report.score(name, test.y, task.predictions(proba), proba, **keywords)
 
 
 def _score_quantity(name: str, model: Model, test: Rows, **keywords: Any) -> Any:

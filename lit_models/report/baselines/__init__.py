@@ -21,6 +21,7 @@ from lit_models.report.baselines.common import Fitted, Shape, Training
 from lit_models.report.quantity.scores import score_quantity
 from lit_models.report.scores import score
 from lit_models.tasks import Classes, Quantity, Task
+from lit_models.tasks.decision import Decision, check_miss_cost, healthy_class
 
 
 class Baseline(NamedTuple):
@@ -55,6 +56,8 @@ def score_baselines(
     test_groups: ArrayLike | None = None,
     seed: int = 0,
     left_out: Callable[[str], object] = warnings.warn,
+    miss_cost: float = 1.0,
+    healthy: Any = None,
 ) -> list[Any]:
     """Fit each of `models` on all the training rows, and return its `Scores` or `QuantityScores`.
 
@@ -66,6 +69,7 @@ def score_baselines(
         test_groups: As `groups` in `score`.
         left_out: Called with a sentence for each model that would be too slow on a table of this
             shape, and so has no scores in the list. Pass `notes.append`; the default warns.
+        miss_cost, healthy: As for the classifiers. Every model then decides by these costs.
     """
     if task not in DEFAULT_MODELS:
         raise ValueError(f'task must be "classes" or "quantity", not {task!r}.')
@@ -79,7 +83,11 @@ def score_baselines(
     classes = len(fitted_task.classes) if isinstance(fitted_task, Classes) else 0
     shape = Shape(len(frame), schema.encode(frame.iloc[:1]).shape[1], classes, len(X_test))
     plan = _plan(frame, targets, train_groups, task)
-    training = Training(frame, targets, plan, schema, shape, seed % 2**32)
+    decision = Decision()
+    if isinstance(fitted_task, Classes) and check_miss_cost(miss_cost) != 1:
+        position = healthy_class(fitted_task.classes, np.bincount(targets), healthy)
+        decision = Decision(healthy=position, miss_cost=float(miss_cost))
+    training = Training(frame, targets, plan, schema, shape, seed % 2**32, decision)
 
     results = []
     for model in dict.fromkeys(models):
@@ -91,7 +99,7 @@ def score_baselines(
             fitted = baseline.fit(training)
         predict = partial(_predict, fitted, fitted_task)
         if isinstance(fitted_task, Classes):
-            scorer: Any = partial(score, classes=fitted_task.classes)
+            scorer: Any = partial(score, classes=fitted_task.classes, decision=decision)
         else:
             scorer = score_quantity
         scores = scorer(baseline.name, y_test, predict(X_test), groups=test_groups)

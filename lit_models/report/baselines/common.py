@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from lit_models.data.plan import SplitPlan
 from lit_models.data.preprocess import Preprocessor
 from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
+from lit_models.tasks.decision import Decision
 
 _LARGEST = 1e25  # scikit-learn sums a table in float32 to check that it is finite
 
@@ -40,6 +41,7 @@ class Training:
     schema: Schema
     shape: Shape
     seed: int
+    decision: Decision = Decision()  # a miss cost holds for the baselines too
 
     @property
     def is_quantity(self) -> bool:
@@ -64,6 +66,12 @@ class Training:
 
         return Inputs(lambda X: scale(self.schema.encode(X)), scale(matrix))
 
+    def predictor(self, estimator: Any) -> Callable[[np.ndarray], np.ndarray]:
+        """A fitted estimator's `predict` or, under a miss cost, our rule on its probabilities."""
+        if self.decision.miss_cost == 1:
+            return estimator.predict
+        return partial(_decide, self.decision, estimator)
+
     def scaled(self, rows: np.ndarray) -> tuple[Preprocessor, np.ndarray]:
         matrix = self.schema.encode(self.X.iloc[rows])
         scaler = Scaler.fit(matrix, len(self.schema.measurements), "standard")
@@ -75,6 +83,10 @@ class Fitted(NamedTuple):
     predict: Callable[[np.ndarray], np.ndarray]  # from transformed rows to targets
     note: str
     predict_work: float = 0.0  # as in the scores
+
+
+def _decide(decision: Decision, estimator: Any, x: np.ndarray) -> np.ndarray:
+    return decision.choose(estimator.predict_proba(x))
 
 
 def _median_and_spread(column: np.ndarray) -> tuple[float, float]:

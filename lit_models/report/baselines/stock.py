@@ -38,7 +38,9 @@ def fit_forest(training: Training) -> Fitted:
     forest = kind(random_state=training.seed, n_jobs=-1).fit(training.for_trees.x, training.targets)
     forest.set_params(n_jobs=None)  # threads would add the trees' votes in no fixed order
     return Fitted(
-        training.for_trees, forest.predict, f"{forest.n_estimators} trees with {_DEFAULTS}."
+        training.for_trees,
+        training.predictor(forest),
+        f"{forest.n_estimators} trees with {_DEFAULTS}.",
     )
 
 
@@ -64,7 +66,7 @@ def fit_boosting(training: Training) -> Fitted:
     boosting.fit(training.for_trees.x, training.targets)
     note = f"{boosting.n_iter_} rounds of {type(boosting).__name__} with {settings}."
     trees = boosting.n_iter_ * boosting.n_trees_per_iteration_
-    return Fitted(training.for_trees, boosting.predict, note, trees * _STEP_WORK)
+    return Fitted(training.for_trees, training.predictor(boosting), note, trees * _STEP_WORK)
 
 
 def can_afford_mlp(shape: Shape) -> bool:
@@ -75,7 +77,7 @@ def fit_mlp(training: Training) -> Fitted:
     kind = neural_network.MLPRegressor if training.is_quantity else neural_network.MLPClassifier
     mlp = kind(random_state=training.seed).fit(training.standardised.x, training.targets)
     note = f"100 ReLU units and {mlp.n_iter_} epochs of Adam: {_DEFAULTS}."
-    return Fitted(training.standardised, mlp.predict, note)
+    return Fitted(training.standardised, training.predictor(mlp), note)
 
 
 def can_afford_linear(shape: Shape) -> bool:
@@ -89,5 +91,7 @@ def fit_linear(training: Training) -> Fitted:
     # Single precision cannot solve for columns that repeat each other.
     linear.fit(training.standardised.x.astype(float), training.targets)
     return Fitted(
-        training.standardised, linear.predict, f"{type(linear).__name__} with {_DEFAULTS}."
+        training.standardised,
+        training.predictor(linear),
+        f"{type(linear).__name__} with {_DEFAULTS}.",
     )

@@ -47,8 +47,11 @@ def can_afford_svm(shape: Shape) -> bool:
 def fit_svm(training: Training) -> Fitted:
     choice, kind = search(training), SVR if training.is_quantity else SVC
     svm = kind(C=choice.C, gamma=choice.gamma, cache_size=500, max_iter=_FINAL_STEPS)
-    svm.fit(training.standardised.x, training.targets)
+    weights = _miss_weights(training, training.targets)
+    svm.fit(training.standardised.x, training.targets, weights)
     note = f"RBF kernel on standardised features; {choice.note}."
+    if weights is not None:
+        note += " It has no probabilities, so faults weigh the miss cost in its training."
     if svm.fit_status_:
         note += f" It had not converged after {_FINAL_STEPS:,} steps."
     work = len(svm.support_) * _kernel_cost(training.shape) * _COLUMN_WORK
@@ -82,7 +85,7 @@ def _race(training: Training, pairs: list[Pair], splits: list[Split]) -> Pair:
     """The pair with the best mean over the folds. Those that fall clearly behind stop early."""
     by_fold: dict[Pair, list[np.ndarray]] = {pair: [] for pair in pairs}
     for split in splits:
-        attempt = partial(_try_gamma, _fold(training, split), pairs, training.is_quantity)
+        attempt = partial(_try_gamma, _fold(training, split), pairs, training)
         for results in in_threads(attempt, sorted({gamma for _, gamma in pairs})):
             for pair, merits in results.items():
                 by_fold[pair].append(merits)
@@ -114,9 +117,12 @@ def _fold(training: Training, split: Split) -> Fold:
 
 
 def _try_gamma(
-    fold: Fold, pairs: list[Pair], is_quantity: bool, gamma: float
+    fold: Fold, pairs: list[Pair], training: Training, gamma: float
 ) -> dict[Pair, np.ndarray]:
-    """For those of `pairs` with this gamma, each held-out row's hit, or minus its squared error."""
+    """For those of `pairs` with this gamma, each held-out row's hit, or minus its squared error
+    or its cost."""
+    is_quantity, weights = training.is_quantity, _miss_weights(training, fold.fitted)
+    costs = training.decision.costs(training.shape.classes)
     # The floor keeps clear of denormal numbers, which are very slow.
     kernel = np.exp(np.maximum(-gamma * fold.distances, -60))
     own, others = np.split(kernel, [len(fold.fitted)])
@@ -124,14 +130,25 @@ def _try_gamma(
     for C in sorted(C for C, its_gamma in pairs if its_gamma == gamma):
         if at_bound:  # once no row is at the bound C, a larger C gives the same model
             with config_context(assume_finite=True, skip_parameter_validation=True):
-                svm = kind(C=C, kernel="precomputed", max_iter=_SEARCH_STEPS).fit(own, fold.fitted)
+                svm = kind(C=C, kernel="precomputed", max_iter=_SEARCH_STEPS)
+                svm.fit(own, fold.fitted, weights)
                 answers = svm.predict(others)
-            at_bound = np.abs(svm.dual_coef_).max(initial=0) >= C
+            bounds = C if weights is None else C * weights[svm.support_]
+            at_bound = bool((np.abs(svm.dual_coef_) >= bounds).any())
         if is_quantity:
             results[C, gamma] = -np.square(answers - fold.held)
+        elif costs is not None:
+            results[C, gamma] = -costs[fold.held, answers]
         else:
             results[C, gamma] = (answers == fold.held).astype(float)
     return results
+
+
+def _miss_weights(training: Training, targets: np.ndarray) -> np.ndarray | None:
+    decision = training.decision
+    if decision.miss_cost == 1:
+        return None
+    return np.where(targets == decision.healthy, 1.0, decision.miss_cost)
 
 
 def _kernel_cost(shape: Shape) -> int:
