@@ -120,12 +120,13 @@ def _check_upright(stack: Stack, roles: Roles) -> None:
     grid = stack.first.grid
     if roles.label:
         check_orientation(stack, roles)
-    elif grid.label is None and not any(column.named for column in stack.columns):
-        if grid.transposed or len(stack.rows) < len(stack.columns):
-            raise NotHere(
-                "it is wider than it is long, and has no names to show which way it lies. "
-                "Give --transpose if each column is a sample, or else --no-transpose."
-            )
+        return
+    is_wide = grid.transposed or len(stack.rows) < len(stack.columns)
+    if is_wide and grid.label is None and not any(column.named for column in stack.columns):
+        raise NotHere(
+            "it is wider than it is long, and has no names to show which way it lies. "
+            "Give --transpose if each column is a sample, or else --no-transpose."
+        )
 
 
 def _find_label(

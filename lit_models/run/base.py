@@ -69,14 +69,14 @@ class BaseRun(ABC):
 
     @abstractmethod
     def _refit(self, fitted: Any) -> Model:
-        """The same model, trained on every row that it can learn from."""
+        """The same model, trained on every row that it can learn from. `fitted` keeps its own."""
 
     def _deliver(self, fitted: Any, budget: Budget) -> None:
-        account = self._account(fitted)
         models = {MODEL: fitted.model_}
         if self.folder.delivery.refit:
             self.say(f"Training the delivered model on {self._row_counts[1]:,} rows.")
             models = {SCORED_MODEL: fitted.model_, MODEL: self._refit(fitted)}
+        account = self._account(fitted)
         with self.folder.finishing(account.results | self._which_model(), budget):
             for name, model in models.items():
                 self._save(model, name)

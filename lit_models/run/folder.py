@@ -115,8 +115,7 @@ class Folder:
         write_json(self.path / "results.json", {"format_version": record.format_version, **results})
         after = contents.report_files(self.path)
         record.report = sorted(name for name in after if after[name] != before.get(name))
-        record.budget = budget
-        self._remember(results)
+        self._remember(results, budget)
         self._model_damage = self._report_damage = None
         self._write_record()
 
@@ -124,8 +123,9 @@ class Folder:
     def _is_delivered(self) -> bool:
         return self.budget is not None and not self._record.replacing and not self._model_damage
 
-    def _remember(self, results: dict[str, Any]) -> None:
-        """Keep in the record what the report needs, and the model does not hold."""
+    def _remember(self, results: dict[str, Any], budget: Budget) -> None:
+        """Keep in the record what a later command needs, and the model does not hold."""
+        self._record.budget = budget
 
     def _check_report(self) -> None:
         contents.check_report(self.path, self._record)
@@ -297,8 +297,13 @@ class RunFolder(Folder):
             return False
         return not search.hurried or self.budget is None or budget.has_more_time_than(self.budget)
 
-    def _remember(self, results: dict[str, Any]) -> None:
-        self._record.search = msgspec.convert(results, Search)
+    def _remember(self, results: dict[str, Any], budget: Budget) -> None:
+        search, earlier = msgspec.convert(results, Search), self.budget
+        if earlier is not None and self.has_search_for(budget):
+            # The search was kept, and so is what it has had. But a hurried model must give way
+            # to any command that has more time than this one.
+            budget = Budget(earlier.trials, budget.timeout if search.hurried else earlier.timeout)
+        self._record.search, self._record.budget = search, budget
 
     def _check_report(self) -> None:
         search = contents.read_search(self.path)

@@ -235,9 +235,7 @@ class Run(BaseRun):
         if not folder.has_model():
             self.say("Keeping the search, and training its model with this command's options.")
             estimator = self._search(folder.search.n_trials)
-            # A hurried model must give way to any command that has more time than this one.
-            timeout = budget.timeout if estimator.hurried_ else folder.budget.timeout
-            self._deliver(estimator, Budget(folder.budget.trials, timeout))
+            self._deliver(estimator, budget)
         elif folder.results() is None:
             self._rebuild(stored, folder.budget)
 
@@ -264,7 +262,10 @@ class Run(BaseRun):
     def _refit(self, fitted: Any) -> Model:
         rows, plan = self.parts.for_refit()
         schema = fitted.model_.schema.widened(rows.X)
-        return fitted.refit(rows.X, rows.y, groups=plan, schema=schema, **rows.weight_keywords)
+        keywords = {"groups": plan, "schema": schema, **rows.weight_keywords}
+        model = fitted.refit(rows.X, rows.y, timeout=self._seconds_left(), **keywords)
+        fitted.hurried_ |= fitted.refit_hurried_  # so that it is said, and more time trains again
+        return model
 
     def _account(self, fitted: Any) -> Account:
         from lit_models import report

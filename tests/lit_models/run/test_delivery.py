@@ -150,6 +150,19 @@ def test_a_timeout_keeps_time_for_the_refit(fit, monkeypatch):
     assert 5000 < timeouts[0] < 7000
 
 
+def test_a_hurried_refit_says_so_and_gives_way_to_one_with_more_time(fit, monkeypatch):
+    fit("--trials 2")
+    refit = PSOSDAEClassifier.refit
+    with monkeypatch.context() as patch:
+        patch.setattr("lit_models.sdae.fitting._BURST_UPDATES", 16)  # leaves some to skip
+        patch.setattr(
+            PSOSDAEClassifier, "refit", lambda *a, **k: refit(*a, **k | {"timeout": 1e-6})
+        )
+        assert "too short" in fit("--trials 2 --refit --timeout 1000")
+    assert "is finished" in fit("--trials 2 --refit --timeout 1000")
+    assert "too short" not in fit("--trials 2 --refit") and not results()["hurried"]
+
+
 @pytest.mark.parametrize("version", ["v2", "v3"])
 def test_an_earlier_run_keeps_its_search_and_its_split_through_a_refit(version, fit):
     shutil.copy(FIXTURES / version / "data.csv", "data.csv")
