@@ -26,6 +26,12 @@ class Graph:
     def cast(self, x: str, dtype: Any) -> str:
         return self.op("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
+    def largest(self, x: str, count: int) -> str:
+        """Each row's `count` largest values, the largest first."""
+        values = self.op("TopK", x, [count], axis=1)
+        self.nodes[-1].output.append(f"{values}_places")
+        return values
+
     def scaled(self, x: str, scaler: Scaler) -> str:
         x = filled = self.op("Where", self.op("IsNaN", x), scaler.fill, x)
         n = 0 if scaler.knots is None else len(scaler.knots)

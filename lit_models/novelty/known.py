@@ -1,20 +1,122 @@
-"""Fitting the novelty of a classifier or a regressor."""
+"""Fitting the novelty of a classifier or a regressor, and its threshold from held-out folds."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from lit_models.data.scaling import Scaler
+from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.model.novelty import KnownRows
+from lit_models.model.novelty.prototypes import Prototypes
+from lit_models.novelty.limits import fit_limits, glitches
+from lit_models.novelty.prototypes import fit_prototypes
 from lit_models.novelty.threshold import threshold
 from lit_models.tuning.problem import Problem
 
+_FOLDS, _FEW_ROWS = 5, 20
+# A larger table is sampled: 10,000 rows, or more if fewer than 50 of them would be false alarms.
+_USUAL_ROWS, _ALARM_ROWS = 10_000, 50
+_MOST_CELLS, _ENOUGH_ROWS = 2_000_000, 1_000
+_CLASS_ROWS = 100  # what a sample keeps of each class, however rare
+# The shares of the false alarms that glitches may take, and that the prototypes get at least.
+_GLITCH_ALARMS, _LEAST_ALARMS = 0.3, 0.25
+_CLASS_ALARMS = 5  # no class is to have more than so many times the false alarms of all rows
+_DISCOUNT_ROUNDS = 3  # a row near several classes gets only a part of its own discount
 
-def fit_known(problem: Problem, false_alarms: float, schema: Schema | None = None) -> KnownRows:
-    def fitted(rows: np.ndarray) -> KnownRows:
-        return KnownRows(Scaler.fit(rows, problem.measurements, "standard"), 1.0, false_alarms)
 
-    matrix = problem.matrix
-    scores = np.concatenate([fitted(matrix[train])(matrix[held]) for train, held in problem.folds])
-    return replace(fitted(matrix), threshold=threshold(scores, false_alarms) or 1.0)
+def fit_known(problem: Problem, false_alarms: float, schema: Schema) -> KnownRows:
+    """The folds are drawn afresh from the plan: a search's may hold out few rows, or none."""
+    measurements, seed = problem.measurements, problem.seed
+    classes = problem.y if problem.n_classes else np.zeros(len(problem.y), int)
+    rows, by_chance = _sample(classes, problem.matrix.shape[1], false_alarms, seed)
+    values = problem.matrix[rows, :measurements]
+    wild = glitches(values, classes[rows], _GLITCH_ALARMS * false_alarms)
+    alarms_left = false_alarms - wild[by_chance].mean()
+    rows, by_chance = rows[~wild], by_chance[~wild]
+
+    matrix, classes = problem.matrix[rows], classes[rows]
+    folds = _folds(problem.plan.take(rows), problem.y[rows], classes, seed)
+    held_out = np.concatenate([held for _, held in folds])
+    counted = by_chance[held_out]
+    limits, excess = fit_limits(matrix, schema, folds, false_alarms)
+    # The rows beyond the limits are false alarms already.
+    alarms_left -= (excess[counted] > 0).mean()
+    alarms_left = max(alarms_left, _LEAST_ALARMS * false_alarms)
+    if (excess[counted] == 0).any():
+        counted &= excess == 0
+
+    def fitted(part: np.ndarray) -> _Fitted:
+        prototypes = fit_prototypes(matrix[part], classes[part], measurements, seed)
+        return _Fitted(prototypes, np.unique(classes[part]))
+
+    cross_fitted = [(fitted(train), matrix[held]) for train, held in folds]
+    discounts = np.ones(classes.max() + 1)
+    for rounds_left in range(_DISCOUNT_ROUNDS, -1, -1):
+        scores = np.concatenate([fit.discounted(discounts)(held) for fit, held in cross_fitted])
+        further = _discounts(scores, classes[held_out], len(discounts), counted, alarms_left)
+        if not rounds_left or (further == 1).all():
+            break
+        discounts *= further
+    prototypes = fitted(np.arange(len(rows))).discounted(discounts)
+    # A fold of one or two rows has no scale, and so may show no distance at all.
+    least = threshold(prototypes(matrix), 0.5) if len(rows) <= _FEW_ROWS else 0.0
+    cut = max(threshold(scores[counted], alarms_left), least)
+    return KnownRows(prototypes, limits, cut, float(false_alarms))
+
+
+class _Fitted(NamedTuple):
+    prototypes: Prototypes
+    classes: np.ndarray  # those that its rows had, which the prototypes number from 0
+
+    def discounted(self, by_class: np.ndarray) -> Prototypes:
+        return replace(self.prototypes, discounts=by_class[self.classes][self.prototypes.classes])
+
+
+def _discounts(
+    scores: np.ndarray, classes: np.ndarray, count: int, counted: np.ndarray, false_alarms: float
+) -> np.ndarray:
+    """For each class, the factor on its scores that keeps its own false alarms in bounds.
+
+    Without it, a rare fault would take all the false alarms, and be unknown though it is known.
+    """
+    level = max(1 - _CLASS_ALARMS * false_alarms, 0.5)
+    by_class = pd.Series(scores).groupby(classes)
+    # The lower of two neighbours, so that no single wild row decides.
+    bounds = by_class.quantile(level, interpolation="lower").where(by_class.size() > 2)
+    bounds = bounds.reindex(range(count)).fillna(0).to_numpy()
+    # Only the rows above their class's bound can remain false alarms.
+    remaining = np.where(scores >= bounds[classes], scores, scores.min())
+    cut = threshold(remaining[counted], false_alarms)
+    return cut / np.maximum(bounds, cut)
+
+
+def _sample(
+    classes: np.ndarray, columns: int, false_alarms: float, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to fit on, and which of them were drawn by chance and not for their rare class."""
+    wanted = max(_USUAL_ROWS, _ALARM_ROWS / false_alarms)
+    size = min(wanted, max(_MOST_CELLS / columns, _ENOUGH_ROWS))
+    counts = np.bincount(classes)
+    draws = np.random.default_rng(seed).random(len(classes))
+    by_chance = draws < size / len(classes)
+    for_class = draws < min(_CLASS_ROWS, size / len(counts)) / counts[classes]
+    kept = by_chance | for_class
+    kept[np.unique(classes, return_index=True)[1]] = True
+    return np.flatnonzero(kept), by_chance[kept]
+
+
+def _folds(plan: SplitPlan, y: np.ndarray, classes: np.ndarray, seed: int) -> list[Split]:
+    """Folds whose held-out rows stand for new rows of known classes."""
+    folds = []
+    for train, held in plan.for_validation(y).folds(y, _FOLDS, seed):
+        known = held[np.isin(classes[held], classes[train])]
+        if len(known):
+            folds.append((train, known))
+    if folds:
+        return folds
+    # No class has two units, or all rows have one time. Any rows that differ must then do.
+    units = plan.units if plan.units.any() else np.arange(len(y))
+    folds = SplitPlan(units).folds(np.zeros(len(y)), _FOLDS, seed)
+    return folds or [(np.arange(len(y)),) * 2]  # a single row

@@ -3,43 +3,67 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
+import msgspec
 import numpy as np
 
-from lit_models.data.scaling import Scaler
 from lit_models.model.arrays import Arrays
+from lit_models.model.novelty.limits import Limits
+from lit_models.model.novelty.prototypes import Prototypes
 
 if TYPE_CHECKING:
     from lit_models.model.graph import Graph
 
 
+class _Description(msgspec.Struct):
+    threshold: Annotated[float, msgspec.Meta(gt=0)]
+    false_alarms: Annotated[float, msgspec.Meta(gt=0, lt=1)]
+    coarse: int  # the number of coarse prototypes
+
+
 @dataclass(frozen=True, eq=False)
 class KnownRows:
-    scaler: Scaler
-    threshold: float
-    false_alarms: float  # the share of held-out known rows whose novelty was above 1
+    """The prototypes judge a row as a whole, and the limits each of its columns."""
+
+    prototypes: Prototypes
+    limits: Limits
+    threshold: float  # of the prototypes' score
+    false_alarms: float  # the share of known rows whose novelty may be above 1
 
     kind: ClassVar[str] = "known"
     lags: ClassVar[int] = 0  # the earlier rows on which a row's novelty depends
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
         """From rows as `Schema.encode` gives them to (rows,). Above 1 is unknown."""
-        return np.linalg.norm(self.scaler.transform(matrix, np.float64), axis=1) / self.threshold
+        return self.prototypes(matrix) / self.threshold + self.limits(matrix)
 
     def graph(self, g: Graph, encoded: str) -> str:
         """The same as ONNX nodes, from float64 rows to float64 (rows,)."""
-        length = g.op("ReduceL2", g.scaled(encoded, self.scaler), [1], keepdims=0)
-        return g.op("Div", length, np.float64(self.threshold))
+        distance = g.op("Div", self.prototypes.graph(g, encoded), np.float64(self.threshold))
+        return g.op("Add", distance, self.limits.graph(g, encoded))
 
     def store(self, arrays: Arrays) -> dict[str, Any]:
         """Puts its arrays under "novelty", and returns the rest, for model.json."""
-        arrays.put_scaler("novelty.scaler", self.scaler)
-        return {"threshold": self.threshold, "false_alarms": self.false_alarms}
+        self.prototypes.store(arrays, "novelty.prototypes")
+        self.limits.store(arrays, "novelty.limits")
+        described = _Description(self.threshold, self.false_alarms, len(self.prototypes.coarse))
+        return msgspec.structs.asdict(described)
 
     @classmethod
     def restore(
         cls, description: dict[str, Any], arrays: Arrays, columns: int, measurements: int
     ) -> KnownRows:
         """Raises a ValueError if the parts do not fit each other, or the matrix's `columns`."""
-        return cls(arrays.take_scaler("novelty.scaler"), **description)
+        try:
+            described = msgspec.convert(description, _Description)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"in the novelty: {error}") from None
+        return cls(
+            Prototypes.restore(
+                arrays, "novelty.prototypes", columns, measurements, described.coarse
+            ),
+            Limits.restore(arrays, "novelty.limits", columns, measurements),
+            described.threshold,
+            described.false_alarms,
+        )

@@ -1,0 +1,162 @@
+"""How far a row lies from prototypes of the training rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lit_models.data.scaling import Scaler
+from lit_models.model.arrays import Arrays
+from lit_models.model.widths import expect, scaled_width
+
+if TYPE_CHECKING:
+    from lit_models.model.graph import Graph
+
+# The distance to a set of points is (Σ d⁻ᵖ)^(-1/p). The nearest few decide it, as with k nearest
+# neighbours, but it is smooth and needs no sorting. Each p is a power of 2.
+_COARSE_POWER, _FINE_POWER = 8, 16
+_RIVAL_WEIGHT = 0.75
+_SOFTENING = 0.05  # of the mean radius; a row on a prototype still has this distance from it
+_BLOCK_ROWS = 128  # keeps a block's distances in cache
+
+
+@dataclass(frozen=True, eq=False)
+class Prototypes:
+    """A row's strangeness is the product of three things:
+
+    - the root of its distance from the coarse prototypes, in standardised columns;
+    - the root of its distance from the fine ones, whitened, and in each one's own radius;
+    - its distance from the nearest class over that from the second nearest, to `_RIVAL_WEIGHT`.
+      That is small inside a class, and near 1 between the classes or far from all.
+
+    It is then multiplied by the discounts of the fine prototypes that are nearest in radii.
+    """
+
+    scaler: Scaler  # standardises
+    coarse: np.ndarray  # (coarse prototypes, columns)
+    axes: np.ndarray  # (columns, axes): those along which rows vary most within their classes
+    gains: np.ndarray  # (axes,): whitening shrinks each axis so, and leaves other directions
+    fine: np.ndarray  # (fine prototypes, columns), whitened
+    radii: np.ndarray  # (fine prototypes,): each one's distance from its neighbours
+    classes: np.ndarray  # (fine prototypes,): numbered from 0. A quantity has one
+    discounts: np.ndarray  # (fine prototypes,): below 1 in a class whose own rows look strange
+
+    def __call__(self, matrix: np.ndarray) -> np.ndarray:
+        """From encoded rows to (rows,)."""
+        with np.errstate(over="ignore"):  # the scaler clips what overflows
+            x = self.scaler.transform(matrix, np.float64)
+        coarse = self._coarse_sums(x)
+        fine = self._fine_sums(whiten(x, self.axes, self.gains))
+        score = coarse[:, 0] ** (-0.5 / _COARSE_POWER) * fine[:, 0] ** (-0.5 / _FINE_POWER)
+        if not self.classes.any():
+            return score
+        second, nearest = np.partition(fine[:, 2:], -2, axis=1)[:, -2:].T
+        rivalry = (second / nearest) ** (_RIVAL_WEIGHT / _FINE_POWER)
+        return score * rivalry * (fine[:, 1] / fine[:, 0])
+
+    def graph(self, g: Graph, encoded: str) -> str:
+        """The same as ONNX nodes."""
+
+        def power(sums: str, column: int, exponent: float) -> str:
+            return g.op("Pow", g.op("Gather", sums, column, axis=1), np.float64(exponent))
+
+        x = g.scaled(encoded, self.scaler)
+        axes = self.axes.astype(np.float64)
+        change = g.op("MatMul", g.op("MatMul", x, axes), (axes * (self.gains - 1)).T)
+        coarse = self._coarse_sums.graph(g, x)
+        fine = self._fine_sums.graph(g, g.op("Add", x, change))
+        score = g.op(
+            "Mul", power(coarse, 0, -0.5 / _COARSE_POWER), power(fine, 0, -0.5 / _FINE_POWER)
+        )
+        if not self.classes.any():
+            return score
+        two = g.largest(g.op("Slice", fine, [2], [self.classes.max() + 3], [1]), 2)
+        exponent = _RIVAL_WEIGHT / _FINE_POWER
+        rivalry = g.op("Div", power(two, 1, exponent), power(two, 0, exponent))
+        discount = g.op("Div", g.op("Gather", fine, 1, axis=1), g.op("Gather", fine, 0, axis=1))
+        return g.op("Mul", g.op("Mul", score, rivalry), discount)
+
+    def store(self, arrays: Arrays, prefix: str) -> None:
+        arrays.put_scaler(f"{prefix}.scaler", self.scaler)
+        arrays.put(prefix, **{field.name: getattr(self, field.name) for field in fields(self)[1:]})
+
+    @classmethod
+    def restore(
+        cls, arrays: Arrays, prefix: str, columns: int, measurements: int, coarse: int
+    ) -> Prototypes:
+        own = cls(arrays.take_scaler(f"{prefix}.scaler"), **arrays.take(prefix))
+        width = scaled_width(own.scaler, columns, measurements)
+        shapes = {
+            "coarse": (coarse, width),
+            "axes": (width, own.gains.size),
+            "gains": (own.gains.size,),
+            "fine": (own.radii.size, width),
+            "radii": (own.radii.size,),
+            "classes": (own.radii.size,),
+            "discounts": (own.radii.size,),
+        }
+        for name, shape in shapes.items():
+            array = getattr(own, name)
+            expect(f"the prototypes' {name}", array, shape)
+            if not (array.size and np.isfinite(array).all()):
+                raise ValueError(f"the prototypes' {name} are missing, or not finite")
+        if not ((own.radii > 0) & (own.discounts > 0)).all():
+            raise ValueError("a prototype's radius or discount is not above 0")
+        numbers = np.unique(own.classes)
+        if numbers.dtype.kind != "i" or (numbers != np.arange(len(numbers))).any():
+            raise ValueError("the prototypes' classes are not numbered from 0")
+        return own
+
+    @cached_property
+    def _coarse_sums(self) -> _PowerSums:
+        weights = np.ones((len(self.coarse), 1))
+        return _PowerSums(self.coarse, weights, _SOFTENING * self.radii.mean(), _COARSE_POWER)
+
+    @cached_property
+    def _fine_sums(self) -> _PowerSums:
+        """The sum in radii, the same with the discounts, and then the plain sum of each class."""
+        members = self.classes[:, None] == np.arange(self.classes.max() + 1)
+        in_radii = self.radii**_FINE_POWER
+        weights = np.column_stack([in_radii, in_radii * self.discounts, members])
+        return _PowerSums(self.fine, weights, _SOFTENING * self.radii.mean(), _FINE_POWER)
+
+
+def whiten(x: np.ndarray, axes: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    return x + (x @ axes * (gains - 1)) @ axes.T
+
+
+class _PowerSums:
+    """Σ weight · distance^-power over the points, for each column of `weights`.
+
+    In double precision, which makes a row's answer independent of the rows beside it.
+    """
+
+    def __init__(self, points: np.ndarray, weights: np.ndarray, softening: float, power: int):
+        points = points.astype(np.float64)
+        constant = np.square(points).sum(axis=1) + softening**2
+        # (x, |x|², 1) times this is |x - point|² + softening².
+        self._planes = np.vstack([-2 * points.T, np.ones(len(points)), constant])
+        self._weights = weights
+        self._squarings = power.bit_length() - 2  # from 1 / d²
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        lifted = np.column_stack([x, np.einsum("ij,ij->i", x, x), np.ones(len(x))])
+        sums = np.empty((len(x), self._weights.shape[1]))
+        for start in range(0, len(x), _BLOCK_ROWS):
+            terms = lifted[start : start + _BLOCK_ROWS] @ self._planes
+            np.divide(1, terms, out=terms)
+            for _ in range(self._squarings):
+                np.square(terms, out=terms)
+            sums[start : start + _BLOCK_ROWS] = terms @ self._weights
+        return sums
+
+    def graph(self, g: Graph, x: str) -> str:
+        lifted = g.op("Concat", x, g.op("ReduceSumSquare", x, [1]), axis=1)
+        squares = g.op("Add", g.op("MatMul", lifted, self._planes[:-1]), self._planes[-1])
+        terms = g.op("Div", np.float64(1), squares)
+        for _ in range(self._squarings):
+            terms = g.op("Mul", terms, terms)
+        return g.op("MatMul", terms, self._weights)

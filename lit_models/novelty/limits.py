@@ -1,0 +1,150 @@
+"""Fitting each column's limits, as tight as held-out rows allow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lit_models.data.plan import Split
+from lit_models.data.schema import Schema
+from lit_models.model.novelty.limits import Limits
+from lit_models.novelty.threshold import threshold
+
+# The shares of the false alarms that may go to values out of range, and to things never seen.
+_RANGE_ALARMS, _UNSEEN_ALARMS = 0.25, 0.5
+_LEAST_MARGIN = 0.5  # in reaches; with 1,000 normal rows, the limit is near 5 standard deviations
+_UNIT = 0.25  # of the margin
+_DECILE = 0.1
+# Normal rows reach about 3 times as far from their median as their outer deciles do. A column
+# that reaches further has a heavy tail, which new rows will outrun by more.
+_NORMAL_TAIL, _HEAVIEST_TAIL = 3.0, 10.0
+_GLITCH = 30.0  # a value so many times further from the median than both deciles
+_CLASS_GLITCHES = 0.02  # more wild rows in a class are what that class is like
+_ROUNDING = 1e-6  # of a constant's size; float32 keeps it to a tenth of that
+_TINY = 1e-30  # the unit of a column that was always 0
+
+
+def fit_limits(
+    matrix: np.ndarray, schema: Schema, folds: Sequence[Split], false_alarms: float
+) -> tuple[Limits, np.ndarray]:
+    """The limits of all the rows, and the folds' held-out scores, end to end.
+
+    A constant that moves, a first gap and a new category are forbidden, unless held-out rows show
+    that this table is full of such things.
+    """
+    flags = _category_flags(schema)
+    fitted = [(_Columns.of(matrix[train], flags), matrix[held]) for train, held in folds]
+    overshoots = np.concatenate([columns.overshoot(held) for columns, held in fitted])
+    margin = max(threshold(overshoots, _RANGE_ALARMS * false_alarms), _LEAST_MARGIN)
+
+    rates = np.vstack([columns.unseen(held) for columns, held in fitted]).mean(axis=0)
+    rarest = np.argsort(rates, kind="stable")
+    forbidden = np.zeros(len(rates), bool)
+    forbidden[rarest] = np.cumsum(rates[rarest]) <= _UNSEEN_ALARMS * false_alarms
+
+    scores = [columns.limits(margin, forbidden)(held) for columns, held in fitted]
+    return _Columns.of(matrix, flags).limits(margin, forbidden), np.concatenate(scores)
+
+
+def glitches(values: np.ndarray, classes: np.ndarray, most_share: float) -> np.ndarray:
+    """Marks the rows with the wildest values, such as -9999, up to `most_share` of them or one.
+
+    One such row would stretch its column's range and spread until no fault shows in it.
+    """
+    _, lower, median, upper, _ = _quantiles(values)
+    spread = np.maximum(upper - median, median - lower)
+    wildness = np.abs(values - median) / np.where(spread > 0, spread, np.inf)
+    wildness = np.fmax.reduce(wildness, axis=1, initial=0)
+    wild = np.flatnonzero(wildness > _GLITCH)
+    wild = wild[np.argsort(-wildness[wild], kind="stable")]
+    rank = pd.Series(wild).groupby(classes[wild]).cumcount().to_numpy() + 1
+    wild = wild[rank <= _CLASS_GLITCHES * np.bincount(classes)[classes[wild]]]
+    marked = np.zeros(len(values), bool)
+    marked[wild[: max(1, int(most_share * len(values)))]] = True
+    return marked
+
+
+class _Columns(NamedTuple):
+    """What some rows show of each column."""
+
+    low: np.ndarray
+    high: np.ndarray
+    reach_down: np.ndarray  # the scale on which new values may pass `low`; 0 for a constant
+    reach_up: np.ndarray
+    complete: np.ndarray  # whether a measurement had no gap
+    categories: np.ndarray  # (flags, text columns): the categories that occurred
+    full: np.ndarray  # whether a text column had a category in every row
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, category_flags: np.ndarray) -> _Columns:
+        values, flags = np.hsplit(matrix, [matrix.shape[1] - len(category_flags)])
+        low, lower, median, upper, high = _quantiles(values)
+        down, up = _reach(median - low, median - lower), _reach(high - median, upper - median)
+        # A column that rests at one end of its range has no scale of its own on that side.
+        down, up = np.where(down > 0, down, high - low), np.where(up > 0, up, high - low)
+        complete = ~np.isnan(values).any(axis=0)
+        categories = category_flags & flags.any(axis=0, keepdims=True).T
+        return cls(low, high, down, up, complete, categories, (flags @ categories).all(axis=0))
+
+    def overshoot(self, matrix: np.ndarray) -> np.ndarray:
+        """How many reaches each row passes a range by, at most."""
+        varies = self.low < self.high
+        values = matrix[:, : len(varies)][:, varies]
+        below = (self.low[varies] - values) / self.reach_down[varies]
+        above = (values - self.high[varies]) / self.reach_up[varies]
+        return np.fmax.reduce(np.maximum(below, above), axis=1, initial=0)
+
+    def unseen(self, matrix: np.ndarray) -> np.ndarray:
+        """(rows, kinds): whether a column of zeros moves, another constant does, a measurement has
+        its first gap, and each text column has a new category."""
+        values, flags = np.hsplit(matrix, [len(self.low)])
+        moved = (self.low == self.high) & (np.abs(values - self.low) > 0)
+        zeros = self.low == 0
+        kinds = [moved & zeros, moved & ~zeros, np.isnan(values) & self.complete]
+        new_category = (flags @ self.categories == 0) & self.full
+        return np.column_stack([*(kind.any(axis=1) for kind in kinds), new_category])
+
+    def limits(self, margin: float, forbidden: np.ndarray) -> Limits:
+        """`forbidden` has the kinds of `unseen`."""
+        zeros_stay, constants_stay, no_first_gap = forbidden[:3]
+        varies, size = self.low < self.high, np.abs(self.low)
+        # A constant that may move is given the room of a column with the heaviest tail.
+        usual_range = np.median((self.high - self.low)[varies]) if varies.any() else 1.0
+        loose = margin * _HEAVIEST_TAIL * np.maximum(size, usual_range)
+        stays = np.where(size == 0, zeros_stay, constants_stay)
+        room = np.where(stays, _ROUNDING * size, loose)
+        down = np.where(varies, margin * self.reach_down, room)
+        up = np.where(varies, margin * self.reach_up, room)
+        unit = _UNIT * np.minimum(down, up)
+        return Limits(
+            low=self.low - down,
+            high=self.high + up,
+            unit=np.where(unit > 0, unit, _TINY),
+            complete=self.complete & no_first_gap,
+            closed=self.categories[:, self.full & forbidden[3:]],
+        )
+
+
+def _reach(to_end: np.ndarray, to_decile: np.ndarray) -> np.ndarray:
+    """The distance from the median to one end of the range, and more for a heavy tail."""
+    normal = np.maximum(_NORMAL_TAIL * to_decile, to_end / _HEAVIEST_TAIL)
+    tail = np.divide(to_end, normal, np.ones_like(normal), where=normal > 0)
+    return to_end * tail.clip(1)
+
+
+def _quantiles(values: np.ndarray) -> np.ndarray:
+    """(5, columns): the ends, the outer deciles and the median, in order, with gaps left out."""
+    ordered = np.sort(np.ascontiguousarray(values.T))  # gaps go last
+    last = (~np.isnan(ordered)).sum(axis=1, keepdims=True).clip(1) - 1
+    places = np.rint(last * [0, _DECILE, 0.5, 1 - _DECILE, 1]).astype(int)
+    return np.nan_to_num(np.take_along_axis(ordered, places, axis=1)).T
+
+
+def _category_flags(schema: Schema) -> np.ndarray:
+    """(flags, text columns): which of an encoded row's flags belong to each text column."""
+    sizes = [len(schema.gaps), *map(len, schema.categories.values())]
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return owners[:, None] == np.arange(1, len(sizes))

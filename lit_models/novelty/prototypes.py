@@ -1,0 +1,96 @@
+"""Fitting the prototypes: a few means of neighbouring rows, in place of all the rows."""
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from lit_models.data.scaling import Scaler
+from lit_models.model.novelty.prototypes import Prototypes, whiten
+
+# These bound the size of a model, and its time to score a row.
+_MOST_FINE, _MOST_CELLS, _ENOUGH_FINE = 512, 1_000_000, 200
+_FINE_PER_COARSE = 4
+_MOST_AXES = 64
+# These bound the time of a fit.
+_ROWS_FOR_AXES, _ROWS_PER_PROTOTYPE, _MEANS_ROUNDS = 2_000, 6, 2
+
+_SHRINKAGE = 0.02  # the share of the mean variance that every direction has at least
+_NEIGHBOURS = 8  # whose mean distance is a prototype's radius
+_RADIUS_CAP = 2.0  # of its class's median; a stray row must not vouch for all the space around it
+_RADIUS_FLOOR = 0.1  # of the mean radius; a tight clump is no reason to suspect all around it
+_LEAST_RADIUS = 1e-3  # in standard deviations; far above what rounding does to a distance
+
+
+def fit_prototypes(
+    matrix: np.ndarray, classes: np.ndarray, measurements: int, seed: int
+) -> Prototypes:
+    scaler = Scaler.fit(matrix, measurements, "standard")
+    order = np.random.default_rng(seed).permutation(len(matrix))
+    x, classes = scaler.transform(matrix)[order], classes[order]
+    members = [np.flatnonzero(classes == label) for label in np.unique(classes)]
+    axes, gains = _whitening(x, members, seed)
+
+    most = int(np.clip(_MOST_CELLS // x.shape[1], _ENOUGH_FINE, _MOST_FINE))
+    coarse = _class_means(x, members, most // _FINE_PER_COARSE)
+    fine = _class_means(whiten(x, axes, gains.astype(np.float32)), members, most)
+    owners = np.repeat(np.arange(len(fine)), [len(means) for means in fine])
+    points = np.vstack(fine)
+    radii, discounts = _radii(points, owners), np.ones(len(points))
+    return Prototypes(scaler, np.vstack(coarse), axes, gains, points, radii, owners, discounts)
+
+
+def _whitening(x: np.ndarray, members: list[np.ndarray], seed: int) -> tuple[np.ndarray, ...]:
+    """The principal axes of the rows about their classes' means, and the gain of each."""
+    residuals = x.astype(np.float64)
+    for rows in members:
+        residuals[rows] -= residuals[rows].mean(axis=0)
+    residuals = residuals[:_ROWS_FOR_AXES]
+    # Only directions count (the spatial sign covariance), so that wild rows do not set the axes.
+    lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
+    directions = residuals / lengths.clip(_LEAST_RADIUS) / np.sqrt(len(residuals))
+    columns = x.shape[1]
+    if columns <= _MOST_AXES:
+        variances, axes = np.linalg.eigh(directions.T @ directions)
+    else:
+        count = min(_MOST_AXES, len(directions))
+        _, spreads, turned = randomized_svd(directions, count, n_iter=1, random_state=seed)
+        variances, axes = spreads**2, turned.T
+    # The directions that no axis covers share what is left of the total variance, which is 1.
+    uncovered = columns - len(variances)
+    rest = max(1 - variances.sum(), 0) / uncovered if uncovered else variances.min()
+    floor = _SHRINKAGE / columns
+    return axes.astype(np.float32), np.sqrt((rest + floor) / (variances + floor))
+
+
+def _class_means(x: np.ndarray, members: list[np.ndarray], total: int) -> list[np.ndarray]:
+    """About `total` prototypes. Rare classes get more than their share, and each at least one."""
+    roots = np.sqrt([len(rows) for rows in members])
+    prototypes = []
+    for rows, share in zip(members, roots / roots.sum(), strict=True):
+        count = max(1, min(int(total * share), (len(rows) + 1) // 2))
+        prototypes.append(_k_means(x[rows[: max(_ROWS_PER_PROTOTYPE * count, 50)]], count))
+    return prototypes
+
+
+def _k_means(shuffled: np.ndarray, count: int) -> np.ndarray:
+    """A few of Lloyd's rounds. scikit-learn's KMeans takes longer to set up than these to run,
+    and its threads sum in an order that varies."""
+    means = shuffled[:count]
+    for _ in range(_MEANS_ROUNDS):
+        nearest = (np.square(means).sum(axis=1) / 2 - shuffled @ means.T).argmin(axis=1)
+        order = np.argsort(nearest, kind="stable")
+        _, starts, sizes = np.unique(nearest[order], return_index=True, return_counts=True)
+        means = np.add.reduceat(shuffled[order], starts) / sizes[:, None].astype(np.float32)
+    return means
+
+
+def _radii(points: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    points = points.astype(np.float64)
+    lengths = np.square(points).sum(axis=1)
+    squares = lengths[:, None] + lengths - 2 * points @ points.T
+    neighbours = min(_NEIGHBOURS, len(points) - 1)
+    # The nearest is the prototype itself.
+    nearest = np.partition(squares, neighbours, axis=1)[:, : neighbours + 1]
+    radii = np.sqrt(nearest.clip(0)).sum(axis=1) / max(neighbours, 1)
+    medians = np.array([np.median(radii[owners == owner]) for owner in range(owners.max() + 1)])
+    radii = np.minimum(radii, _RADIUS_CAP * medians[owners])
+    return radii + max(_RADIUS_FLOOR * radii.mean(), _LEAST_RADIUS)
