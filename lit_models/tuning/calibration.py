@@ -33,7 +33,7 @@ _CLASS_ROWS = 10  # but so many of every class that has them.
 
 class _Sample(NamedTuple):
     logits: np.ndarray  # (networks, classes, rows)
-    y: np.ndarray
+    y: np.ndarray  # positions among those classes
     weights: np.ndarray  # with which the classes have the table's shares
 
 
@@ -44,14 +44,18 @@ def calibrated(
 
     Without the folds' networks, the training rows' probabilities sum to the classes' counts.
     """
-    slope, offsets, excess = 1.0, np.zeros(problem.task.outputs), np.zeros(problem.task.outputs)
+    y, outputs = problem.y, problem.task.outputs
+    slope, offsets, excess = 1.0, np.zeros(outputs), np.zeros(outputs)
     folds = problem.folds if by_fold else []
     held = [_unseen(problem, train, rows) for train, rows in folds]
-    if folds and len(np.unique(problem.y[np.concatenate(held)])) > 1:
-        slope, offsets = _fit_held_out(_sample(problem, by_fold, held))
-        trained = _sample(problem, by_fold, [train for train, _ in folds])
-        excess = _excess(trained, slope, offsets)
-    everything = _sample(problem, [networks], [np.arange(len(problem.y))])
+    # A class without held-out rows takes no part: nothing would hold up its offset.
+    tested = np.unique(y[np.concatenate(held)]) if folds else np.arange(0)
+    if len(tested) > 1:
+        slope, offsets[tested] = _fit_held_out(_sample(problem, by_fold, held, tested))
+        trained = [train[np.isin(y[train], tested)] for train, _ in folds]
+        excess[tested] = _excess(_sample(problem, by_fold, trained, tested), slope, offsets[tested])
+        excess *= np.average(np.isin(y, tested), weights=problem.weights)
+    everything = _sample(problem, [networks], [np.arange(len(y))], np.arange(outputs))
     offsets = _fit_sums(everything, slope, offsets, excess)
     return [rescaled(network, slope, offsets) for network in networks]
 
@@ -69,15 +73,18 @@ def _unseen(problem: Problem, train: np.ndarray, held: np.ndarray) -> np.ndarray
 
 
 def _sample(
-    problem: Problem, ensembles: Sequence[Sequence[Network]], parts: Sequence[np.ndarray]
+    problem: Problem,
+    ensembles: Sequence[Sequence[Network]],
+    parts: Sequence[np.ndarray],
+    classes: np.ndarray,
 ) -> _Sample:
-    """Each ensemble's logits for its part of the rows, or for a sample of them."""
-    classes, width = problem.task.outputs, max(1, problem.matrix.shape[1])
-    size = min(_MOST_ROWS, _MOST_CELLS // width, _MOST_LOGITS // (len(ensembles[0]) * classes))
+    """Each ensemble's logits of `classes` for its part of the rows, or for a sample of them."""
+    width, each = max(1, problem.matrix.shape[1]), len(ensembles[0]) * len(classes)
+    size = min(_MOST_ROWS, _MOST_CELLS // width, _MOST_LOGITS // each)
     rng = np.random.default_rng(problem.seed)
     parts = [_some(problem.in_order(rows), problem.y, size // len(parts), rng) for rows in parts]
     logits = [
-        _logits(ensemble, problem.matrix[rows])
+        _logits(ensemble, problem.matrix[rows], classes)
         for ensemble, rows in zip(ensembles, parts, strict=True)
         if len(rows)
     ]
@@ -88,7 +95,7 @@ def _sample(
     weights = weights * np.bincount(problem.y, problem.weights)[y] / np.bincount(y, weights)[y]
     # Against the priors, they count as the equal rows that would be as precise (Kish).
     weights *= weights.sum() / (weights @ weights)
-    return _Sample(np.concatenate(logits, axis=2), y, weights)
+    return _Sample(np.concatenate(logits, axis=2), classes.searchsorted(y), weights)
 
 
 def _some(rows: np.ndarray, y: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -100,13 +107,13 @@ def _some(rows: np.ndarray, y: np.ndarray, size: int, rng: np.random.Generator) 
     return rows[rng.random(len(rows)) < chance[y[rows]]]
 
 
-def _logits(networks: Sequence[Network], matrix: np.ndarray) -> np.ndarray:
+def _logits(networks: Sequence[Network], matrix: np.ndarray, classes: np.ndarray) -> np.ndarray:
     scalers = {id(network.scaler): network.scaler for network in networks}
     inputs = {key: scaler.transform(matrix) for key, scaler in scalers.items()}
-    logits = np.empty((len(networks), len(networks[0].layers[-1].bias), len(matrix)))
+    logits = np.empty((len(networks), len(classes), len(matrix)))
     for own, network in zip(logits, networks, strict=True):
         for rows in slices(network, len(matrix)):
-            own[:, rows] = forward(network.layers, inputs[id(network.scaler)][rows]).T
+            own[:, rows] = forward(network.layers, inputs[id(network.scaler)][rows]).T[classes]
     return logits - logits.max(axis=1, keepdims=True)
 
 
@@ -122,8 +129,6 @@ def _fit_held_out(sample: _Sample) -> tuple[float, np.ndarray]:
     """The slope and the offsets that give the networks' mean probabilities the least log loss."""
     logits, y, weights = sample
     rows, counts = np.arange(len(y)), np.bincount(y, weights, logits.shape[1])
-    # Nothing would hold up the offset of a class without held-out rows.
-    is_free = np.r_[True, counts > 0]
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         slope = np.exp(point[0])
@@ -133,7 +138,7 @@ def _fit_held_out(sample: _Sample) -> tuple[float, np.ndarray]:
         errors[:, y, rows] -= 1
         errors *= (weights * right / likelihood)[:, None]
         gradient = np.r_[slope * np.vdot(errors, logits), errors.sum(axis=(0, 2))]
-        return -weights @ np.log(likelihood), gradient * is_free
+        return -weights @ np.log(likelihood), gradient
 
     priors = np.r_[_LOG_SLOPE_PRIOR, np.full(len(counts), _OFFSET_PRIOR)]
     point = _most_probable(loss, priors, np.r_[weights.sum(), counts])
