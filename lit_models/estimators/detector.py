@@ -1,7 +1,8 @@
 """An outlier detector that learns from healthy rows alone."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,19 +12,88 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lit_models import training
+from lit_models.data.names import counted
 from lit_models.data.plan import SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.estimators.base import _table
 from lit_models.model import Model
+from lit_models.model.novelty.healthy import MOST_LAGS
 from lit_models.model.usual import Usual
 from lit_models.novelty.healthy import fit_healthy
+from lit_models.novelty.order import Order
 from lit_models.novelty.threshold import FALSE_ALARMS
 from lit_models.tasks import Healthy
 
 
+class ModelEstimator(BaseEstimator):
+    """A subclass has the parameters `false_alarms` and `random_state`. Its `fit` sets `model_`."""
+
+    false_alarms: float
+    random_state: Any
+    model_: Model
+
+    def predict(self, X: Any) -> np.ndarray:
+        X = self._check(X)
+        return self.model_.predict(X)
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """For each row, how strange it is. Above 1 is unknown."""
+        X = self._check(X)
+        return self.model_.novelty(X)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a folder that `lit_models.load` opens."""
+        check_is_fitted(self, "model_")
+        self.model_.save(folder)
+
+    def export_onnx(self, path: str | os.PathLike[str]) -> None:
+        check_is_fitted(self, "model_")
+        self.model_.export_onnx(path)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def _seed(self) -> int:
+        generator = check_random_state(self.random_state)
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(generator.randint(2**31 - 1))
+
+    def _check(self, X: Any) -> Any:
+        check_is_fitted(self, "model_")
+        X = _table(X)
+        if not isinstance(X, pd.DataFrame):  # the model matches a frame's columns by name
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return X
+
+    def _training_table(self, X: Any, y: Any = "no_validation") -> Any:
+        if not (isinstance(self.false_alarms, Real) and 0 < self.false_alarms < 1):
+            raise ValueError(
+                f"false_alarms must be a share between 0 and 1, got {self.false_alarms!r}."
+            )
+        X = _table(X)
+        validate_data(self, X, y, skip_check_array=True)
+        return X
+
+
 @dataclass(eq=False, repr=False)
-class SDAEDetector(OutlierMixin, BaseEstimator):
+class SDAEDetector(OutlierMixin, ModelEstimator):
+    """Learns what healthy rows are like, and flags the rows that are not.
+
+    `predict` gives 1 for a healthy row and -1 for a flagged one, whose `novelty` is above 1.
+
+    Args:
+        false_alarms: The share of new healthy rows that may be flagged.
+        lags: How many earlier rows help to judge a row. "auto" takes 7 where the training rows
+            are a series, and none otherwise.
+        gpus: 1 trains the autoencoders on a GPU.
+    """
+
     false_alarms: float = FALSE_ALARMS
+    _: KW_ONLY
     lags: int | str = "auto"
     gpus: int = 0
     random_state: Any = None
@@ -36,50 +106,75 @@ class SDAEDetector(OutlierMixin, BaseEstimator):
         times: Any = None,
         schema: Schema | None = None,
     ) -> Self:
-        X = _table(X)
-        validate_data(self, X, skip_check_array=True)
+        """Every row of `X` is taken as healthy, and `y` is ignored.
+
+        `groups` and `times` say which rows to hold out together for the threshold. `groups` may
+        be a whole `SplitPlan`.
+        """
+        X, lags, seed = self._training_table(X), self._lags(), self._seed()
+        if len(X) < 2:
+            raise ValueError("A detector needs more than 1 sample, to hold rows out.")
+        self.device_ = training.devices(self.gpus)[0]
         schema = schema or Schema.fit(X)
         frame = schema.select(X)
-        matrix, one_class = schema.encode(frame), np.zeros(len(frame), int)
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        if isinstance(groups, SplitPlan):
-            self.plan_ = groups
-        else:
-            self.plan_ = SplitPlan.find(frame, one_class, groups, times)
-        self.folds_ = self.plan_.folds(one_class, 5, seed)
-        if not self.folds_:
-            raise ValueError("A threshold needs rows to hold out, so more than 1 sample.")
-        self.device_ = training.devices(self.gpus)[0]
+        matrix, false_alarms = schema.encode(frame), float(self.false_alarms)
+        self.plan_ = _plan(frame, groups, times)
+        order = Order.find(frame, self.plan_, lags, false_alarms, seed, own_plan=groups is None)
         with training.one_thread():
-            known = fit_healthy(
-                matrix, len(schema.measurements), self.folds_, self.false_alarms, seed, self.device_
-            )
-        self.notes_ = [f"The threshold comes from held-out rows: {self.plan_.describe()}."]
-        self.offset_ = -1.0
+            known = fit_healthy(matrix, schema, order, false_alarms, seed, self.device_)
         usual = Usual.fit(schema, matrix, None, Healthy())
         self.model_ = Model(schema, [], Healthy(), known=known, usual=usual)
+        self.folds_, self.lags_, self.offset_ = order.folds, order.lags, -1.0
+        self.notes_ = _notes(order, false_alarms)
+        self._sequence = order.rows if order.lags else None
         return self
 
-    def novelty(self, X: Any) -> np.ndarray:
-        check_is_fitted(self, "model_")
-        X = _table(X)
-        if not isinstance(X, pd.DataFrame):
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return self.model_.novelty(X)
-
-    def predict(self, X: Any) -> np.ndarray:
-        return Healthy.predictions(self.novelty(X))
+    def fit_predict(self, X: Any, y: Any = None, **arguments: Any) -> np.ndarray:
+        """As `fit`, then `predict` with each row after those that precede it in time."""
+        self.fit(X, y, **arguments)
+        if self._sequence is None:
+            return self.predict(X)
+        frame = self.model_.schema.select(self._check(X))
+        return self.model_.predict(frame.iloc[self._sequence])[np.argsort(self._sequence)]
 
     def score_samples(self, X: Any) -> np.ndarray:
+        """Minus the novelty, since scikit-learn wants lower to be stranger."""
         return -self.novelty(X)
 
     def decision_function(self, X: Any) -> np.ndarray:
+        """Negative where a row is flagged."""
         return self.score_samples(X) - self.offset_
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        check_is_fitted(self, "model_")
-        self.model_.save(folder)
+    def _lags(self) -> int | None:
+        if isinstance(self.lags, str) and self.lags == "auto":
+            return None
+        is_count = isinstance(self.lags, Integral) and not isinstance(self.lags, bool)
+        if not (is_count and 0 <= int(self.lags) <= MOST_LAGS):
+            raise ValueError(
+                f"lags must be 'auto' or a whole number from 0 to {MOST_LAGS}, got {self.lags!r}."
+            )
+        return int(self.lags)
 
-    def export_onnx(self, path: str | os.PathLike[str]) -> None:
-        check_is_fitted(self, "model_")
-        self.model_.export_onnx(path)
+
+def _plan(frame: pd.DataFrame, groups: Any, times: Any) -> SplitPlan:
+    if not isinstance(groups, SplitPlan):
+        return SplitPlan.find(frame, np.zeros(len(frame), int), groups, times)
+    if len(groups.units) != len(frame) or times is not None:
+        raise ValueError(f"A split plan must be of these {len(frame)} rows, and replaces times.")
+    return groups
+
+
+def _notes(order: Order, false_alarms: float) -> list[str]:
+    held = sum(len(rows) for _, rows in order.folds)
+    notes = [f"The threshold comes from {counted(held, 'held-out row')}: {order.held_out}."]
+    if held * false_alarms < 1:
+        notes.append(
+            f"They are too few to show a false-alarm rate of {100 * false_alarms:g}%, so the "
+            "threshold is extrapolated."
+        )
+    if order.lags:
+        notes.append(
+            f"The rows are taken as a series: each is judged with the {counted(order.lags, 'row')} "
+            "before it, so give new rows in time order."
+        )
+    return notes

@@ -1,0 +1,148 @@
+"""Three distances of a single row from the healthy rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lit_models.data.scaling import Scaler
+from lit_models.model.arrays import Arrays
+from lit_models.model.network import Dense, forward
+from lit_models.model.widths import expect, output_width, scaled_width
+
+if TYPE_CHECKING:
+    from lit_models.model.graph import Graph
+
+PARTS = ("autoencoder", "whitened neighbours", "standardised neighbours")
+_BLOCK_CELLS = 1 << 17  # keeps a block's distances in cache
+NEIGHBOURS = 3
+# A reference whose squared distance is so many times below the others' is the row itself. The
+# change is gradual, so that rounding a row does not change its score.
+_SAME_ROW = 1000.0
+
+
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """All are measured along the healthy rows' principal axes. A wide table has directions that
+    no axis covers; what a row has in those adds to each distance."""
+
+    scaler: Scaler  # standardises
+    axes: np.ndarray  # (columns, axes)
+    gains: np.ndarray  # (axes + 1,): what whitens each axis, and last the other directions
+    references: np.ndarray  # (rows, axes): a sample of the healthy rows
+    autoencoder: list[Dense]  # from whitened coordinates to their reconstruction
+
+    def __call__(self, matrix: np.ndarray) -> np.ndarray:
+        """From encoded rows to (rows, 3): the square of each of `PARTS`."""
+        squares = np.empty((len(matrix), len(PARTS)))
+        step = max(64, _BLOCK_CELLS // max(len(self.references), len(self.axes)))
+        for start in range(0, len(matrix), step):
+            squares[start : start + step] = self._squares(matrix[start : start + step])
+        return squares
+
+    def _squares(self, block: np.ndarray) -> np.ndarray:
+        x = self.scaler.transform(block, np.float64)
+        along = x @ self.axes
+        across = _squared_lengths(x - along @ self.axes.T)
+        whitened = along * self.gains[:-1]
+        squares = [
+            _squared_lengths(whitened - forward(self.autoencoder, whitened)),
+            _to_neighbours(whitened, self._planes[0]),
+            _to_neighbours(along, self._planes[1]),
+        ]
+        return np.column_stack(squares) + across[:, None] * self._across_weights
+
+    def graph(self, g: Graph, encoded: str) -> str:
+        """The same as ONNX nodes."""
+        x = g.scaled(encoded, self.scaler)
+        along = g.op("MatMul", x, self.axes)
+        across = g.op("ReduceSumSquare", g.op("Sub", x, g.op("MatMul", along, self.axes.T)), [1])
+        whitened = g.op("Mul", along, self.gains[:-1])
+        rebuilt = g.cast(g.forward(whitened, self.autoencoder), np.float64)
+        squares = [
+            g.op("ReduceSumSquare", g.op("Sub", whitened, rebuilt), [1]),
+            _neighbour_nodes(g, whitened, self._planes[0]),
+            _neighbour_nodes(g, along, self._planes[1]),
+        ]
+        return g.op(
+            "Add", g.op("Concat", *squares, axis=1), g.op("Mul", across, self._across_weights)
+        )
+
+    @property
+    def _across_weights(self) -> np.ndarray:
+        return np.array([self.gains[-1], self.gains[-1], 1.0]) ** 2
+
+    @cached_property
+    def _planes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The references r, whitened and not, as (axes + 1, rows): -2r above |r|².
+
+        A row x with a 1 appended, times these, is |x - r|² - |x|².
+        """
+
+        def planes(points: np.ndarray) -> np.ndarray:
+            return np.vstack([-2 * points.T, _squared_lengths(points)])
+
+        points = self.references.astype(np.float64)
+        return planes(points * self.gains[:-1]), planes(points)
+
+    def store(self, arrays: Arrays, prefix: str) -> list[str]:
+        """Returns the autoencoder's activations, for the description."""
+        arrays.put_scaler(f"{prefix}.scaler", self.scaler)
+        arrays.put(f"{prefix}.space", axes=self.axes, gains=self.gains, references=self.references)
+        return arrays.put_layers(f"{prefix}.autoencoder", self.autoencoder)
+
+    @classmethod
+    def restore(
+        cls, arrays: Arrays, prefix: str, activations: list[str], columns: int, measurements: int
+    ) -> Distances:
+        distances = cls(
+            scaler=arrays.take_scaler(f"{prefix}.scaler"),
+            autoencoder=arrays.take_layers(f"{prefix}.autoencoder", activations),
+            **arrays.take(f"{prefix}.space"),
+        )
+        inputs = scaled_width(distances.scaler, columns, measurements)
+        axes = distances.gains.size - 1
+        expect("the detector's gains", distances.gains, (axes + 1,))
+        expect("the detector's axes", distances.axes, (inputs, axes))
+        references = distances.references
+        expect("the detector's references", references, (*references.shape[:1], axes))
+        if references.ndim != 2 or len(references) <= NEIGHBOURS:
+            raise ValueError("the detector has too few reference rows")
+        if output_width(distances.autoencoder, axes, "the autoencoder") != axes:
+            raise ValueError("the autoencoder does not give back as many numbers as it takes")
+        return distances
+
+
+def _squared_lengths(x: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", x, x)
+
+
+def _to_neighbours(x: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    """The mean squared distance to the nearest references.
+
+    A training row is its own nearest. The next one then takes its place, so that training rows
+    score as new ones do.
+    """
+    remaining = np.column_stack([x, np.ones(len(x))]) @ planes
+    rows, nearest = np.arange(len(x)), []
+    for _ in range(NEIGHBOURS + 1):  # several times faster than a partition
+        places = remaining.argmin(axis=1)
+        nearest.append(remaining[rows, places])
+        remaining[rows, places] = np.inf
+    squares = (np.array(nearest) + _squared_lengths(x)).clip(0)
+    first = np.maximum(squares[0], squares[-1] - _SAME_ROW * squares[0])
+    return (first + squares[1:-1].sum(axis=0)) / NEIGHBOURS
+
+
+def _neighbour_nodes(g: Graph, x: str, planes: np.ndarray) -> str:
+    """`_to_neighbours`, as (rows, 1)."""
+    negated = g.op("Sub", g.op("MatMul", x, -planes[:-1]), planes[-1])
+    squares = g.op("Sub", g.op("ReduceSumSquare", x, [1]), g.largest(negated, NEIGHBOURS + 1))
+    squares = g.op("Max", squares, np.float64(0))
+    first, spare = (g.op("Gather", squares, [place], axis=1) for place in (0, NEIGHBOURS))
+    first = g.op("Max", first, g.op("Sub", spare, g.op("Mul", first, np.float64(_SAME_ROW))))
+    others = g.op("ReduceSum", g.op("Slice", squares, [1], [NEIGHBOURS], [1]), [1])
+    return g.op("Div", g.op("Add", first, others), np.float64(NEIGHBOURS))
