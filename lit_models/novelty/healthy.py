@@ -4,13 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from lit_models.data.plan import Split
 from lit_models.data.schema import Schema
 from lit_models.model.novelty import HealthyRows
 from lit_models.model.novelty.window import Window, same
 from lit_models.novelty.distances import fit_distances
+from lit_models.novelty.limits import fit_limits, glitches
 from lit_models.novelty.order import Order
 from lit_models.novelty.threshold import threshold
 
+_MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000
+# The shares of the false alarms that glitches may take, and that the distances get at least.
+_GLITCH_ALARMS, _LEAST_ALARMS = 0.3, 0.25
 # Of `distances.PARTS`. The last is blind to a broken tie between sensors, so it counts half.
 _SHARES = np.array([0.4, 0.4, 0.2])
 _SCALE_LEVEL = 0.9  # each distance is measured against this quantile of its held-out values
@@ -26,17 +31,46 @@ def fit_healthy(
     matrix: np.ndarray, schema: Schema, order: Order, false_alarms: float, seed: int, device: str
 ) -> HealthyRows:
     measurements = len(schema.measurements)
-    parts = [*(train for train, _ in order.folds), order.rows]
+    restless = _restless(matrix, measurements, order)
+    kept = _sample(matrix, order.folds, seed)
+    # A glitch is left out, and its like will be flagged in new rows too.
+    sampled = np.flatnonzero(kept)
+    one_class = np.zeros(len(sampled), int)
+    wild = glitches(matrix[sampled, :measurements], one_class, _GLITCH_ALARMS * false_alarms)
+    kept[sampled[wild]] = False
+    matrix, folds = matrix[kept], _among(kept, order.folds)
+
+    parts = [*(train for train, _ in folds), np.arange(len(matrix))]
     *of_folds, distances = fit_distances(matrix, measurements, parts, seed, device)
-    squares = [fit(matrix[held]) for fit, (_, held) in zip(of_folds, order.folds, strict=True)]
+    squares = [fit(matrix[held]) for fit, (_, held) in zip(of_folds, folds, strict=True)]
     scales = np.quantile(np.vstack(squares), _SCALE_LEVEL, axis=0)
     weights = _SHARES / scales.clip(_LEAST_SCALE)
     sequences = [np.sqrt(fold @ weights) for fold in squares]
+    window = _fit_window(sequences, order.lags, restless)
+    scores = np.concatenate([window.scores(s, np.arange(len(s)), s) for s in sequences])
 
-    window = _fit_window(sequences, order.lags, _restless(matrix, measurements, order))
-    held_out = np.concatenate([window.scores(s, np.arange(len(s)), s) for s in sequences])
-    limit = threshold(held_out, false_alarms) or 1.0
-    return HealthyRows(distances, weights, window, limit, false_alarms)
+    limits, excess = fit_limits(matrix, schema, folds, false_alarms)
+    # The rows beyond the limits are false alarms already.
+    within = excess == 0
+    alarms_left = max(false_alarms - wild.mean() - (~within).mean(), _LEAST_ALARMS * false_alarms)
+    cut = threshold(scores[within] if within.any() else scores, alarms_left) or 1.0
+    return HealthyRows(distances, weights, window, limits, cut, false_alarms)
+
+
+def _sample(matrix: np.ndarray, folds: list[Split], seed: int) -> np.ndarray:
+    """Marks the held-out rows, and as many others as are worth their time."""
+    size = min(_MOST_ROWS, _MOST_CELLS / matrix.shape[1])
+    kept = np.random.default_rng(seed).random(len(matrix)) < size / len(matrix)
+    for _, held in folds:
+        kept[held] = True
+    return kept
+
+
+def _among(kept: np.ndarray, folds: list[Split]) -> list[Split]:
+    """The folds of the rows that are marked, by their numbers among those."""
+    numbers = np.cumsum(kept) - 1
+    narrowed = [(numbers[train[kept[train]]], numbers[held[kept[held]]]) for train, held in folds]
+    return [(train, held) for train, held in narrowed if len(train) and len(held)]
 
 
 def _fit_window(sequences: list[np.ndarray], lags: int, restless: np.ndarray) -> Window:

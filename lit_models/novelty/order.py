@@ -13,10 +13,13 @@ from lit_models.data.copies import find_copies
 from lit_models.data.plan import Split, SplitPlan
 
 LAGS = 7  # more rows find little more, and make an alarm come later
-_FOLDS = 5
+# A fold has fewer rows than the final fit, which lifts its scores. That matters in a small table,
+# so it gets more folds; but blocks stay long, to show how far a series drifts.
+_FOLDS, _SMALL_FOLDS, _SMALL_ROWS = 5, 10, 1000
 _FEW_GROUPS = 10  # so few are kinds of rows, and more are batches, of which new ones will come
 # A fold's held-out rows are thinned to so many, or to what holds so many false alarms.
 _HELD_ROWS, _HELD_ALARMS, _STRETCH_ROWS = 4000, 10, 100
+_HELD_CELLS = 2_000_000  # the most, in a wide table
 # For telling a table that is sorted by group from a series:
 _STEP_ROWS, _STEP_COLUMNS = 4000, 20  # the most that are looked at
 _SHORTEST_STEP, _EDGE_ROWS = 8, 3
@@ -63,11 +66,13 @@ class Order:
             validation = SplitPlan(np.arange(len(rows)), position=places, reach=max(reach, lags, 1))
         else:
             validation = SplitPlan(find_copies(frame, strata) if plan.grouped_by else plan.units)
-        folds = validation.folds(strata, _FOLDS, seed)
+        is_small = len(rows) <= _SMALL_ROWS and not validation.reach
+        folds = validation.folds(strata, _SMALL_FOLDS if is_small else _FOLDS, seed)
         if not folds:  # all the rows are copies of one
             validation = SplitPlan.given(len(rows))
             folds = validation.folds(one_class, _FOLDS, seed)
-        most_rows = max(_HELD_ROWS, round(_HELD_ALARMS / false_alarms))
+        wanted = max(_HELD_ROWS, round(_HELD_ALARMS / false_alarms))
+        most_rows = min(wanted, max(_HELD_CELLS // frame.shape[1], 2 * _STRETCH_ROWS))
         folds = [(train, _thinned(rows[np.sort(places[held])], most_rows)) for train, held in folds]
         return cls(rows, lags, folds, _describe(validation))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from lit_models.model.arrays import Arrays
 from lit_models.model.novelty.distances import PARTS, Distances
+from lit_models.model.novelty.limits import Limits
 from lit_models.model.novelty.window import Window
 from lit_models.model.widths import expect
 from lit_models.utils.files import checked
@@ -33,9 +34,12 @@ class _Description(msgspec.Struct, forbid_unknown_fields=True):
 
 @dataclass(frozen=True, eq=False)
 class HealthyRows:
+    """The distances judge a row as a whole, the window its past, and the limits each column."""
+
     distances: Distances
     weights: np.ndarray  # of each squared distance in a row's own score
     window: Window
+    limits: Limits
     threshold: float
     false_alarms: float  # the share of held-out healthy rows whose novelty was above 1
 
@@ -67,13 +71,14 @@ class HealthyRows:
         own: np.ndarray,
     ) -> np.ndarray:
         novelty = self.window.scores(scores, places, own) / self.threshold
-        return novelty + _STUCK * self.window.stuck(matrix, places, rows)
+        return novelty + self.limits(rows) + _STUCK * self.window.stuck(matrix, places, rows)
 
     def graph(self, g: Graph, encoded: str) -> str:
         """The same as ONNX nodes, from float64 rows to float64 (rows,)."""
         squares = g.op("Mul", self.distances.graph(g, encoded), self.weights)
         own = g.op("Sqrt", g.op("ReduceSum", squares, [1], keepdims=0))
         novelty = g.op("Div", self.window.score_nodes(g, own), np.float64(self.threshold))
+        novelty = g.op("Add", novelty, self.limits.graph(g, encoded))
         if not len(self.window.restless):
             return novelty
         stuck = self.window.stuck_nodes(g, encoded)
@@ -82,6 +87,7 @@ class HealthyRows:
     def store(self, arrays: Arrays) -> dict[str, Any]:
         """Puts its arrays under "novelty", and returns the rest, for model.json."""
         arrays.put("novelty.score", weights=self.weights, restless=self.window.restless)
+        self.limits.store(arrays, "novelty.limits")
         description = _Description(
             activations=self.distances.store(arrays, "novelty"),
             threshold=self.threshold,
@@ -107,5 +113,8 @@ class HealthyRows:
         expect("the detector's list of sensors", restless, (restless.size,))
         if restless.dtype.kind != "i" or not set(restless) <= set(range(measurements)):
             raise ValueError("the detector watches a sensor that does not exist")
+        if len(restless) and not stored.lags:
+            raise ValueError("the detector watches for stuck sensors, but has no lags")
         window = Window(stored.lags, stored.usual_score, stored.window_gain, restless)
-        return cls(distances, weights, window, stored.threshold, stored.false_alarms)
+        limits = Limits.restore(arrays, "novelty.limits", columns, measurements)
+        return cls(distances, weights, window, limits, stored.threshold, stored.false_alarms)
