@@ -1,21 +1,18 @@
 """An outlier detector that learns from healthy rows alone."""
 
-import os
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, OutlierMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import OutlierMixin
 
 from lit_models import training
 from lit_models.data.names import counted
 from lit_models.data.plan import SplitPlan
 from lit_models.data.schema import Schema
-from lit_models.estimators.base import _table
+from lit_models.estimators.base import ModelEstimator
 from lit_models.model import Model
 from lit_models.model.novelty.healthy import MOST_LAGS
 from lit_models.model.usual import Usual
@@ -23,60 +20,6 @@ from lit_models.novelty.healthy import fit_healthy
 from lit_models.novelty.order import Order
 from lit_models.novelty.threshold import FALSE_ALARMS
 from lit_models.tasks import Healthy
-
-
-class ModelEstimator(BaseEstimator):
-    """A subclass has the parameters `false_alarms` and `random_state`. Its `fit` sets `model_`."""
-
-    false_alarms: float
-    random_state: Any
-    model_: Model
-
-    def predict(self, X: Any) -> np.ndarray:
-        X = self._check(X)
-        return self.model_.predict(X)
-
-    def novelty(self, X: Any) -> np.ndarray:
-        """For each row, how strange it is. Above 1 is unknown."""
-        X = self._check(X)
-        return self.model_.novelty(X)
-
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write a folder that `lit_models.load` opens."""
-        check_is_fitted(self, "model_")
-        self.model_.save(folder)
-
-    def export_onnx(self, path: str | os.PathLike[str]) -> None:
-        check_is_fitted(self, "model_")
-        self.model_.export_onnx(path)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
-        return tags
-
-    def _seed(self) -> int:
-        generator = check_random_state(self.random_state)
-        if isinstance(self.random_state, int | np.integer):
-            return int(self.random_state)
-        return int(generator.randint(2**31 - 1))
-
-    def _check(self, X: Any) -> Any:
-        check_is_fitted(self, "model_")
-        X = _table(X)
-        if not isinstance(X, pd.DataFrame):  # the model matches a frame's columns by name
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return X
-
-    def _training_table(self, X: Any, y: Any = "no_validation") -> Any:
-        if not (isinstance(self.false_alarms, Real) and 0 < self.false_alarms < 1):
-            raise ValueError(
-                f"false_alarms must be a share between 0 and 1, got {self.false_alarms!r}."
-            )
-        X = _table(X)
-        validate_data(self, X, y, skip_check_array=True)
-        return X
 
 
 @dataclass(eq=False, repr=False)

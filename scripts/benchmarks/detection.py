@@ -39,10 +39,10 @@ def ablations(detector: SDAEDetector) -> dict[str, Scorer]:
     """Parts of the detector. They have no threshold."""
     known = detector.model_.known
     parts = {
-        f"- {name} alone": lambda rows, i=i: known.distances(rows)[:, i]
+        f"- {name} alone": lambda rows, i=i: known.distances(rows)[1][:, i]
         for i, name in enumerate(PARTS)
     }
-    parts["- the three distances"] = lambda rows: known.distances(rows) @ known.weights
+    parts["- the three distances"] = lambda rows: known.distances(rows)[1] @ known.weights
     if known.lags:
         unwatched = replace(known.window, restless=known.window.restless[:0])
         parts["- all but stuck sensors"] = replace(known, window=unwatched)

@@ -35,16 +35,23 @@ class Distances:
     references: np.ndarray  # (rows, axes): a sample of the healthy rows
     autoencoder: list[Dense]  # from whitened coordinates to their reconstruction
 
-    def __call__(self, matrix: np.ndarray) -> np.ndarray:
-        """From encoded rows to (rows, 3): the square of each of `PARTS`."""
+    def __call__(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Encoded rows' whitened coordinates, and (rows, 3): the square of each of `PARTS`."""
+        whitened = np.empty((len(matrix), self.axes.shape[1]))
         squares = np.empty((len(matrix), len(PARTS)))
         step = max(64, _BLOCK_CELLS // max(len(self.references), len(self.axes)))
         for start in range(0, len(matrix), step):
-            squares[start : start + step] = self._squares(matrix[start : start + step])
-        return squares
+            rows = slice(start, start + step)
+            with np.errstate(over="ignore"):  # the scaler clips what overflows
+                x = self.scaler.transform(matrix[rows], np.float64)
+            whitened[rows], squares[rows] = self._measure(x)
+        return whitened, squares
 
-    def _squares(self, block: np.ndarray) -> np.ndarray:
-        x = self.scaler.transform(block, np.float64)
+    def whiten(self, matrix: np.ndarray) -> np.ndarray:
+        """The whitened coordinates alone."""
+        return self.scaler.transform(matrix, np.float64) @ self.axes * self.gains[:-1]
+
+    def _measure(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         along = x @ self.axes
         across = _squared_lengths(x - along @ self.axes.T)
         whitened = along * self.gains[:-1]
@@ -53,9 +60,9 @@ class Distances:
             _to_neighbours(whitened, self._planes[0]),
             _to_neighbours(along, self._planes[1]),
         ]
-        return np.column_stack(squares) + across[:, None] * self._across_weights
+        return whitened, np.column_stack(squares) + across[:, None] * self._across_weights
 
-    def graph(self, g: Graph, encoded: str) -> str:
+    def graph(self, g: Graph, encoded: str) -> tuple[str, str]:
         """The same as ONNX nodes."""
         x = g.scaled(encoded, self.scaler)
         along = g.op("MatMul", x, self.axes)
@@ -67,9 +74,8 @@ class Distances:
             _neighbour_nodes(g, whitened, self._planes[0]),
             _neighbour_nodes(g, along, self._planes[1]),
         ]
-        return g.op(
-            "Add", g.op("Concat", *squares, axis=1), g.op("Mul", across, self._across_weights)
-        )
+        across = g.op("Mul", across, self._across_weights)
+        return whitened, g.op("Add", g.op("Concat", *squares, axis=1), across)
 
     @property
     def _across_weights(self) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from lit_models.model.arrays import Arrays
 from lit_models.model.novelty.distances import PARTS, Distances
 from lit_models.model.novelty.limits import Limits
-from lit_models.model.novelty.window import Window
+from lit_models.model.novelty.window import Measured, Window
 from lit_models.model.widths import expect
 from lit_models.utils.files import checked
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MOST_LAGS = 100
 _STUCK = 2.0  # added to the novelty for each stuck sensor
 _Positive = Annotated[float, msgspec.Meta(gt=0)]
+_NotNegative = Annotated[float, msgspec.Meta(ge=0)]
 
 
 class _Description(msgspec.Struct, forbid_unknown_fields=True):
@@ -28,8 +29,9 @@ class _Description(msgspec.Struct, forbid_unknown_fields=True):
     threshold: _Positive
     false_alarms: Annotated[float, msgspec.Meta(gt=0, lt=1)]
     lags: Annotated[int, msgspec.Meta(ge=0, le=MOST_LAGS)]
-    usual_score: Annotated[float, msgspec.Meta(ge=0)]
-    window_gain: _Positive
+    usual_score: _NotNegative
+    mean_gain: _Positive
+    along_gain: _NotNegative
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,32 +54,28 @@ class HealthyRows:
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
         """From a sequence of encoded rows to (rows,). Above 1 is flagged."""
-        scores = self._own_scores(matrix)
-        return self._novelty(matrix, scores, np.arange(len(matrix)), matrix, scores)
+        rows = self._measure(matrix)
+        return self._novelty(rows, np.arange(len(matrix)), rows)
 
     def instead(self, matrix: np.ndarray, places: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The novelty that each of `rows` would have at its place in the sequence `matrix`."""
-        return self._novelty(matrix, self._own_scores(matrix), places, rows, self._own_scores(rows))
+        return self._novelty(self._measure(matrix), places, self._measure(rows))
 
-    def _own_scores(self, rows: np.ndarray) -> np.ndarray:
-        return np.sqrt(self.distances(rows) @ self.weights)
+    def _measure(self, matrix: np.ndarray) -> Measured:
+        whitened, squares = self.distances(matrix)
+        return Measured(matrix, whitened, np.sqrt(squares @ self.weights))
 
-    def _novelty(
-        self,
-        matrix: np.ndarray,
-        scores: np.ndarray,
-        places: np.ndarray,
-        rows: np.ndarray,
-        own: np.ndarray,
-    ) -> np.ndarray:
-        novelty = self.window.scores(scores, places, own) / self.threshold
-        return novelty + self.limits(rows) + _STUCK * self.window.stuck(matrix, places, rows)
+    def _novelty(self, sequence: Measured, places: np.ndarray, rows: Measured) -> np.ndarray:
+        novelty = self.window.scores(sequence, places, rows) / self.threshold
+        novelty += self.limits(rows.matrix)
+        return novelty + _STUCK * self.window.stuck(sequence, places, rows)
 
     def graph(self, g: Graph, encoded: str) -> str:
         """The same as ONNX nodes, from float64 rows to float64 (rows,)."""
-        squares = g.op("Mul", self.distances.graph(g, encoded), self.weights)
-        own = g.op("Sqrt", g.op("ReduceSum", squares, [1], keepdims=0))
-        novelty = g.op("Div", self.window.score_nodes(g, own), np.float64(self.threshold))
+        whitened, squares = self.distances.graph(g, encoded)
+        own = g.op("Sqrt", g.op("ReduceSum", g.op("Mul", squares, self.weights), [1], keepdims=0))
+        scores = self.window.score_nodes(g, whitened, own)
+        novelty = g.op("Div", scores, np.float64(self.threshold))
         novelty = g.op("Add", novelty, self.limits.graph(g, encoded))
         if not len(self.window.restless):
             return novelty
@@ -86,15 +84,18 @@ class HealthyRows:
 
     def store(self, arrays: Arrays) -> dict[str, Any]:
         """Puts its arrays under "novelty", and returns the rest, for model.json."""
-        arrays.put("novelty.score", weights=self.weights, restless=self.window.restless)
+        window = self.window
+        arrays.put("novelty.score", weights=self.weights)
+        arrays.put("novelty.window", shift_gains=window.shift_gains, restless=window.restless)
         self.limits.store(arrays, "novelty.limits")
         description = _Description(
             activations=self.distances.store(arrays, "novelty"),
             threshold=self.threshold,
             false_alarms=self.false_alarms,
             lags=self.lags,
-            usual_score=self.window.usual,
-            window_gain=self.window.gain,
+            usual_score=window.usual,
+            mean_gain=window.mean_gain,
+            along_gain=window.along_gain,
         )
         return msgspec.structs.asdict(description)
 
@@ -105,16 +106,19 @@ class HealthyRows:
         """Raises a ValueError if the parts do not fit each other, or the matrix's `columns`."""
         stored = checked(description, _Description, "the detector")
         distances = Distances.restore(arrays, "novelty", stored.activations, columns, measurements)
-        named = arrays.take("novelty.score")
-        if named.keys() != {"weights", "restless"}:
-            raise ValueError("the detector's score lacks an array, or has one too many")
-        weights, restless = named["weights"], named["restless"]
+        weights = arrays.take("novelty.score").get("weights", np.empty(0))
         expect("the detector's weights", weights, (len(PARTS),))
-        expect("the detector's list of sensors", restless, (restless.size,))
+        window = Window(
+            lags=stored.lags,
+            usual=stored.usual_score,
+            mean_gain=stored.mean_gain,
+            along_gain=stored.along_gain,
+            **arrays.take("novelty.window"),
+        )
+        restless = window.restless
+        expect("the detector's shift gains", window.shift_gains, distances.axes.shape[1:])
+        expect("the detector's list of sensors", restless, (restless.size if stored.lags else 0,))
         if restless.dtype.kind != "i" or not set(restless) <= set(range(measurements)):
             raise ValueError("the detector watches a sensor that does not exist")
-        if len(restless) and not stored.lags:
-            raise ValueError("the detector watches for stuck sensors, but has no lags")
-        window = Window(stored.lags, stored.usual_score, stored.window_gain, restless)
         limits = Limits.restore(arrays, "novelty.limits", columns, measurements)
         return cls(distances, weights, window, limits, stored.threshold, stored.false_alarms)

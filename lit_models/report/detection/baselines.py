@@ -28,10 +28,14 @@ def _principal_axes(x: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return pca.explained_variance_, pca.components_.T
 
 
+def _total_variance(centred: np.ndarray) -> float:
+    return float(np.square(centred).sum()) / max(len(centred) - 1, 1)
+
+
 def pca_residual(x: np.ndarray, seed: int) -> Score:
     """The distance from the leading principal components: the root of the Q statistic."""
     variances, axes = _principal_axes(x, seed)
-    enough = 1 + np.searchsorted(variances.cumsum(), _PCA_VARIANCE * x.var(axis=0, ddof=1).sum())
+    enough = 1 + np.searchsorted(variances.cumsum(), _PCA_VARIANCE * _total_variance(x))
     kept = axes[:, : min(enough, x.shape[1] - 1)]  # some direction must be left to measure in
     return lambda rows: np.linalg.norm(rows - rows @ kept @ kept.T, axis=1)
 
@@ -39,7 +43,7 @@ def pca_residual(x: np.ndarray, seed: int) -> Score:
 def mahalanobis(x: np.ndarray, seed: int) -> Score:
     """The root of Hotelling's T²."""
     variances, axes = _principal_axes(x, seed)
-    left_over = max(x.var(axis=0, ddof=1).sum() - variances.sum(), 0) if len(variances) else 0
+    left_over = max(_total_variance(x) - variances.sum(), 0)
     pooled = left_over / max(x.shape[1] - len(variances), 1)
 
     def score(rows: np.ndarray) -> np.ndarray:

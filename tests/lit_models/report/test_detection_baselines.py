@@ -19,7 +19,9 @@ def test_they_are_the_textbook_scores_with_held_out_thresholds():
     pca = PCA(0.9).fit(train)
     expected = {
         "PCA residual": np.linalg.norm(new - pca.inverse_transform(pca.transform(new)), axis=1),
-        "Mahalanobis": cdist(new, [[0] * 8], "mahalanobis", VI=np.linalg.inv(np.cov(train.T)))[:, 0],
+        "Mahalanobis": cdist(new, [[0] * 8], "mahalanobis", VI=np.linalg.inv(np.cov(train.T)))[
+            :, 0
+        ],
         "Isolation forest": -IsolationForest(random_state=0).fit(train).score_samples(new),
     }
     baselines = fitted(X[:2000])
