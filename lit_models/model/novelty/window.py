@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # An earlier score counts in full up to this multiple of the row's own. Beyond that it counts
 # less and less, since so strange a row is of another state, or another machine.
-_ALIKE = 1.4
+_ALIKE = 1.3
 _TINY = 1e-12
 
 
