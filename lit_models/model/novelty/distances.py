@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 PARTS = ("autoencoder", "whitened neighbours", "standardised neighbours")
 _BLOCK_CELLS = 1 << 17  # keeps a block's distances in cache
-NEIGHBOURS = 3
+NEIGHBOURS = 2  # more rank no better, and take longer
 # A reference whose squared distance is so many times below the others' is the row itself. The
 # change is gradual, so that rounding a row does not change its score.
 _SAME_ROW = 1000.0

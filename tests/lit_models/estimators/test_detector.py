@@ -96,16 +96,16 @@ def test_the_autoencoder_denoises_better_than_any_linear_map():
     assert error < 0.95 * np.square(best_linear - clean).mean()
 
 
-def test_the_neighbours_are_the_three_nearest_other_rows(table):
+def test_the_neighbours_are_the_two_nearest_other_rows(table):
     train, new, distances = plant(1500, 1), plant(50, 5), table.model_.known.distances
     mean, spread = train.mean(axis=0), train.std(axis=0)
     for rows, first in [(new, 0), (train[:50], 1)]:
         squares = np.sort(cdist((rows - mean) / spread, (train - mean) / spread, "sqeuclidean"))
-        expected = squares[:, first : first + 3].mean(axis=1)
+        expected = squares[:, first : first + 2].mean(axis=1)
         np.testing.assert_allclose(distances(rows)[1][:, 2], expected, rtol=1e-5)
     squares = np.sort(cdist(new, train, "mahalanobis", VI=np.linalg.inv(np.cov(train.T)))) ** 2
     whitened = distances(new)[1][:, 1]
-    np.testing.assert_allclose(whitened, squares[:, :3].mean(axis=1), rtol=0.01)
+    np.testing.assert_allclose(whitened, squares[:, :2].mean(axis=1), rtol=0.01)
 
 
 def test_a_wide_table_keeps_few_axes_and_still_sees_the_other_directions(brief):
