@@ -73,6 +73,12 @@ MEASURED = re.compile(
 EITHER_TASK = re.compile(
     rf"{_START}(?:y|targets?|outputs?|result|outcome|quality|level|grade|health){_END}|输出|结果|等级"
 )
+# Of the weaker names for a label, those that speak of a machine's health, and not of its settings.
+HEALTH = re.compile(
+    "^(?:(?:machine|system|设备) ?)?"
+    rf"(?:status|state|condition|result|category|状态|狀態|结果){_CODE}$"
+    rf"|{_START}(?:health|{_FAULT}){_END}"
+)
 REMARK = re.compile(r"^(?:remarks?|notes?|comments?|备注|说明|注释)$")
 SOURCE = re.compile(
     rf"{_START}(?:batch|lot|run|rec|recording|session|subject|patient|specimen|trial|experiment"

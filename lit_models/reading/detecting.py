@@ -13,7 +13,15 @@ import numpy as np
 import pandas as pd
 
 from lit_models.data.columns import Column
-from lit_models.data.names import NotHere, label_rank, listing, locate, match_names, unique_names
+from lit_models.data.names import (
+    HEALTH,
+    NotHere,
+    label_rank,
+    listing,
+    locate,
+    match_names,
+    unique_names,
+)
 from lit_models.data.spellings import respell, spelling_of
 from lit_models.reading import classes, labels
 from lit_models.reading.files import first_reading
@@ -180,7 +188,7 @@ def _objection(column: Column) -> str | None:
 def _doubts(
     stack: Stack, free: list[Column], useless: dict[str, str], added: list[Column], roles: Roles
 ) -> list[str]:
-    """Notes on what may be a label after all. A column that has no name to go by is asked about."""
+    """Notes on what may be a label. One with no name, or a telling one, is asked about."""
     notes, last = [], stack.columns[-1]
     if parts := class_parts(stack, [column.name for column in added]):
         notes.append(
@@ -191,7 +199,7 @@ def _doubts(
     with suppress(ValueError):  # no column stands out
         flags, _, _ = find_label(stack, free, useless, [], roles, "classes")
     flags = [flag for flag in flags if _objection(flag) is None and flag.name not in useless]
-    if flags and not flags[0].named:
+    if flags and (not flags[0].named or HEALTH.search(flags[0].words)):
         raise _question(flags)
     if not last.named and len(last.counts) == 1 and last in free and last not in roles.keep:
         flags = [last]

@@ -9,6 +9,7 @@ from lit_models.report.measures import Estimate
 from lit_models.report.novelty import score_novelty
 from lit_models.report.quantity.scores import QuantityScores, score_quantity
 from lit_models.report.scores import Scores, score
+from lit_models.report.unknown import leave_classes_out
 
 __all__ = [
     "Estimate",
@@ -17,6 +18,7 @@ __all__ = [
     "Scores",
     "comparison_json",
     "comparison_table",
+    "leave_classes_out",
     "save_figures",
     "score",
     "score_baselines",

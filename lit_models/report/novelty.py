@@ -9,12 +9,14 @@ import pandas as pd
 from lit_models.model import Model
 from lit_models.report.measures import Estimate, share_of
 from lit_models.report.text import percent
+from lit_models.report.unknown import LeftOut
 
 
 @dataclass(frozen=True)
 class NoveltyScores:
     unknown: Estimate  # the share of the test rows
     false_alarms: float
+    left_out: LeftOut | None
 
     def sentence(self) -> str:
         share = self.unknown
@@ -28,15 +30,23 @@ class NoveltyScores:
         return text
 
     def to_dict(self) -> dict[str, Any]:
-        return {"false_alarms": self.false_alarms, "share": self.unknown.to_dict()}
+        return {
+            "false_alarms": self.false_alarms,
+            "share": self.unknown.to_dict(),
+            "left_out": [] if self.left_out is None else self.left_out.to_list(),
+        }
 
     def sheets(self) -> dict[str, pd.DataFrame]:
         columns = ["Share of test rows called unknown", "Low", "High", "Allowed"]
-        return {"Unknown": pd.DataFrame([(*self.unknown, self.false_alarms)], columns=columns)}
+        sheets = {"Unknown": pd.DataFrame([(*self.unknown, self.false_alarms)], columns=columns)}
+        return sheets if self.left_out is None else sheets | self.left_out.sheets()
 
 
-def score_novelty(model: Model, X_test: Any, groups: np.ndarray) -> NoveltyScores | None:
+def score_novelty(
+    model: Model, X_test: Any, groups: np.ndarray, left_out: LeftOut | None = None
+) -> NoveltyScores | None:
     """None for a model that has no novelty. `groups` number the test rows' observations."""
     if model.known is None:
         return None
-    return NoveltyScores(share_of(model.novelty(X_test) > 1, groups), model.known.false_alarms)
+    unknown = share_of(model.novelty(X_test) > 1, groups)
+    return NoveltyScores(unknown, model.known.false_alarms, left_out)

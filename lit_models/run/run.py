@@ -268,15 +268,22 @@ class Run(BaseRun):
         return model
 
     def _account(self, fitted: Any) -> Account:
-        from lit_models import report
-
         rivals, left_out = self._rivals
         scores = [self._score_ours(fitted), *rivals]
         # Those of a stored search include the others.
         notes = list(dict.fromkeys(self.parts.notes + fitted.notes_ + left_out))
-        self._novelty = report.score_novelty(fitted.model_, self.parts.test.X, scores[0].groups)
+        self._novelty = self._score_novelty(fitted.model_, scores[0].groups)
         results = self._results(fitted, scores, notes)
         return Account(results, partial(self.draw, fitted, scores, notes))
+
+    def _score_novelty(self, model: Model, groups: Any) -> Any:
+        from lit_models import report
+
+        train, test = self.parts.train, self.parts.test
+        left_out = report.leave_classes_out(
+            model, train.X, train.y, self.parts.plan, test.X, test.y, self.settings.seed
+        )
+        return report.score_novelty(model, test.X, groups, left_out)
 
     def _score_ours(self, estimator: Any) -> Any:
         networks = counted(len(estimator.model_.networks), "network")

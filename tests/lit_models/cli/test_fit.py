@@ -69,6 +69,10 @@ def test_from_a_file_to_a_report_and_predictions(family, table, tmp_path, capsys
     found = results()
     assert (found["n_trials"], found["n_fits"], found["test_rows"]) == (4, 8, 45)
     assert found["test_accuracy"] > 0.9
+    page = (tmp_path / "run/report.html").read_text("utf-8")
+    assert f"calls {found['test_unknown']:.1%} of the test rows unknown" in page
+    assert {left["name"] for left in found["unknown"]["left_out"]} == set(table["fault"])
+    assert "Class left out" in page
 
     assert main(["predict", "run", "data.csv"]) == 0
     predicted = pd.read_csv(io.StringIO(capsys.readouterr().out))["prediction"].str.lstrip("'")

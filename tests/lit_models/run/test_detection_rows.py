@@ -67,11 +67,13 @@ def test_healthy_rows_train_and_every_fault_is_scored(name, part):
     assert faults(part(NOISE.assign(**{name: "normal"}))) == []
 
 
-def test_a_healthy_value_alone_does_not_make_a_label(part):
+def test_a_healthy_value_or_a_weak_name_alone_does_not_make_a_label(part):
     loaded = NOISE.assign(load=np.array(["low", "normal", "high"])[ROW % 3])
     with pytest.raises(ValueError, match="--label load or --keep load"):
         part(loaded)
     assert faults(part(loaded, "normal")) == ["high", "low"]
+    with pytest.raises(ValueError, match="--label status or --keep status"):
+        part(NOISE.assign(status=np.where(SOUND, "running", "leak")))
     valves = NOISE.assign(valve=ROW % 2)
     parts = part(valves, "0", valves.assign(a=valves["a"] + 0.0001, label=~SOUND * 1))
     assert (len(parts.train.y), parts.tables[1].label) == (200, "label")
