@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,15 @@ from lit_models.novelty.threshold import threshold
 
 # The shares of the false alarms that may go to values out of range, and to things never seen.
 _RANGE_ALARMS, _UNSEEN_ALARMS = 0.25, 0.5
-_LEAST_MARGIN = 0.5  # in reaches; with 1,000 normal rows, the limit is near 5 standard deviations
+# In reaches. With 1,000 normal rows the least puts a limit near 5 standard deviations. The most
+# keeps a few erratic columns from hiding a failure in the calm ones.
+_LEAST_MARGIN, _MOST_MARGIN = 0.5, 4.0
 _UNIT = 0.25  # of the margin
 _DECILE = 0.1
-# Normal rows reach about 3 times as far from their median as their outer deciles do. A column
-# that reaches further has a heavy tail, which new rows will outrun by more.
-_NORMAL_TAIL, _HEAVIEST_TAIL = 3.0, 10.0
+# A column whose end lies further beyond its decile than that of normal rows has a heavy tail.
+# New rows will outrun it by far more, so its reach grows with a power of that ratio.
+_TAIL_SLACK, _TAIL_POWER, _HEAVIEST_TAIL = 1.15, 3, 30.0
+_FEWEST_ROWS = 10  # with fewer, the deciles are the ends
 _GLITCH = 30.0  # a value so many times further from the median than both deciles
 _CLASS_GLITCHES = 0.02  # more wild rows in a class are what that class is like
 _ROUNDING = 1e-6  # of a constant's size; float32 keeps it to a tenth of that
@@ -38,7 +42,8 @@ def fit_limits(
     flags = _category_flags(schema)
     fitted = [(_Columns.of(matrix[train], flags), matrix[held]) for train, held in folds]
     overshoots = np.concatenate([columns.overshoot(held) for columns, held in fitted])
-    margin = max(threshold(overshoots, _RANGE_ALARMS * false_alarms), _LEAST_MARGIN)
+    margin = threshold(overshoots, _RANGE_ALARMS * false_alarms)
+    margin = min(max(margin, _LEAST_MARGIN), _MOST_MARGIN)
 
     rates = np.vstack([columns.unseen(held) for columns, held in fitted]).mean(axis=0)
     rarest = np.argsort(rates, kind="stable")
@@ -82,7 +87,8 @@ class _Columns(NamedTuple):
     def of(cls, matrix: np.ndarray, category_flags: np.ndarray) -> _Columns:
         values, flags = np.hsplit(matrix, [matrix.shape[1] - len(category_flags)])
         low, lower, median, upper, high = _quantiles(values)
-        down, up = _reach(median - low, median - lower), _reach(high - median, upper - median)
+        down = _reach(median - low, median - lower, len(values))
+        up = _reach(high - median, upper - median, len(values))
         # A column that rests at one end of its range has no scale of its own on that side.
         down, up = np.where(down > 0, down, high - low), np.where(up > 0, up, high - low)
         complete = ~np.isnan(values).any(axis=0)
@@ -128,11 +134,13 @@ class _Columns(NamedTuple):
         )
 
 
-def _reach(to_end: np.ndarray, to_decile: np.ndarray) -> np.ndarray:
+def _reach(to_end: np.ndarray, to_decile: np.ndarray, rows: int) -> np.ndarray:
     """The distance from the median to one end of the range, and more for a heavy tail."""
-    normal = np.maximum(_NORMAL_TAIL * to_decile, to_end / _HEAVIEST_TAIL)
-    tail = np.divide(to_end, normal, np.ones_like(normal), where=normal > 0)
-    return to_end * tail.clip(1)
+    quantile = NormalDist().inv_cdf
+    normal_ratio = quantile(0.5 / max(rows, _FEWEST_ROWS)) / quantile(_DECILE)
+    normal_end = np.maximum(_TAIL_SLACK * normal_ratio * to_decile, to_end / _HEAVIEST_TAIL)
+    tail = np.divide(to_end, normal_end, np.ones_like(to_end), where=normal_end > 0)
+    return to_end * (tail**_TAIL_POWER).clip(1, _HEAVIEST_TAIL)
 
 
 def _quantiles(values: np.ndarray) -> np.ndarray:

@@ -154,6 +154,16 @@ def test_sparse_columns_do_not_flood_the_false_alarms(fit_novelty):
     assert not X[:500, 0].any() and unknown(model, X[500:]) == 1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_erratic_columns_do_not_hide_a_failure_in_a_calm_one(seed, fit_novelty):
+    X, y = blobs(1300, 50, seed=seed)
+    X = np.hstack([X, np.random.default_rng(seed).lognormal(0, 2, (1300, 40))])
+    model = fit_novelty(X[:300], y[:300])
+    assert unknown(model, X[300:]) < 0.03
+    X[:, 0] = -50
+    assert unknown(model, X[300:]) == 1
+
+
 def test_size_is_bounded_and_rare_classes_are_kept(fit_novelty):
     X, y = blobs(60_000, 4)
     X[:3], y[:3] = X[:3] + 500, 3
