@@ -19,7 +19,8 @@ _REFERENCES = 2000
 # fault first, so it is small; but few rows for their columns give small variances by chance.
 _LEAST_FLOOR, _SQUARE_FLOOR, _FLOOR_POWER = 1e-5, 0.05, 3
 # The same for flags and constants. Their ties are exact, until a rare category breaks them.
-_FLAG_FLOOR = 0.02
+# One that is raised in a single row gets more, or its next row would lie far out.
+_FLAG_FLOOR, _RARE_FLOOR = 0.02, 0.2
 _NOISE = 1.0  # as large as the whitened rows' own spread; with less, the network only copies
 _FEWEST_UNITS, _WEIGHT_DECAY = 64, 0.05
 _STEPS, _BATCH = 400, 128
@@ -54,12 +55,10 @@ def _fit_space(
     shuffled: np.ndarray, measurements: int, width: int, seed: int
 ) -> tuple[Distances, np.ndarray]:
     """All but the autoencoder, and the whitened rows on which that is to train."""
-    scaler = _fit_scaler(shuffled, measurements)
+    scaler = fit_scaler(shuffled, measurements)
     x = scaler.transform(shuffled, np.float64)
     rows, columns = x.shape
-    is_flag = ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)
-    floors = _LEAST_FLOOR + _SQUARE_FLOOR * min(columns / rows, 1) ** _FLOOR_POWER
-    floors = floors + _FLAG_FLOOR * is_flag
+    floors = _floors(x)
     axes = _principal_axes(x, floors, width, seed)
     along = x @ axes
     variances = np.square(along).mean(axis=0) + floors @ np.square(axes)
@@ -74,7 +73,17 @@ def _fit_space(
     return Distances(scaler, axes, gains, references, []), whitened
 
 
-def _fit_scaler(rows: np.ndarray, measurements: int) -> Scaler:
+def _floors(x: np.ndarray) -> np.ndarray:
+    """The variance to add to each standardised column."""
+    rows, columns = x.shape
+    lowest, highest = x == x.min(axis=0), x == x.max(axis=0)
+    is_flag = (lowest | highest).all(axis=0)
+    rarer = np.minimum(lowest.sum(axis=0), highest.sum(axis=0))
+    of_all = _LEAST_FLOOR + _SQUARE_FLOOR * min(columns / rows, 1) ** _FLOOR_POWER
+    return of_all + is_flag * (_FLAG_FLOOR + _RARE_FLOOR / rarer)
+
+
+def fit_scaler(rows: np.ndarray, measurements: int) -> Scaler:
     """Standardises. A constant is measured in its own size, or in the other columns' range."""
     scaler = Scaler.fit(rows, measurements, "standard")
     low, high = np.fmin.reduce(rows[:, :measurements]), np.fmax.reduce(rows[:, :measurements])

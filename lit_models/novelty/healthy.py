@@ -19,6 +19,7 @@ _GLITCH_ALARMS, _LEAST_ALARMS = 0.3, 0.25
 _SHARES = np.array([0.4, 0.4, 0.2])
 _SCALE_LEVEL = 0.9  # each distance is measured against this quantile of its held-out values
 _LEAST_SCALE = 0.01  # a squared distance; for tables whose held-out rows all have equals
+_EQUAL = 1e-9  # a squared distance from the standardised neighbours
 _CLEARANCE = 1 + 1e-4  # keeps a score that ties with the threshold below it, however rounded
 
 
@@ -59,10 +60,15 @@ def fit_healthy(
     within = excess == 0
     alarms_left = max(false_alarms - wild.mean() - (~within).mean(), _LEAST_ALARMS * false_alarms)
     cut = threshold(scores[within] if within.any() else scores, alarms_left)
-    # Where rows have few different values, the final fit could by chance flag a common one.
-    own_scores = np.sqrt(distances(matrix[stretches])[1] @ weights)
-    cut = max(cut, _CLEARANCE * float(np.quantile(own_scores, 1 - false_alarms, method="lower")))
+    cut = max(cut, _common_score(distances(matrix[stretches])[1], weights, false_alarms))
     return HealthyRows(distances, weights, window, limits, cut or 1.0, false_alarms)
+
+
+def _common_score(squares: np.ndarray, weights: np.ndarray, false_alarms: float) -> float:
+    """What the final fit gives to rows that have equals. In a table of few different rows, it
+    could by chance score a common one above all that the folds gave."""
+    scores = np.where(squares[:, -1] < _EQUAL, np.sqrt(squares @ weights), 0)
+    return _CLEARANCE * float(np.quantile(scores, 1 - false_alarms, method="lower"))
 
 
 def _sample(matrix: np.ndarray, folds: list[Split], seed: int) -> np.ndarray:

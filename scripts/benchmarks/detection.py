@@ -18,8 +18,8 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import NearestNeighbors
 
 from lit_models import SDAEDetector
-from lit_models.data.scaling import Scaler
 from lit_models.model.novelty.distances import PARTS
+from lit_models.novelty.distances import fit_scaler
 from lit_models.report.detection.baselines import fit_baselines
 from scripts.datasets import BUNDLED
 
@@ -78,7 +78,7 @@ def labelled_tables(data_dir: Path | None) -> Iterator[tuple[str, pd.DataFrame, 
 
 
 def nearest_neighbours(matrix: np.ndarray, measurements: int) -> Scorer:
-    scaler = Scaler.fit(matrix, measurements, "standard")
+    scaler = fit_scaler(matrix, measurements)
     index = NearestNeighbors(n_neighbors=3).fit(scaler.transform(matrix))
     return lambda rows: index.kneighbors(scaler.transform(rows))[0].mean(axis=1)
 

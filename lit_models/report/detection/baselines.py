@@ -10,6 +10,7 @@ from sklearn.ensemble import IsolationForest
 
 from lit_models.data.plan import Split
 from lit_models.data.scaling import Scaler
+from lit_models.novelty.distances import fit_scaler
 from lit_models.novelty.threshold import threshold
 
 Score = Callable[[np.ndarray], np.ndarray]  # of standardised rows; higher is stranger
@@ -97,7 +98,7 @@ def fit_baselines(
         most_rows = max(_MOST_AXES, _MOST_CELLS // matrix.shape[1])
         if len(rows) > most_rows:
             rows = np.random.default_rng(seed).choice(rows, most_rows, replace=False)
-        scaler = Scaler.fit(matrix[rows], measurements, "standard")
+        scaler = fit_scaler(matrix[rows], measurements)
         return Baseline(name, scaler, METHODS[name](scaler.transform(matrix[rows], float), seed))
 
     baselines = []

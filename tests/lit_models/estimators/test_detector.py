@@ -87,13 +87,13 @@ def test_the_inside_of_a_ring_is_flagged():
 
 def test_the_autoencoder_denoises_better_than_any_linear_map():
     rng = np.random.default_rng(0)
-    X = rng.choice([-1, 1], (6000, 1)) + 0.05 * rng.normal(size=(6000, 1))
+    X = rng.choice([0, 1], (6000, 1), p=[0.85, 0.15]) + 0.02 * rng.normal(size=(6000, 1))
     distances = SDAEDetector(random_state=0).fit(X[:1200]).model_.known.distances
     clean = distances.whiten(X[1200:])
     noisy = clean + rng.normal(size=clean.shape)
     best_linear = noisy / 2  # for signal and noise of equal variance
     error = np.square(forward(distances.autoencoder, noisy) - clean).mean()
-    assert error < 0.95 * np.square(best_linear - clean).mean()
+    assert error < 0.8 * np.square(best_linear - clean).mean()
 
 
 def test_the_neighbours_are_the_two_nearest_other_rows(table):
