@@ -19,7 +19,6 @@ from lit_models.estimators.weights import BALANCED_SCORINGS, decision_weights
 from lit_models.model import Dense, Network
 from lit_models.novelty.threshold import FALSE_ALARMS
 from lit_models.tuning.problem import Family, Problem, Space
-from lit_models.tuning.validation import usual_folds
 
 
 class _ELMClassifier(NetworkClassifier):
@@ -36,7 +35,7 @@ class _ELMClassifier(NetworkClassifier):
         matrix = rows.matrix()
         scaler = Scaler.fit(matrix, len(rows.schema.measurements), self.scaling, y=rows.y)
         network = Network(scaler, self._train(scaler.transform(matrix), rows.y, seed))
-        problem = rows.problem(matrix, self.plan_, usual_folds(rows.y, self.plan_, seed), seed)
+        problem = rows.problem(matrix, self.plan_, [], seed)
         self.model_ = self._assemble(rows.schema, problem, [network], rows.task)
         return self
 

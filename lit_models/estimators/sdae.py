@@ -9,7 +9,7 @@ import numpy as np
 
 from lit_models import training
 from lit_models.estimators.base import NetworkClassifier, NetworkEstimator, NetworkRegressor
-from lit_models.estimators.weights import class_weights
+from lit_models.estimators.weights import class_weights, decision_weights
 from lit_models.model import Network
 from lit_models.model.network import forward
 from lit_models.novelty.threshold import FALSE_ALARMS
@@ -59,7 +59,7 @@ class _OneSDAE(NetworkEstimator):
     ) -> list[Network]:
         """A network on each of `folds`, where None is all the rows."""
         module = checked_module(self.module)
-        if module is not SDAE and len(folds) > 1:  # only a plain SDAE trains as a pack
+        if not folds or (module is not SDAE and len(folds) > 1):  # only a plain SDAE is packed
             return [self._train(problem, [fold], device, class_weight)[0] for fold in folds]
         tables = [problem.scaled(fold, self.scaling) for fold in folds]
         params = self.get_params(deep=False) | {
@@ -133,10 +133,10 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         rows, seed = self._prepare(X, y, sample_weight), self._seed()
         self.plan_ = rows.plan(groups, times)
         problem = rows.problem(rows.matrix(), self.plan_, [], seed)
-        problem = replace(problem, folds=calibration_folds(problem))
         device, weights = training.devices(self.gpus)[0], class_weights(self.class_weight, problem)
         networks = self._train(problem, [None], device, weights)
         if self.calibrate:
+            problem = replace(problem, folds=calibration_folds(problem))
             on_folds = self._train(problem, range(len(problem.folds)), device, weights)
             networks = calibrated(problem, networks, [[network] for network in on_folds])
         self.model_ = self._assemble(rows.schema, problem, networks, rows.task)
@@ -144,7 +144,7 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
 
     def _decision_weights(self, problem: Problem) -> tuple[float, ...] | None:
         # Without calibration, the weights are still in the logits.
-        return class_weights(self.class_weight, problem) if self.calibrate else None
+        return decision_weights(self.class_weight, problem) if self.calibrate else None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

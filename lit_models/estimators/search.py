@@ -22,8 +22,9 @@ from lit_models.estimators.base import NetworkEstimator
 from lit_models.estimators.scorers import fitness_for
 from lit_models.model import Model
 from lit_models.novelty.threshold import FALSE_ALARMS
+from lit_models.tasks import Quantity
 from lit_models.tuning import spaces
-from lit_models.tuning.ensemble import FinalTraining
+from lit_models.tuning.ensemble import Ensemble, FinalTraining
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Family, Fit, Params, Problem, Space, folds_digest
 from lit_models.tuning.samplers import copy_sampler
@@ -178,6 +179,8 @@ class SearchEstimator(NetworkEstimator):
         if self.verbose:
             print(*self.notes_, sep="\n", file=sys.stderr)
         self.__dict__.pop("model_", None)
+        # First all that needs no network, so that neither a timeout nor Ctrl-C waits for it.
+        outline = self._assemble(rows.schema, problem, [], rows.task)
         try:
             tuning.run()
         finally:
@@ -186,9 +189,7 @@ class SearchEstimator(NetworkEstimator):
                 self.ensemble_params_ = tuning.result.positions
                 self.hurried_ = tuning.result.hurried
                 self.n_fits_, self.search_seconds_ = tuning.n_fits, tuning.search_seconds
-                self.model_ = self._assemble(
-                    rows.schema, problem, tuning.result.networks, tuning.result.task
-                )
+                self.model_ = self._completed(outline, tuning.result)
         return self
 
     def refit(
@@ -222,11 +223,12 @@ class SearchEstimator(NetworkEstimator):
         folds, _ = choose_folds(rows.y, None if is_splitter(self.cv) else self.cv, plan, seed)
         problem = rows.problem(rows.matrix(), plan, folds, seed, self.pca and int(self.pca))
         family, devices = self._family(problem), training.devices(int(self.gpus))
+        outline = twin._assemble(rows.schema, problem, [], rows.task)
         with start_workers(problem, family, devices, n_jobs=self.n_jobs, dask=self.dask) as workers:
             final_training = FinalTraining(workers, len(positions), calibrate=self._calibrates())
             result = final_training.retrain(positions, deadline - time.monotonic())
         self.refit_hurried_ = result.hurried
-        return twin._assemble(rows.schema, problem, result.networks, result.task)
+        return self._completed(outline, result)
 
     def summary(self) -> dict[str, Any]:
         """What the search did and found, as plain values for JSON."""
@@ -250,6 +252,11 @@ class SearchEstimator(NetworkEstimator):
         check_is_fitted(self, "model_")
         direction = self.study_.direction.name.lower()
         return history(self.study_.get_trials(False)), self.scoring_, direction
+
+    def _completed(self, outline: Model, trained: Ensemble) -> Model:
+        """With its networks and, for a quantity, its interval."""
+        task = trained.task if isinstance(trained.task, Quantity) else outline.task
+        return replace(outline, networks=trained.networks, task=task)
 
     def _earlier_folds(
         self, problem: Problem, direction: str, cv: Any, groups: Any, times: Any

@@ -10,13 +10,14 @@ from lit_models.estimators.base import NetworkClassifier, NetworkRegressor
 from lit_models.estimators.sdae import checked_module
 from lit_models.estimators.search import SearchEstimator
 from lit_models.estimators.weights import class_weights, decision_weights
-from lit_models.model import Model, Network
+from lit_models.model import Model
 from lit_models.sdae.family import SDAEFamily, own_arguments
 from lit_models.sdae.module import SDAE
 from lit_models.sdae.recipes import DefaultSDAE, QuantitySDAE, ReferenceSDAE
 from lit_models.sdae.settings import Member
-from lit_models.tasks import Task
+from lit_models.tasks import Classes
 from lit_models.tuning.calibration import rescaled
+from lit_models.tuning.ensemble import Ensemble
 from lit_models.tuning.problem import Fit, Problem
 
 _MOST_PRETRAINING = 100
@@ -138,15 +139,15 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
         weights = decision_weights if self._calibrates() else class_weights
         return weights(self.class_weight, problem, self.scoring)
 
-    def _assemble(
-        self, schema: Schema, problem: Problem, networks: list[Network], task: Task
-    ) -> Model:
-        weights = self._decision_weights(problem)
+    def _completed(self, outline: Model, trained: Ensemble) -> Model:
+        assert isinstance(outline.task, Classes)
+        weights = outline.task.decision.class_weight
         if weights is not None and not self._calibrates():
             # The weights move from the logits to the decision, which so stays the protocol's.
             offsets = -np.log(np.where(np.array(weights) > 0, weights, 1))
-            networks = [rescaled(network, 1.0, offsets) for network in networks]
-        return super()._assemble(schema, problem, networks, task)
+            networks = [rescaled(network, 1.0, offsets) for network in trained.networks]
+            trained = trained._replace(networks=networks)
+        return super()._completed(outline, trained)
 
 
 class PSOSDAERegressor(NetworkRegressor, _TunedSDAE):

@@ -9,9 +9,9 @@ from lit_models.tuning.problem import Problem
 
 BALANCED_SCORINGS = ("balanced_accuracy", "f1_macro")  # for which every class counts the same
 _RARE = 0.1  # of the largest class
-# F1 is best at a threshold of half of itself. For a class of 1% to 10% of the
-# rows, this power of its rarity puts the threshold at 0.2 to 0.35.
-_F1_POWER = 0.3
+# F1 is best at a threshold of half of itself, so at 0.25 to 0.5 for a class that is worth naming.
+# This power of a class's rarity puts it there, and no weight may take it lower.
+_F1_POWER, _MOST_LIFT = 0.3, 3.0
 
 
 def class_weights(wanted: Any, problem: Problem, scoring: Any = None) -> tuple[float, ...] | None:
@@ -36,13 +36,17 @@ def class_weights(wanted: Any, problem: Problem, scoring: Any = None) -> tuple[f
 def decision_weights(
     wanted: Any, problem: Problem, scoring: Any = None
 ) -> tuple[float, ...] | None:
-    """Those of training, unless other weights on true probabilities serve `scoring` better."""
-    if wanted != "auto" or scoring not in ("accuracy", "f1_macro"):
-        return class_weights(wanted, problem, scoring)
+    """For true probabilities. On those, training's weights would raise too many false alarms,
+    unless they are just what the user or the scoring asks for."""
+    trained = class_weights(wanted, problem, scoring)
+    if trained is None or wanted != "auto" or scoring == "balanced_accuracy":
+        return trained
     if scoring == "accuracy":
         return None
-    sizes = np.bincount(problem.y, problem.weights)
-    return _plain((sizes.max() / sizes) ** _F1_POWER)
+    if scoring == "f1_macro":
+        sizes = np.bincount(problem.y, problem.weights)
+        return _plain(np.minimum((sizes.max() / sizes) ** _F1_POWER, _MOST_LIFT))
+    return _plain(np.minimum(trained, _MOST_LIFT))
 
 
 def _plain(weights: np.ndarray) -> tuple[float, ...] | None:

@@ -54,8 +54,8 @@ def choose_folds(y: np.ndarray, cv: Any, plan: SplitPlan, seed: int) -> tuple[li
     return sampled, f"{what}: {plan.describe()}"
 
 
-def usual_folds(y: np.ndarray, plan: SplitPlan, seed: int) -> list[Split]:
-    """For a model that needs no search. Where the plan allows none, they are drawn at random."""
+def _usual_folds(y: np.ndarray, plan: SplitPlan, seed: int) -> list[Split]:
+    """Where the plan allows none, they are drawn at random."""
     try:
         return choose_folds(y, None, plan, seed)[0]
     except NoFolds:
@@ -65,11 +65,11 @@ def usual_folds(y: np.ndarray, plan: SplitPlan, seed: int) -> list[Split]:
 def calibration_folds(problem: Problem) -> list[Split]:
     """The usual folds, drawn so that a copy of a row gives the same ones as a weight of 2."""
     if problem.distinct_rows <= _FEW_ROWS:
-        return [(np.arange(len(problem.y)),) * 2]
+        return []
     if not problem.plan.only_copies:
-        return usual_folds(problem.y, problem.plan, problem.seed)
+        return _usual_folds(problem.y, problem.plan, problem.seed)
     order = problem.in_order(np.arange(len(problem.y)))
-    folds = usual_folds(problem.y[order], problem.plan.take(order), problem.seed)
+    folds = _usual_folds(problem.y[order], problem.plan.take(order), problem.seed)
     return [(order[train], order[held]) for train, held in folds]
 
 

@@ -47,8 +47,9 @@ def test_scaling_never_sees_a_folds_held_out_rows(monkeypatch):
     monkeypatch.setattr(Scaler, "fit", lambda x, *rest: seen.append(set(x[:, 0])) or fit(x, *rest))
     rows = np.arange(40)
     cv = [(rows[:20], rows[20:]), (rows[20:], rows[:20])]
-    PSOSDAEClassifier(**TINY | {"cv": cv, "n_trials": 1}).fit(rows[:, None], rows % 2)
-    assert seen[:3] == [set(range(20)), set(range(20, 40)), set(range(40))]
+    model = PSOSDAEClassifier(**TINY | {"cv": cv, "n_trials": 1}, false_alarms=None)
+    model.fit(rows[:, None], rows % 2)
+    assert seen == [set(range(20)), set(range(20, 40)), set(range(40))]
 
 
 def test_groups_expose_a_model_that_only_remembers_them():
