@@ -28,7 +28,7 @@ from lit_models.tuning.settings import storage_url
 _SHORT_SEARCH = {"n_trials": 4, "ensemble": 2, "coarse_trials": 0, "storage": None, "timeout": None}
 # The seconds that a timeout keeps for the report: to draw it, and to probe the test rows, of
 # which it samples so many cells at most.
-_DRAWING_SECONDS, _PROBED_PER_SECOND, _MOST_PROBED = 5.0, 100_000, 300_000
+_DRAWING_SECONDS, _PROBED_PER_SECOND, _MOST_PROBED = 6.0, 100_000, 300_000
 _FINAL_SHARE = 0.4  # of a search's time: about what its final networks take when time is short
 _LEAST_SECONDS = 0.01  # an estimator's timeout must be positive
 
