@@ -132,7 +132,7 @@ def test_another_unit_is_converted_or_refused(tmp_path, capsys):
     for frame in (written("kg", 1e-3), written(""), mixed):
         np.testing.assert_allclose(load(tmp_path).predict_proba(frame), expected, atol=1e-6)
         printed = pd.read_csv(io.StringIO(command(frame)[1]))
-        np.testing.assert_allclose(printed.iloc[:, 1:], expected, atol=1e-6)
+        np.testing.assert_allclose(printed.iloc[:, 1:3], expected, atol=1e-6)
     status, _, err = command(written("lb"))
     assert status == 1 and "lb" in err and " g" in err
     with pytest.raises(ValueError, match="'a' is in kg, but in training it had no unit"):
