@@ -65,7 +65,7 @@ class Answers:
     def _fields(self, chunk: Chunk, assessment: Assessment) -> list[Field]:
         block, _, novelty = assessment
         fields = _prediction(self._model.task, assessment)
-        if novelty is None and not chunk.copied:
+        if self._model.usual is None and not chunk.copied:
             return fields  # A model of release 0.2.0 keeps the columns that it had.
         fields.append(Field("row", chunk.rows[block.span], "%d"))
         if novelty is not None:

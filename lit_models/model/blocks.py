@@ -12,7 +12,7 @@ from lit_models.model.encoding import encoded_width
 from lit_models.model.novelty import Novelty
 
 # Encoding has a cost for each call and column, so a block of a wide table must not be too short.
-_MOST_ROWS, _FEWEST_ROWS, _CELLS = 16_384, 512, 1 << 21
+_MOST_ROWS, _FEWEST_ROWS, _CELLS = 8192, 512, 1 << 21
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Assessment(NamedTuple):
     outputs: np.ndarray | None
     """(rows, the task's outputs): probabilities or a standardised quantity. A detector has none."""
     novelty: np.ndarray | None
-    """None for a model of release 0.2.0."""
+    """None for a model that has none."""
 
 
 class RowSequence:

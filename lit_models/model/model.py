@@ -45,8 +45,8 @@ class Model(ModelParts):
         """For each row, how strange it is. Above 1 is unknown."""
         if self.known is None:
             raise ValueError(
-                "This model has no novelty: it was saved by release 0.2.0 or earlier. "
-                "Train it again."
+                "This model has no novelty: it was saved by release 0.2.0 or earlier, or fitted "
+                "with false_alarms=None. Train it again."
             )
         return np.concatenate([block.novelty(self.known) for block in self._blocks(X)])
 

@@ -8,8 +8,8 @@ import numpy as np
 from lit_models.data.scaling import Scaler
 
 _LEAST_EXPONENT = -80  # exp(80) still fits float32
-_CACHED_CELLS = 1 << 15  # of a layer's output, so that it stays in a core's own cache
-_FEWEST_ROWS = 256  # with fewer, reading the weights takes longer than multiplying them
+_CACHED_CELLS = 1 << 18  # of a layer's output, so that it stays in the cache
+_FEWEST_ROWS = 512  # scaling has a cost for each call and column
 
 
 def _sigmoid(z: np.ndarray) -> np.ndarray:
@@ -49,6 +49,11 @@ class Network:
     layers: Sequence[Dense]
     share: float = 1.0  # its weight in an ensemble
 
+    @property
+    def width(self) -> int:
+        """The most numbers that a row becomes on its way through."""
+        return max(max(layer.weight.shape) for layer in self.layers)
+
 
 def forward(layers: Sequence[Dense], x: np.ndarray) -> np.ndarray:
     for layer in layers:
@@ -60,8 +65,7 @@ def forward(layers: Sequence[Dense], x: np.ndarray) -> np.ndarray:
 
 def slices(network: Network, rows: int) -> list[slice]:
     """So many rows, in parts that pass quickly through the network. No rows are one part."""
-    widest = max(max(layer.weight.shape) for layer in network.layers)
-    step = max(_FEWEST_ROWS, _CACHED_CELLS // widest)
+    step = max(_FEWEST_ROWS, _CACHED_CELLS // network.width)
     return [slice(start, start + step) for start in range(0, max(rows, 1), step)]
 
 
@@ -69,12 +73,13 @@ def mean_output(
     networks: Sequence[Network], output: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray
 ) -> np.ndarray:
     """The `output` of each network's last layer for encoded rows, averaged by their shares."""
-    # Double precision makes a row's answer independent of the rows beside it.
     scalers = {id(network.scaler): network.scaler for network in networks}
-    inputs = {key: scaler.transform(matrix, np.float64) for key, scaler in scalers.items()}
     total = np.zeros((len(matrix), len(networks[0].layers[-1].bias)))
-    for network in networks:
-        scaled = inputs[id(network.scaler)]
-        for rows in slices(network, len(matrix)):
-            total[rows] += network.share * output(forward(network.layers, scaled[rows]))
-    return total / sum(network.share for network in networks)
+    for rows in slices(max(networks, key=lambda network: network.width), len(matrix)):
+        # Double precision makes a row's answer independent of the rows beside it.
+        inputs = {key: own.transform(matrix[rows], np.float64) for key, own in scalers.items()}
+        for network in networks:
+            raw = forward(network.layers, inputs[id(network.scaler)])
+            total[rows] += network.share * output(raw)
+    total /= sum(network.share for network in networks)
+    return total

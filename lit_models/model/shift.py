@@ -80,7 +80,10 @@ class ShiftWatch:
             "sensor, a changed unit or a new operating point may be the cause."
         ]
         values = values_of(self._schema, np.array([row.window[-1] for row in self._sample]))
-        causes, outside = self._causes(), self._outside(values)
+        stuck = self._stuck(values)
+        # Beside a stuck sensor, a sound one that no longer agrees with it would pass for a cause.
+        causes = np.where(stuck.any(axis=1, keepdims=True), stuck, self._causes())
+        outside = self._outside(values)
         is_moved = causes | outside
         order = np.argsort(-(causes.sum(axis=0) + outside.sum(axis=0)), kind="stable")
         moved = [column for column in order if is_moved[:, column].mean() >= _OFTEN]
@@ -96,7 +99,7 @@ class ShiftWatch:
         return notices
 
     def _causes(self) -> np.ndarray:
-        """(sampled rows, columns). This finds a sensor that is stuck at a usual value, too."""
+        """(sampled rows, columns). This finds a reading that is only unusual beside the others."""
         repairs = Repairs(self._known, self._schema, self._usual.everything)
         features = len(self._schema.features)
         windows = [row.window for row in self._sample]
@@ -107,6 +110,13 @@ class ShiftWatch:
         causes = np.zeros((len(columns), features), bool)
         np.put_along_axis(causes, columns, is_telling, axis=1)
         return causes
+
+    def _stuck(self, values: np.ndarray) -> np.ndarray:
+        """(sampled rows, columns): one value in most rows, of a column that had none so often."""
+        middle = np.sort(values, axis=0)[len(values) // 2]
+        is_same = values == middle
+        was_varied = (np.diff(self._usual.everything.quantiles, axis=0) != 0).all(axis=0)
+        return is_same & was_varied & (is_same.mean(axis=0) > 0.5)
 
     def _outside(self, values: np.ndarray) -> np.ndarray:
         """(sampled rows, columns). This finds the many columns of a new operating point."""

@@ -163,13 +163,6 @@ def stream_chunks(
         tell(note)
 
 
-def stream_features(
-    path: Paths, expected: Expected, tell: Callable[[str], None], **options: Any
-) -> Iterator[pd.DataFrame]:
-    """As `stream_chunks`, for the features alone."""
-    return (chunk.X for chunk in stream_chunks(path, expected, tell, **options))
-
-
 def _file_in_folder(path: Paths, match: Match) -> str:
     """A folder's rows name their file even on a day when it holds only one."""
     is_folder = isinstance(path, str | os.PathLike) and os.path.isdir(path)

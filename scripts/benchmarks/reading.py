@@ -1,13 +1,10 @@
-"""Reading beside pandas, and the time and peak memory of `psotune predict`.
+"""Reading beside pandas, and the encodings that are found without help.
 
-python -m scripts.benchmarks.reading [read] [predict] [encodings]
+python -m scripts.benchmarks.reading [read] [encodings]
 """
 
 import argparse
 import itertools
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,9 +15,6 @@ import numpy as np
 import pandas as pd
 
 from lit_models import read_table
-from lit_models.data.preprocess import Preprocessor
-from lit_models.model import Dense, Model, Network
-from lit_models.tasks import Classes
 
 CLASSES = np.array(["normal", "inner race", "outer race", "ball"])
 BLOCK = 20_000
@@ -58,13 +52,6 @@ WORDS = {
     ],
 }
 WORDS["utf-8"] = WORDS["utf-16"] = [WORDS[name][0] for name in ("gbk", "euc_kr", "cp1252")]
-# Linux hands a parent's peak memory down to its child, so a small process stands between.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / (2**20 if sys.platform == "darwin" else 1024))
-"""
 
 
 def samples(rows: int, features: int, text: int = 0) -> pd.DataFrame:
@@ -119,27 +106,6 @@ def reading(folder: Path, repeats: int) -> None:
     compare("Workbook", folder / "book.xlsx", partial(pd.read_excel, engine="calamine"), repeats)
 
 
-def predicting(folder: Path) -> None:
-    """The weights are random: time and memory depend only on their shapes."""
-    frame, rng = samples(BLOCK, 20), np.random.default_rng(0)
-    fitted = Preprocessor.fit(frame.drop(columns="fault"))
-    layers = [
-        Dense(rng.normal(size=shape).astype("f4") / 8, np.zeros(shape[1], "f4"), activation)
-        for shape, activation in [((20, 64), "silu"), ((64, 32), "silu"), ((32, 4), "linear")]
-    ]
-    Model(fitted.schema, [Network(fitted.scaler, layers)], Classes(CLASSES), "fault").save(folder)
-    print("| Rows | File | CPU time | Peak memory |\n|---|---|---|---|")
-    for rows in (1000, 100_000, 1_000_000, 3_000_000):
-        path = write(folder / "new.csv", frame.head(rows), rows)
-        command = [sys.executable, "-m", "lit_models.cli", "predict", folder, path]
-        output = subprocess.check_output(
-            [sys.executable, "-c", MEASURE, *command], env=os.environ | {"OMP_NUM_THREADS": "1"}
-        )
-        seconds, memory = map(float, output.split())
-        size = path.stat().st_size / 1e6
-        print(f"| {rows:,} | {size:.1f} MB | {seconds:.1f} s | {memory:.0f} MB |")
-
-
 def reads_right(path: Path, encoding: str, names: str, classes: str, rows: int) -> bool:
     labels = np.sort(np.resize(classes.split(), rows))
     frame = samples(rows, 4).assign(fault=labels).set_axis(names.split(), axis=1)
@@ -164,14 +130,12 @@ def encodings(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["read", "predict"])
+    parser.add_argument("parts", nargs="*", default=["read"])
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if "read" in args.parts:
             reading(Path(folder), args.repeats)
-        if "predict" in args.parts:
-            predicting(Path(folder))
         if "encodings" in args.parts:
             encodings(Path(folder))
 

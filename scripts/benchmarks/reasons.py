@@ -1,17 +1,21 @@
 """How often `explain(X, 2)` names both columns that cause a fault, on made-up tables.
 
-Run: python -m scripts.benchmarks.reasons
+python -m scripts.benchmarks.reasons [--models NAME ...]
 """
 
 import argparse
+import itertools
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 import lit_models
+from lit_models.model import Model
 
 COLUMNS, CAUSES = 12, (3, 7)
+TRAINING_ROWS, TESTED_FAULTS = 4000, 300
+UNKNOWN = "unknown"  # a classifier that has never seen the fault
 Table = tuple[np.ndarray, np.ndarray]  # readings, and whether each row has the fault
 
 
@@ -64,7 +68,52 @@ def table(
     return frame, np.where(faulty, "fault", "normal")
 
 
-def named(model: lit_models.model.Model, X: pd.DataFrame) -> float:
+def named(model: Model, X: pd.DataFrame) -> float:
     """The share of the rows whose two reasons are the two causes."""
     reasons = model.explain(X, 2)[["reason_1", "reason_2"]]
     return float(reasons.isin([f"s{place}" for place in CAUSES]).all(axis=1).mean())
+
+
+def by_z_score(healthy: pd.DataFrame, X: pd.DataFrame) -> float:
+    """The same for the two columns that lie farthest from their healthy means."""
+    scores = ((X - healthy.mean()) / healthy.std()).abs().to_numpy()
+    return float(np.isin(np.argsort(-scores)[:, :2], CAUSES).all(axis=1).mean())
+
+
+def trial(name: str, kind: str, share: float, correlated: bool) -> tuple[float, float]:
+    X, y = table(kind, share, correlated, TRAINING_ROWS, seed=0)
+    healthy = X[y == "normal"]
+    new, truth = table(kind, share, correlated, round(TESTED_FAULTS / share), seed=1)
+    if name == "SDAEDetector":
+        estimator = lit_models.SDAEDetector(random_state=0).fit(healthy)
+    elif name == UNKNOWN:
+        estimator = lit_models.SDAEClassifier(random_state=0)
+        estimator.fit(healthy, healthy["s0"] > healthy["s0"].median())
+    else:
+        estimator = getattr(lit_models, name)(random_state=0).fit(X, y)
+    faulty = new[truth == "fault"]
+    return named(estimator.model_, faulty), by_z_score(healthy, faulty)
+
+
+def main(names: list[str]) -> None:
+    """Each cell is the mean, and the worst, over rare and common faults and both tables."""
+    print(f"| Model | {' | '.join(KINDS)} |\n" + "|---" * (len(KINDS) + 1) + "|")
+    peers = {}
+    for name in names:
+        cells = dict.fromkeys(KINDS, "")
+        # Without labels, only a fault that leaves the healthy range can be known.
+        unlabelled = name in ("SDAEDetector", UNKNOWN)
+        for kind in ("shift", "either sign") if unlabelled else KINDS:
+            cases = itertools.product((0.02,) if unlabelled else (0.02, 0.5), (False, True))
+            ours, peer = np.array([trial(name, kind, *case) for case in cases]).T
+            cells[kind] = f"{ours.mean():.0%} ({ours.min():.0%})"
+            peers.setdefault(kind, f"{peer.mean():.0%} ({peer.min():.0%})")
+        print(f"| {name} | {' | '.join(cells.values())} |", flush=True)
+    print(f"| The largest z-scores | {' | '.join(peers.get(kind, '') for kind in KINDS)} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    default = ["SDAEClassifier", "MLELMClassifier", "SDAEDetector", UNKNOWN]
+    parser.add_argument("--models", nargs="+", default=default, help="the estimators' names")
+    main(parser.parse_args().models)

@@ -8,7 +8,8 @@ import pandas as pd
 from lit_models.data.cells import text_of
 from lit_models.data.schema import Schema
 from lit_models.model.blocks import Assessment, Block
-from lit_models.model.encoding import column_names, matrix_of, owners, readable
+from lit_models.model.encoding import column_names, matrix_of, owners, readable, values_of
+from lit_models.model.novelty import Novelty
 from lit_models.model.parts import ModelParts
 from lit_models.model.reasons.attribution import contributions, summed
 from lit_models.model.reasons.repair import Repairs
@@ -21,33 +22,42 @@ _FEWEST_ROWS = 16
 # A column that speaks against a class counts for so much of one that speaks for it. So where few
 # columns speak for it, those that matter still come before those that the networks hardly read.
 _AGAINST = 0.25
+_CLEARLY_KNOWN = 0.95  # a row that is barely unknown gets below 1 by almost any repair
+_UNUSUAL, _FAR_OFF = 0.4, 1.3  # a `Profile`'s deviations: about 1 and 3 standard deviations
 
 
 class Reasons:
     """The `count` reasons of a model's rows, or as many as it has columns."""
 
     def __init__(self, model: ModelParts, count: int) -> None:
-        if model.known is None or model.usual is None:
+        if model.usual is None:
             raise ValueError(
                 "This model gives no reasons: it was saved by release 0.2.0 or earlier, without "
-                "a novelty or usual values. Train it again."
+                "usual values. Train it again."
             )
         self._model, self._usual = model, model.usual
-        self._repairs = Repairs(model.known, model.schema, model.usual.everything)
+        self._healthy = None
+        if isinstance(model.task, Classes) and model.usual.healthy is not None:
+            self._healthy = model.task.decision.healthy
         self._count = min(whole("The number of reasons", count, 1), len(model.features))
 
     def of(self, assessment: Assessment) -> pd.DataFrame:
         """The columns reason_1, value_1, usual_1, reason_2 and so on."""
         block, outputs, novelty = assessment
-        columns = np.empty((len(block), self._count), int)
-        by_novelty = np.ones(len(block), bool)
-        if outputs is not None and novelty is not None:
-            by_novelty = novelty > 1
-            known = ~by_novelty
-            columns[known] = self._for_prediction(block.matrix[known], outputs[known])
-        places = block.earlier + np.flatnonzero(by_novelty)
-        columns[by_novelty], _ = self._repairs.best(block.sequence, places, self._count)
-        return _table(self._model.schema, self._usual, block, columns)
+        known, schema = self._model.known, self._model.schema
+        if outputs is None:
+            columns, rows = np.empty((len(block), self._count), int), np.arange(len(block))
+        else:
+            columns = self._for_prediction(block.matrix, outputs)
+            rows = np.flatnonzero(novelty is not None and novelty > 1)
+        if known is not None and len(rows):
+            repairs = Repairs(known, schema, self._usual.everything)
+            columns[rows], _ = repairs.best(block.sequence, block.earlier + rows, self._count)
+            if outputs is not None and self._healthy is not None:
+                columns[rows] = self._with_signs(
+                    known, block.matrix[rows], outputs[rows], columns[rows]
+                )
+        return _table(schema, self._usual, block, columns)
 
     def _for_prediction(self, matrix: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         task, usual = self._model.task, self._usual
@@ -56,20 +66,45 @@ class Reasons:
         chosen = task.decision.choose(outputs)
         columns = np.empty((len(matrix), self._count), int)
         # A fault is set against the healthy class, and any other class against the rest.
-        is_fault = np.zeros(len(matrix), bool)
-        if usual.healthy is not None and task.decision.healthy is not None:
-            is_fault = chosen != task.decision.healthy
-            rival = np.arange(task.outputs) == task.decision.healthy
-            contrast = _contrast(chosen[is_fault], rival)
-            columns[is_fault] = self._ranked(matrix[is_fault], contrast, usual.healthy)
+        is_fault = (chosen != self._healthy) & (self._healthy is not None)
+        columns[is_fault] = self._for_faults(matrix[is_fault], chosen[is_fault], task.outputs)
         contrast = _contrast(chosen[~is_fault], usual.shares)
         columns[~is_fault] = self._ranked(matrix[~is_fault], contrast, usual.everything)
         return columns
 
+    def _for_faults(self, matrix: np.ndarray, faults: np.ndarray, classes: int) -> np.ndarray:
+        contrast = _contrast(faults, np.arange(classes) == self._healthy)
+        return self._ranked(matrix, contrast, self._usual.shown)
+
+    def _with_signs(
+        self, known: Novelty, matrix: np.ndarray, outputs: np.ndarray, strange: np.ndarray
+    ) -> np.ndarray:
+        """The `strange` columns of unknown rows, with the signs of each row's likeliest fault.
+
+        A row of a rare fault is often unknown just for having that fault. No single repair shows
+        this, since it leaves the row between the fault and health. So the signs are repaired
+        together, and if the row is then known, they come before all but a far-off column.
+        """
+        schema, healthy, classes = self._model.schema, self._usual.shown, outputs.shape[1]
+        faults = np.where(np.arange(classes) == self._healthy, -1, outputs).argmax(axis=1)
+        signs = self._for_faults(matrix, faults, classes)
+        values = values_of(schema, matrix)
+        deviations = healthy.deviations(values, len(schema.measurements))
+        is_unusual = np.take_along_axis(deviations, signs, axis=1) > _UNUSUAL
+        is_sign = np.logical_and.accumulate(is_unusual, axis=1)
+        rows, ranks = np.nonzero(is_sign)
+        values[rows, signs[rows, ranks]] = healthy.typical[signs[rows, ranks]]
+        is_far = np.take_along_axis(deviations, strange, axis=1) > _FAR_OFF
+        merged = strange.copy()
+        for row in np.flatnonzero(known(matrix_of(schema, values)) < _CLEARLY_KNOWN):
+            ranked = [strange[row, is_far[row]], signs[row, is_sign[row]], strange[row]]
+            merged[row] = pd.unique(np.concatenate(ranked))[: self._count]
+        return merged
+
     def _ranked(self, matrix: np.ndarray, contrast: np.ndarray, usual: Profile) -> np.ndarray:
         schema, networks = self._model.schema, self._model.networks
         references, owner = matrix_of(schema, usual.references()), owners(schema)
-        widest = max(max(layer.weight.shape) for n in networks for layer in n.layers)
+        widest = max(network.width for network in networks)
         step = max(_FEWEST_ROWS, _CACHED_CELLS // (QUANTILES * widest))
         columns = np.empty((len(matrix), self._count), int)
         for start in range(0, len(matrix), step):

@@ -12,6 +12,9 @@ from lit_models.model.encoding import matrix_of, values_of
 from lit_models.model.novelty import HealthyRows, Novelty
 from lit_models.model.usual import QUANTILES, Profile
 
+# Among columns whose repairs help about as much, one that is far off on its own comes first. Each
+# deviation beyond `_FAR`, up to one, counts as so much novelty.
+_FAR, _FAR_WORTH = 0.75, 0.25
 _TRIED = 64  # columns; of a wider table, those that lie farthest from their usual values
 _RIVALS = 6  # columns beyond those asked for that stay in the running after the first repair
 _PROBE_CELLS = 1 << 20
@@ -47,28 +50,62 @@ class Repairs:
         values, rows = values_of(self._schema, sequence[places]), np.arange(len(places))
         deviations = self._usual.deviations(values, len(self._schema.measurements))
         candidates = np.argsort(-deviations, axis=1, kind="stable")[:, :tried]
+        head_starts = _FAR_WORTH * (deviations - _FAR).clip(0, 1)
         columns, left = [], []
         for done in range(count):
-            novelties = self._probe(sequence, places, values, candidates)
-            order = np.argsort(novelties.min(axis=2), axis=1, kind="stable")
-            best, repaired = candidates[rows, order[:, 0]], novelties[rows, order[:, 0]]
-            values[rows, best] = self._usual.quantiles[repaired.argmin(axis=1), best]
-            columns.append(best)
-            left.append(repaired.min(axis=1))
+            repairs, novelties = self._best_values(sequence, places, values, candidates)
+            merits = novelties - np.take_along_axis(head_starts, candidates, axis=1)
+            order = np.argsort(merits, axis=1, kind="stable")
+            best = (rows, order[:, 0])
+            values[rows, candidates[best]] = repairs[best]
+            columns.append(candidates[best])
+            left.append(novelties[best])
             rivals = order[:, 1 : count - done + _RIVALS]
             candidates = np.take_along_axis(candidates, rivals, axis=1)
         return np.stack(columns, axis=1), np.stack(left, axis=1)
 
-    def _probe(
+    def _best_values(
         self, sequence: np.ndarray, places: np.ndarray, values: np.ndarray, candidates: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each row's `candidates`: the value that lowers its novelty most, and that novelty."""
+        tried = self._usual.quantiles.T[candidates]
+        novelties = self._probe(sequence, places, values, candidates, tried)
+        # A column that follows others closely has its right value between two quantiles.
+        between = _vertex(tried, novelties**2)
+        between = between.clip(self._usual.low[candidates], self._usual.high[candidates])
+        is_number = (candidates < len(self._schema.measurements)) & ~np.isnan(between)
+        between = np.where(is_number, between, tried[..., 0])[..., None]
+        tried = np.dstack([tried, between])
+        novelties = np.dstack(
+            [novelties, self._probe(sequence, places, values, candidates, between)]
+        )
+        best = novelties.argmin(axis=2)[..., None]
+        return np.take_along_axis(tried, best, axis=2)[..., 0], novelties.min(axis=2)
+
+    def _probe(
+        self,
+        sequence: np.ndarray,
+        places: np.ndarray,
+        values: np.ndarray,
+        candidates: np.ndarray,
+        tried: np.ndarray,
     ) -> np.ndarray:
-        """(rows, candidates, quantiles): the novelty with that one column at that quantile."""
-        shape = (*candidates.shape, QUANTILES)
-        probes = np.broadcast_to(values[:, None, None], (*shape, values.shape[1])).copy()
+        """As `tried`, (rows, candidates, values): the novelty with one column at one value."""
+        probes = np.broadcast_to(values[:, None, None], (*tried.shape, values.shape[1])).copy()
         rows, turns = np.indices(candidates.shape)
-        probes[rows, turns, :, candidates] = self._usual.quantiles.T[candidates]
+        probes[rows, turns, :, candidates] = tried
         matrix = matrix_of(self._schema, probes.reshape(-1, values.shape[1]))
-        if isinstance(self._known, HealthyRows) and self._known.lags:
+        if isinstance(self._known, HealthyRows):
             stands = places.repeat(len(matrix) // len(places))
-            return self._known.instead(sequence, stands, matrix).reshape(shape)  # type: ignore
-        return self._known(matrix).reshape(shape)
+            return self._known.instead(sequence, stands, matrix).reshape(tried.shape)
+        return self._known(matrix).reshape(tried.shape)
+
+
+def _vertex(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Along the last axis: where the parabola through the lowest point and its neighbours turns."""
+    around = y.argmin(axis=-1).clip(1, y.shape[-1] - 2)[..., None] + np.arange(-1, 2)
+    x, y = np.take_along_axis(x, around, axis=-1), np.take_along_axis(y, around, axis=-1)
+    with np.errstate(all="ignore"):
+        # A parabola's slope is a line, and equals each chord's slope midway along that chord.
+        slopes, middles = np.diff(y) / np.diff(x), (x[..., 1:] + x[..., :-1]) / 2
+        return middles[..., 0] - slopes[..., 0] * np.diff(middles)[..., 0] / np.diff(slopes)[..., 0]

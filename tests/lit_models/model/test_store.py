@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 
-from lit_models import load
+from lit_models import SDAEClassifier, SDAEDetector, load
 from lit_models.cli import main
 from lit_models.data.scaling import SCALINGS, Scaler
 from lit_models.data.schema import Schema
@@ -33,6 +33,14 @@ def describe(folder, change):
     description = json.loads((folder / "model.json").read_text("utf-8"))
     change(description)
     (folder / "model.json").write_text(json.dumps(description))
+
+
+def replace_weights(folder, arrays):
+    """Under a right checksum."""
+    content = safetensors.numpy.save(arrays)
+    weights = f"weights-{hashlib.sha256(content).hexdigest()[:12]}.safetensors"
+    (folder / weights).write_bytes(content)
+    describe(folder, lambda description: description.update(weights=weights))
 
 
 def places(value, path=()):
@@ -114,12 +122,40 @@ def test_a_cut_in_any_array_is_found_even_under_a_right_checksum(scaling, pca, t
     arrays = safetensors.numpy.load_file(next(tmp_path.glob("weights-*")))
     for name, array in arrays.items():
         # One row is the worst case, since it broadcasts.
-        content = safetensors.numpy.save(arrays | {name: array[:1]})
-        weights = f"weights-{hashlib.sha256(content).hexdigest()[:12]}.safetensors"
-        (tmp_path / weights).write_bytes(content)
-        describe(tmp_path, lambda description, new=weights: description.update(weights=new))
+        replace_weights(tmp_path, arrays | {name: array[:1]})
         with pytest.raises(ValueError, match="is damaged"):
             load(tmp_path)
+
+
+@pytest.mark.parametrize("estimator", [SDAEClassifier, SDAEDetector])
+def test_damage_to_a_decision_a_novelty_or_usual_values_is_named(
+    estimator, messy, tmp_path, short_training
+):
+    X, y = messy
+    estimator(random_state=0).fit(X, y).model_.save(tmp_path)
+    document = json.loads((tmp_path / "model.json").read_text("utf-8"))
+    for path in places(document):
+        for value in WRONG_VALUES if path[:1] in [("decision",), ("novelty",), ("usual",)] else ():
+            (tmp_path / "model.json").write_text(json.dumps(with_value(document, path, value)))
+            try:
+                model = load(tmp_path)
+            except ValueError as error:
+                assert "model.json is damaged" in str(error), (path, value)
+            else:
+                assert (model.novelty(X[:2]) >= 0).all(), (path, value)
+                assert 0 < model.known.false_alarms < 1, (path, value)
+                assert len(model.explain(X[:2], 1)) == len(model.predict(X[:2])) == 2
+
+    arrays = safetensors.numpy.load_file(tmp_path / document["weights"])
+    for name, array in arrays.items():
+        others = {other: kept for other, kept in arrays.items() if other != name}
+        cut = others | {name: array[:1]}
+        for changed in [others, cut] if len(array) > 1 else [others]:
+            (tmp_path / "model.json").write_text(json.dumps(document))
+            replace_weights(tmp_path, changed)
+            with pytest.raises(ValueError, match="is damaged"):
+                load(tmp_path)
+                pytest.fail(name)
 
 
 def test_missing_weights_are_named(folder):

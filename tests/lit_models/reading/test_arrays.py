@@ -10,7 +10,7 @@ from sklearn.datasets import dump_svmlight_file
 
 from lit_models import read_table
 from lit_models.reading import grid
-from lit_models.reading.matching import read_like, stream_features
+from lit_models.reading.matching import read_like, stream_chunks
 
 
 def zipped(path, frame):
@@ -36,7 +36,7 @@ FORMATS = {
 
 
 def predicted(path, table):
-    return pd.concat(stream_features(path, table.expected(), print))
+    return pd.concat(chunk.X for chunk in stream_chunks(path, table.expected(), print))
 
 
 @pytest.mark.parametrize("name", FORMATS)

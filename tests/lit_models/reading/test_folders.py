@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from lit_models import read_table
-from lit_models.reading.matching import read_like, stream_features
+from lit_models.reading.matching import read_like, stream_chunks
 from lit_models.reading.samples import read_samples
 
 
@@ -35,7 +35,7 @@ def test_a_file_for_each_class(folder, holds, gases, style):
     test = folder(gases[:4], names[1:], "test", **style)
     assert read_like(test, table.expected()).y.tolist() == ["d2", "d2", "d10", "d10"]
     assert read_like(test / names[2], table.expected()).y.tolist() == ["d10", "d10"]
-    X = pd.concat(stream_features(test, table.expected(), print))
+    X = pd.concat(chunk.X for chunk in stream_chunks(test, table.expected(), print))
     np.testing.assert_array_equal(X, gases[:4])
 
 
@@ -56,7 +56,7 @@ def test_files_with_labels_are_matched_by_name(folder, saved, holds, gases):
     holds(table := read_table(path), gases, frame.label)
     assert read_table(path, aside="file").aside.file.tolist()[29:31] == ["day2.csv", "day10.csv"]
     for new in (gases.to_csv(index=False), frame.to_csv(index=False, header=False)):
-        (X,) = stream_features(saved(new), table.expected(), print)
+        X = next(stream_chunks(saved(new), table.expected(), print)).X
         np.testing.assert_array_equal(X, gases)
 
 

@@ -7,14 +7,15 @@ from hypothesis import strategies as st
 
 from lit_models import read_table
 from lit_models.reading import grid
-from lit_models.reading.matching import read_like, stream_features
+from lit_models.reading.matching import read_like, stream_chunks
 from lit_models.reading.places import Expected, Source
 from lit_models.table import Table
 
 
 def streamed(path, table, notes=None, **options):
     tell = [].append if notes is None else notes.append
-    return pd.concat(stream_features(path, table.expected(), tell, **options), ignore_index=True)
+    chunks = stream_chunks(path, table.expected(), tell, **options)
+    return pd.concat([chunk.X for chunk in chunks], ignore_index=True)
 
 
 def as_test_set(path, table, aside=()):
@@ -130,7 +131,7 @@ def test_a_source_that_an_earlier_release_stored(read, saved, gases, y):
     options = {"decimal": ".", "usual_encoding": "big5"}
     source = Source(["label"], [*table.features, "label"], True, False, options)
     path = saved(table.X.to_csv(index=False).encode("big5"))
-    (X,) = stream_features(path, Expected(table.schema, ["1", "2", "3"], source), print)
+    X = next(stream_chunks(path, Expected(table.schema, ["1", "2", "3"], source), print)).X
     pd.testing.assert_frame_equal(X, table.X)
 
 

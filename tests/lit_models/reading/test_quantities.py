@@ -7,7 +7,7 @@ import scipy.io
 from sklearn.datasets import load_diabetes
 
 from lit_models import read_table
-from lit_models.reading.matching import read_like, stream_features
+from lit_models.reading.matching import read_like, stream_chunks
 
 WEAR = np.random.default_rng(1).uniform(1, 9, 60).round(2)
 KINDS = ["vane", "gear", "screw"] * 20
@@ -141,7 +141,7 @@ def test_a_file_without_names_is_not_shifted_into_the_quantity(read, saved, gase
     expected = read(frame).expected()
 
     def streamed(content):
-        return next(stream_features(saved(content, "new.csv"), expected, print))
+        return next(stream_chunks(saved(content, "new.csv"), expected, print)).X
 
     for fitting in (frame, gases, frame.assign(target=0)):
         np.testing.assert_array_equal(streamed(text(fitting, header=False)), gases)
