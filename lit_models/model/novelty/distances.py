@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lit_models.model.graph import Graph
 
 PARTS = ("autoencoder", "whitened neighbours", "standardised neighbours")
-_BLOCK_CELLS = 1 << 17  # keeps a block's distances in cache
+_BLOCK_CELLS, _SEARCH_ROWS = 1 << 16, 64  # these keep a block, and its distances, in cache
 NEIGHBOURS = 2  # more rank no better, and take longer
 # A reference whose squared distance is so many times below the others' is the row itself. The
 # change is gradual, so that rounding a row does not change its score.
@@ -39,7 +39,7 @@ class Distances:
         """Encoded rows' whitened coordinates, and (rows, 3): the square of each of `PARTS`."""
         whitened = np.empty((len(matrix), self.axes.shape[1]))
         squares = np.empty((len(matrix), len(PARTS)))
-        step = max(64, _BLOCK_CELLS // max(len(self.references), len(self.axes)))
+        step = max(_SEARCH_ROWS, _BLOCK_CELLS // max(len(self.axes), _SEARCH_ROWS))
         for start in range(0, len(matrix), step):
             rows = slice(start, start + step)
             with np.errstate(over="ignore"):  # the scaler clips what overflows
@@ -132,13 +132,16 @@ def _to_neighbours(x: np.ndarray, planes: np.ndarray) -> np.ndarray:
     A training row is its own nearest. The next one then takes its place, so that training rows
     score as new ones do.
     """
-    remaining = np.column_stack([x, np.ones(len(x))]) @ planes
-    rows, nearest = np.arange(len(x)), []
-    for _ in range(NEIGHBOURS + 1):  # several times faster than a partition
-        places = remaining.argmin(axis=1)
-        nearest.append(remaining[rows, places])
-        remaining[rows, places] = np.inf
-    squares = (np.array(nearest) + _squared_lengths(x)).clip(0)
+    with_one = np.column_stack([x, np.ones(len(x))])
+    nearest = np.empty((NEIGHBOURS + 1, len(x)))
+    for start in range(0, len(x), _SEARCH_ROWS):
+        remaining = with_one[start : start + _SEARCH_ROWS] @ planes
+        rows = np.arange(len(remaining))
+        for found in nearest[:, start : start + _SEARCH_ROWS]:  # faster than a partition
+            places = remaining.argmin(axis=1)
+            found[:] = remaining[rows, places]
+            remaining[rows, places] = np.inf
+    squares = (nearest + _squared_lengths(x)).clip(0)
     first = np.maximum(squares[0], squares[-1] - _SAME_ROW * squares[0])
     return (first + squares[1:-1].sum(axis=0)) / NEIGHBOURS
 
