@@ -17,7 +17,7 @@ from lit_models.tuning.problem import Problem
 
 _FOLDS, _FEW_ROWS = 5, 20
 # A larger table is sampled: 10,000 rows, or more if fewer than 50 of them would be false alarms.
-_USUAL_ROWS, _ALARM_ROWS = 10_000, 50
+_USUAL_ROWS, _MOST_ROWS, _ALARM_ROWS = 10_000, 200_000, 50
 _MOST_CELLS, _ENOUGH_ROWS = 2_000_000, 1_000
 _CLASS_ROWS = 100  # what a sample keeps of each class, however rare
 # The shares of the false alarms that glitches may take, and that the prototypes get at least.
@@ -38,31 +38,26 @@ def fit_known(problem: Problem, false_alarms: float, schema: Schema) -> KnownRow
 
     matrix, classes = problem.matrix[rows], classes[rows]
     folds = _folds(problem.plan.take(rows), problem.y[rows], classes, seed)
-    held_out = np.concatenate([held for _, held in folds])
-    counted = by_chance[held_out]
     limits, excess = fit_limits(matrix, schema, folds, false_alarms)
-    # The rows beyond the limits are false alarms already.
-    alarms_left -= (excess[counted] > 0).mean()
+    counted = np.concatenate([by_chance[held] for _, held in folds])
+    if counted.any():
+        # The rows beyond the limits are false alarms already.
+        alarms_left -= (excess[counted] > 0).mean()
     alarms_left = max(alarms_left, _LEAST_ALARMS * false_alarms)
-    if (excess[counted] == 0).any():
-        counted &= excess == 0
+    counted &= excess == 0
+    if not counted.any():
+        counted[:] = True
 
     def fitted(part: np.ndarray) -> _Fitted:
         prototypes = fit_prototypes(matrix[part], classes[part], measurements, seed)
         return _Fitted(prototypes, np.unique(classes[part]))
 
-    cross_fitted = [(fitted(train), matrix[held]) for train, held in folds]
-    discounts = np.ones(classes.max() + 1)
-    for rounds_left in range(_DISCOUNT_ROUNDS, -1, -1):
-        scores = np.concatenate([fit.discounted(discounts)(held) for fit, held in cross_fitted])
-        further = _discounts(scores, classes[held_out], len(discounts), counted, alarms_left)
-        if not rounds_left or (further == 1).all():
-            break
-        discounts *= further
+    cross_fitted = [(fitted(train), held) for train, held in folds]
+    discounts, cut = _calibrate(cross_fitted, matrix, classes, counted, alarms_left)
     prototypes = fitted(np.arange(len(rows))).discounted(discounts)
-    # A fold of one or two rows has no scale, and so may show no distance at all.
-    least = threshold(prototypes(matrix), 0.5) if len(rows) <= _FEW_ROWS else 0.0
-    cut = max(threshold(scores[counted], alarms_left), least)
+    if len(rows) <= _FEW_ROWS:
+        # A fold of one or two rows has no scale, and so may show no distance at all.
+        cut = max(cut, threshold(prototypes(matrix), 0.5))
     return KnownRows(prototypes, limits, cut, float(false_alarms))
 
 
@@ -72,6 +67,31 @@ class _Fitted(NamedTuple):
 
     def discounted(self, by_class: np.ndarray) -> Prototypes:
         return replace(self.prototypes, discounts=by_class[self.classes][self.prototypes.classes])
+
+
+def _calibrate(
+    folds: list[tuple[_Fitted, np.ndarray]],
+    matrix: np.ndarray,
+    classes: np.ndarray,
+    counted: np.ndarray,
+    false_alarms: float,
+) -> tuple[np.ndarray, float]:
+    """Each class's discount, and the threshold. Every held-out row tells of its class, but only
+    those that are `counted` tell of the share of false alarms."""
+
+    def held_out_scores(discounts: np.ndarray) -> np.ndarray:
+        return np.concatenate([fit.discounted(discounts)(matrix[held]) for fit, held in folds])
+
+    held_classes = np.concatenate([classes[held] for _, held in folds])
+    discounts = np.ones(classes.max() + 1)
+    scores = held_out_scores(discounts)
+    for _ in range(_DISCOUNT_ROUNDS):
+        further = _discounts(scores, held_classes, len(discounts), counted, false_alarms)
+        if (further == 1).all():
+            break
+        discounts *= further
+        scores = held_out_scores(discounts)
+    return discounts, threshold(scores[counted], false_alarms)
 
 
 def _discounts(
@@ -97,7 +117,7 @@ def _sample(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to fit on, and which of them were drawn by chance and not for their rare class."""
     wanted = max(_USUAL_ROWS, _ALARM_ROWS / false_alarms)
-    size = min(wanted, max(_MOST_CELLS / columns, _ENOUGH_ROWS))
+    size = min(wanted, _MOST_ROWS, max(_MOST_CELLS / columns, _ENOUGH_ROWS))
     counts = np.bincount(classes)
     draws = np.random.default_rng(seed).random(len(classes))
     by_chance = draws < size / len(classes)
