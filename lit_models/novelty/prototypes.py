@@ -4,7 +4,9 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from lit_models.data.scaling import Scaler
-from lit_models.model.novelty.prototypes import Prototypes, whiten
+from lit_models.model.novelty.prototypes import Prototypes, stretch
+
+_Stretch = tuple[np.ndarray, np.ndarray]  # axes, and the gain of each
 
 # These bound the size of a model, and its time to score a row.
 _MOST_FINE, _MOST_CELLS, _ENOUGH_FINE = 512, 1_000_000, 200
@@ -13,6 +15,8 @@ _MOST_AXES = 64
 # These bound the time of a fit.
 _ROWS_FOR_AXES, _ROWS_PER_PROTOTYPE, _MEANS_ROUNDS = 2_000, 6, 2
 
+_NOISE_EDGE = 2.0  # an axis with up to so many times the median variance holds only noise
+_SIGNAL_WEIGHT = 10.0  # of pure signal in a squared distance, beyond the 1 that noise has
 _SHRINKAGE = 0.02  # the share of the mean variance that every direction has at least
 _NEIGHBOURS = 8  # whose mean distance is a prototype's radius
 _RADIUS_CAP = 2.0  # of its class's median; a stray row must not vouch for all the space around it
@@ -27,18 +31,30 @@ def fit_prototypes(
     order = np.random.default_rng(seed).permutation(len(matrix))
     x, classes = scaler.transform(matrix)[order], classes[order]
     members = [np.flatnonzero(classes == label) for label in np.unique(classes)]
-    axes, gains = _whitening(x, members, seed)
+    denoising = _denoising(x[:_ROWS_FOR_AXES].astype(np.float64), seed)
+    whitening = _whitening(x, members, seed)
 
     most = int(np.clip(_MOST_CELLS // x.shape[1], _ENOUGH_FINE, _MOST_FINE))
-    coarse = _class_means(x, members, most // _FINE_PER_COARSE)
-    fine = _class_means(whiten(x, axes, gains.astype(np.float32)), members, most)
+    coarse = _class_means(x, members, denoising, most // _FINE_PER_COARSE)
+    fine = _class_means(x, members, whitening, most)
     owners = np.repeat(np.arange(len(fine)), [len(means) for means in fine])
     points = np.vstack(fine)
     radii, discounts = _radii(points, owners), np.ones(len(points))
-    return Prototypes(scaler, np.vstack(coarse), axes, gains, points, radii, owners, discounts)
+    return Prototypes(
+        scaler, *denoising, np.vstack(coarse), *whitening, points, radii, owners, discounts
+    )
 
 
-def _whitening(x: np.ndarray, members: list[np.ndarray], seed: int) -> tuple[np.ndarray, ...]:
+def _denoising(x: np.ndarray, seed: int) -> _Stretch:
+    """The principal axes, each weighted by the share of its variance that is not noise."""
+    axes, variances, rest = _principal_axes(x, seed)
+    spectrum = np.pad(variances, (0, len(axes) - len(variances)), constant_values=rest)
+    noise = _NOISE_EDGE * np.median(spectrum) + _LEAST_RADIUS**2
+    signal = 1 - noise / np.maximum(variances, noise)
+    return axes, np.sqrt(1 + _SIGNAL_WEIGHT * signal)
+
+
+def _whitening(x: np.ndarray, members: list[np.ndarray], seed: int) -> _Stretch:
     """The principal axes of the rows about their classes' means, and the gain of each."""
     residuals = x.astype(np.float64)
     for rows in members:
@@ -46,23 +62,30 @@ def _whitening(x: np.ndarray, members: list[np.ndarray], seed: int) -> tuple[np.
     residuals = residuals[:_ROWS_FOR_AXES]
     # Only directions count (the spatial sign covariance), so that wild rows do not set the axes.
     lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
-    directions = residuals / lengths.clip(_LEAST_RADIUS) / np.sqrt(len(residuals))
-    columns = x.shape[1]
+    axes, variances, rest = _principal_axes(residuals / lengths.clip(_LEAST_RADIUS), seed)
+    floor = _SHRINKAGE / len(axes)  # the variances sum to 1
+    return axes, np.sqrt((rest + floor) / (variances + floor))
+
+
+def _principal_axes(x: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """The axes as columns, their variances, and the mean variance of the directions that they do
+    not cover. Where they cover all, that is the least variance."""
+    rows, columns = x.shape
     if columns <= _MOST_AXES:
-        variances, axes = np.linalg.eigh(directions.T @ directions)
-    else:
-        count = min(_MOST_AXES, len(directions))
-        _, spreads, turned = randomized_svd(directions, count, n_iter=1, random_state=seed)
-        variances, axes = spreads**2, turned.T
-    # The directions that no axis covers share what is left of the total variance, which is 1.
-    uncovered = columns - len(variances)
-    rest = max(1 - variances.sum(), 0) / uncovered if uncovered else variances.min()
-    floor = _SHRINKAGE / columns
-    return axes.astype(np.float32), np.sqrt((rest + floor) / (variances + floor))
+        variances, axes = np.linalg.eigh(x.T @ x / rows)
+        return axes.astype(np.float32), variances, variances.min()
+    _, lengths, turned = randomized_svd(x, min(_MOST_AXES, rows), n_iter=1, random_state=seed)
+    variances = lengths**2 / rows
+    left_over = max(np.vdot(x, x) / rows - variances.sum(), 0)
+    return turned.T.astype(np.float32), variances, left_over / (columns - len(variances))
 
 
-def _class_means(x: np.ndarray, members: list[np.ndarray], total: int) -> list[np.ndarray]:
+def _class_means(
+    x: np.ndarray, members: list[np.ndarray], space: _Stretch, total: int
+) -> list[np.ndarray]:
     """About `total` prototypes. Rare classes get more than their share, and each at least one."""
+    axes, gains = space
+    x = stretch(x, axes, gains.astype(np.float32))
     roots = np.sqrt([len(rows) for rows in members])
     prototypes = []
     for rows, share in zip(members, roots / roots.sum(), strict=True):

@@ -27,7 +27,7 @@ _BLOCK_ROWS = 128  # keeps a block's distances in cache
 class Prototypes:
     """A row's strangeness is the product of three things:
 
-    - the root of its distance from the coarse prototypes, in standardised columns;
+    - the root of its distance from the coarse prototypes, in which noise counts for less;
     - the root of its distance from the fine ones, whitened, and in each one's own radius;
     - its distance from the nearest class over that from the second nearest, to `_RIVAL_WEIGHT`.
       That is small inside a class, and near 1 between the classes or far from all.
@@ -36,9 +36,11 @@ class Prototypes:
     """
 
     scaler: Scaler  # standardises
-    coarse: np.ndarray  # (coarse prototypes, columns)
-    axes: np.ndarray  # (columns, axes): those along which rows vary most within their classes
-    gains: np.ndarray  # (axes,): whitening shrinks each axis so, and leaves other directions
+    coarse_axes: np.ndarray  # (columns, axes): those along which the rows vary most
+    coarse_gains: np.ndarray  # (axes,): they stretch those that stand out from the noise
+    coarse: np.ndarray  # (coarse prototypes, columns), stretched
+    fine_axes: np.ndarray  # (columns, axes): those along which rows vary most within a class
+    fine_gains: np.ndarray  # (axes,): they whiten
     fine: np.ndarray  # (fine prototypes, columns), whitened
     radii: np.ndarray  # (fine prototypes,): each one's distance from its neighbours
     classes: np.ndarray  # (fine prototypes,): numbered from 0. A quantity has one
@@ -48,8 +50,8 @@ class Prototypes:
         """From encoded rows to (rows,)."""
         with np.errstate(over="ignore"):  # the scaler clips what overflows
             x = self.scaler.transform(matrix, np.float64)
-        coarse = self._coarse_sums(x)
-        fine = self._fine_sums(whiten(x, self.axes, self.gains))
+        coarse = self._coarse_sums(stretch(x, self.coarse_axes, self.coarse_gains))
+        fine = self._fine_sums(stretch(x, self.fine_axes, self.fine_gains))
         score = coarse[:, 0] ** (-0.5 / _COARSE_POWER) * fine[:, 0] ** (-0.5 / _FINE_POWER)
         if not self.classes.any():
             return score
@@ -63,11 +65,13 @@ class Prototypes:
         def power(sums: str, column: int, exponent: float) -> str:
             return g.op("Pow", g.op("Gather", sums, column, axis=1), np.float64(exponent))
 
+        def stretched(x: str, axes: np.ndarray, gains: np.ndarray) -> str:
+            along = g.op("MatMul", x, axes.astype(np.float64))
+            return g.op("Add", x, g.op("MatMul", along, (axes * (gains - 1)).T))
+
         x = g.scaled(encoded, self.scaler)
-        axes = self.axes.astype(np.float64)
-        change = g.op("MatMul", g.op("MatMul", x, axes), (axes * (self.gains - 1)).T)
-        coarse = self._coarse_sums.graph(g, x)
-        fine = self._fine_sums.graph(g, g.op("Add", x, change))
+        coarse = self._coarse_sums.graph(g, stretched(x, self.coarse_axes, self.coarse_gains))
+        fine = self._fine_sums.graph(g, stretched(x, self.fine_axes, self.fine_gains))
         score = g.op(
             "Mul", power(coarse, 0, -0.5 / _COARSE_POWER), power(fine, 0, -0.5 / _FINE_POWER)
         )
@@ -91,8 +95,10 @@ class Prototypes:
         width = scaled_width(own.scaler, columns, measurements)
         shapes = {
             "coarse": (coarse, width),
-            "axes": (width, own.gains.size),
-            "gains": (own.gains.size,),
+            "coarse_axes": (width, own.coarse_gains.size),
+            "coarse_gains": (own.coarse_gains.size,),
+            "fine_axes": (width, own.fine_gains.size),
+            "fine_gains": (own.fine_gains.size,),
             "fine": (own.radii.size, width),
             "radii": (own.radii.size,),
             "classes": (own.radii.size,),
@@ -124,7 +130,8 @@ class Prototypes:
         return _PowerSums(self.fine, weights, _SOFTENING * self.radii.mean(), _FINE_POWER)
 
 
-def whiten(x: np.ndarray, axes: np.ndarray, gains: np.ndarray) -> np.ndarray:
+def stretch(x: np.ndarray, axes: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """Multiply each axis by its gain. A wide table has further directions, which stay."""
     return x + (x @ axes * (gains - 1)) @ axes.T
 
 

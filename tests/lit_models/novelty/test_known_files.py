@@ -39,10 +39,12 @@ def test_the_score_follows_its_formula(model):
     own, matrix = model.known.prototypes, model.schema.encode(with_faults())
     assert own.discounts.min() < 1
     x = own.scaler.transform(matrix, np.float64)
-    axes = own.axes.astype(float)
-    whitened = x @ (np.eye(len(axes)) + axes @ np.diag(own.gains - 1) @ axes.T)
+    denoised, whitened = (
+        x @ (np.eye(len(axes)) + axes @ np.diag(gains - 1) @ axes.T)
+        for axes, gains in [(own.coarse_axes, own.coarse_gains), (own.fine_axes, own.fine_gains)]
+    )
     softening = 0.05 * own.radii.mean()
-    coarse = np.hypot(cdist(x, own.coarse), softening)
+    coarse = np.hypot(cdist(denoised, own.coarse), softening)
     fine = np.hypot(cdist(whitened, own.fine), softening)
     classes = np.sort([np.linalg.norm(fine[:, own.classes == c], -16, 1) for c in range(3)], 0)
     weights = (own.radii / fine) ** 16
@@ -74,7 +76,7 @@ def test_a_saved_model_and_onnx_agree(columns, kind, fit_novelty, tmp_path):
 def restored(known, schema, change=dict, **described):
     arrays = Arrays()
     description = known.store(arrays) | described
-    columns = len(known.prototypes.axes)
+    columns = len(known.prototypes.fine_axes)
     return KnownRows.restore(
         description, Arrays(change(arrays.named)), columns, len(schema.measurements)
     )
