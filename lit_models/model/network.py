@@ -8,8 +8,9 @@ import numpy as np
 from lit_models.data.scaling import Scaler
 
 _LEAST_EXPONENT = -80  # exp(80) still fits float32
-_CACHED_CELLS = 1 << 18  # of a layer's output, so that it stays in the cache
-_FEWEST_ROWS = 512  # scaling has a cost for each call and column
+_CACHED_CELLS = 1 << 15  # of a layer's output, so that it stays in the cache
+_FEWEST_ROWS = 64  # with fewer, reading the weights takes longer than multiplying them
+_SCALED_ROWS = 2048  # at once: scaling has a cost for each call and column
 
 
 def _sigmoid(z: np.ndarray) -> np.ndarray:
@@ -75,11 +76,13 @@ def mean_output(
     """The `output` of each network's last layer for encoded rows, averaged by their shares."""
     scalers = {id(network.scaler): network.scaler for network in networks}
     total = np.zeros((len(matrix), len(networks[0].layers[-1].bias)))
-    for rows in slices(max(networks, key=lambda network: network.width), len(matrix)):
+    for start in range(0, len(matrix), _SCALED_ROWS):
+        block, sums = matrix[start : start + _SCALED_ROWS], total[start : start + _SCALED_ROWS]
         # Double precision makes a row's answer independent of the rows beside it.
-        inputs = {key: own.transform(matrix[rows], np.float64) for key, own in scalers.items()}
+        inputs = {key: scaler.transform(block, np.float64) for key, scaler in scalers.items()}
         for network in networks:
-            raw = forward(network.layers, inputs[id(network.scaler)])
-            total[rows] += network.share * output(raw)
+            x = inputs[id(network.scaler)]
+            raw = [forward(network.layers, x[rows]) for rows in slices(network, len(x))]
+            sums += network.share * output(np.concatenate(raw))
     total /= sum(network.share for network in networks)
     return total
