@@ -92,6 +92,8 @@ def trial(name: str, kind: str, share: float, correlated: bool) -> tuple[float, 
     else:
         estimator = getattr(lit_models, name)(random_state=0).fit(X, y)
     faulty = new[truth == "fault"]
+    if name == UNKNOWN:  # The other rows are explained for a class that has no bearing on this.
+        faulty = faulty[estimator.novelty(faulty) > 1]
     return named(estimator.model_, faulty), by_z_score(healthy, faulty)
 
 

@@ -21,7 +21,7 @@ _CACHED_CELLS = 1 << 17  # of a layer's chords, for all references
 _FEWEST_ROWS = 16
 # A column that speaks against a class counts for so much of one that speaks for it. So where few
 # columns speak for it, those that matter still come before those that the networks hardly read.
-_AGAINST = 0.25
+_AGAINST = 0.5
 _CLEARLY_KNOWN = 0.95  # a row that is barely unknown gets below 1 by almost any repair
 _UNUSUAL, _FAR_OFF = 0.4, 1.3  # a `Profile`'s deviations: about 1 and 3 standard deviations
 
@@ -69,7 +69,9 @@ class Reasons:
         is_fault = (chosen != self._healthy) & (self._healthy is not None)
         columns[is_fault] = self._for_faults(matrix[is_fault], chosen[is_fault], task.outputs)
         contrast = _contrast(chosen[~is_fault], usual.shares)
-        columns[~is_fault] = self._ranked(matrix[~is_fault], contrast, usual.everything)
+        # In a healthy row, what points to a fault is as worth knowing as what rules one out.
+        against = _AGAINST if self._healthy is None else 1.0
+        columns[~is_fault] = self._ranked(matrix[~is_fault], contrast, usual.everything, against)
         return columns
 
     def _for_faults(self, matrix: np.ndarray, faults: np.ndarray, classes: int) -> np.ndarray:
@@ -101,7 +103,9 @@ class Reasons:
             merged[row] = pd.unique(np.concatenate(ranked))[: self._count]
         return merged
 
-    def _ranked(self, matrix: np.ndarray, contrast: np.ndarray, usual: Profile) -> np.ndarray:
+    def _ranked(
+        self, matrix: np.ndarray, contrast: np.ndarray, usual: Profile, against: float = _AGAINST
+    ) -> np.ndarray:
         schema, networks = self._model.schema, self._model.networks
         references, owner = matrix_of(schema, usual.references()), owners(schema)
         widest = max(network.width for network in networks)
@@ -113,7 +117,7 @@ class Reasons:
             parts = summed(parts, owner, len(schema.features))
             if isinstance(self._model.task, Classes):
                 # Before the mean, since a factor of a product changes sides with the reference.
-                weights = np.maximum(parts, -_AGAINST * parts).mean(axis=0)
+                weights = np.maximum(parts, -against * parts).mean(axis=0)
             else:
                 weights = np.abs(parts.mean(axis=0))
             columns[rows] = np.argsort(-weights, axis=1, kind="stable")[:, : self._count]
