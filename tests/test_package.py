@@ -45,7 +45,15 @@ def test_a_wheel_built_from_a_git_url_runs_a_search_elsewhere(messy, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:::pytorch_lightning")
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/estimators.md", "docs/sdae.md", "docs/elm.md", "docs/splits.md"]
+    "page",
+    [
+        "README.md",
+        "docs/estimators.md",
+        "docs/sdae.md",
+        "docs/elm.md",
+        "docs/splits.md",
+        "docs/predict.md",
+    ],
 )
 def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch, short_training):
     monkeypatch.chdir(tmp_path)
