@@ -97,6 +97,8 @@ def main(argv: list[str] | None = None) -> None:
                 lr=0.02 if args.quick else 0.002,
                 finetune_epochs=10,
                 scaling="minmax",
+                calibrate=False,
+                false_alarms=None,
                 gpus=args.gpus,
                 random_state=args.seed,
                 **BACKPROPAGATION[name],

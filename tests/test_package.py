@@ -53,6 +53,9 @@ def test_a_wheel_built_from_a_git_url_runs_a_search_elsewhere(messy, tmp_path):
         "docs/elm.md",
         "docs/splits.md",
         "docs/predict.md",
+        "docs/unknown.md",
+        "docs/detector.md",
+        "docs/probabilities.md",
     ],
 )
 def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch, short_training):

@@ -60,6 +60,8 @@ def sdae(trial, x, x_held, y, y_held):
         softmax_epochs=2,
         finetune_epochs=20,
         batch_size=None,
+        calibrate=False,
+        false_alarms=None,
         random_state=0,
     )
     return np.square(model.fit(x, y).predict_proba(x_held) - np.eye(10)[y_held]).sum(1).mean()

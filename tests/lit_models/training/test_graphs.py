@@ -10,7 +10,7 @@ import pytest
 import torch
 from sklearn.datasets import load_wine
 
-from lit_models import PSOSDAEClassifier, SDAEClassifier
+from lit_models import PSOSDAEClassifier, SDAEClassifier, SDAEDetector, SDAERegressor
 from lit_models.sdae import updates
 
 X, Y = load_wine(return_X_y=True)
@@ -82,6 +82,16 @@ def test_a_search_records_a_graph_for_each_stage(monkeypatch):
     monkeypatch.setattr(updates, "Graph", lambda work: graphs.append(work) or record(work))
     PSOSDAEClassifier(recipe="reference", n_trials=2, gpus=1, verbose=True).fit(X, Y)
     assert graphs and len(graphs) % 4 == 0
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", [SDAEDetector, SDAERegressor])
+def test_other_estimators_agree_with_the_cpu(kind):
+    def answer(gpus):
+        fitted = kind(gpus=gpus, random_state=0).fit(X[:, 1:], X[:, 0])
+        return fitted.novelty(X[:, 1:]) if kind is SDAEDetector else fitted.predict(X[:, 1:])
+
+    np.testing.assert_allclose(answer(1), answer(0), rtol=0.02)
 
 
 ALONE = """
