@@ -14,6 +14,9 @@ from lit_models.data.columns import Column
 DATES, ROW_NUMBERS = "dates or times", "row numbers"
 CONSTANT = "the same in every row"
 EVEN_STEPS = "rises or falls evenly with the row number"
+_FILES, _IDENTIFIERS = "file names", "identifiers"
+_OWN_VALUES = "identifiers or free text: most rows have their own value"
+KEYS = (ROW_NUMBERS, _FILES, _IDENTIFIERS, _OWN_VALUES)  # these tell one row from another
 _NOT_REAL = "complex numbers (save their abs, or their real and imag parts)"
 _FILE_NAME = re.compile(
     r".\.(?:csv|txt|tsv|dat|mat|xlsx?|wav|tdms|npy|npz|data|parquet|gz|zip|h5|bin|json|png|jpe?g|bmp|tiff?)$"
@@ -71,6 +74,10 @@ def is_worth_watching(column: Column) -> bool:
     return not column.named or names.label_rank(column.name) < 2
 
 
+def is_named_as_key(name_words: str) -> bool:
+    return any(kind.search(name_words) for kind in (names.DATE, names.IDENTIFIER, names.COUNTER))
+
+
 def holds_file_names(column: Column) -> bool:
     some = column.sample.spellings[1][:50]
     return sum(bool(_FILE_NAME.search(level)) for level in some) > 0.8 * len(some)
@@ -82,17 +89,17 @@ def _naming(column: Column) -> str | None:
     if column.is_time:
         return DATES
     if holds_file_names(column):
-        return "file names"
+        return _FILES
     if sum(bool(_COMPLEX.fullmatch(level)) for level in some) > 0.5 * len(some):
         return _NOT_REAL
     if all(names.PART.fullmatch(level) for level in some):
         return "marks of a training and a test set"
     if len(levels) > max(rows / 2, _ENOUGH_VALUES) or len(levels) == rows > 5:
-        return "identifiers or free text: most rows have their own value"
+        return _OWN_VALUES
     if names.REMARK.search(column.words) and 2 * rows < len(column.sample):
         return "remarks on some of the rows"
     if names.IDENTIFIER.search(column.words) and len(levels) > 2 * _ENOUGH_VALUES:
-        return "identifiers"
+        return _IDENTIFIERS
     return None
 
 
@@ -129,5 +136,5 @@ def _numbering(column: Column, steps: np.ndarray, first: bool) -> str | None:
         return ROW_NUMBERS
     long_numbers = np.median(sample.present) >= 1e5
     if rows >= 20 and (identifier or (counter and long_numbers)):
-        return "identifiers"
+        return _IDENTIFIERS
     return None

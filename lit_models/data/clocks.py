@@ -42,6 +42,10 @@ def is_named_as_clock(name_words: str) -> bool:
     return any(kind.search(name_words) for kind in (DATE, CLOCK, _ELAPSED))
 
 
+def is_named_as_counter(name_words: str) -> bool:
+    return is_named_as_clock(name_words) or bool(_COUNTING.search(name_words))
+
+
 def rises_evenly(values: np.ndarray, rows: np.ndarray) -> bool:
     """Whether a column moves by one step for each row, perhaps afresh now and then."""
     steps = steps_of(values, rows)

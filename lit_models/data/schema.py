@@ -38,7 +38,8 @@ class Schema:
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
     """For a text column, the other spellings that its categories had in training."""
     ignored: list[str] = field(default_factory=list)
-    """Measurements that were empty in training. They keep their place, and are never read."""
+    """Measurements that were empty in training, and columns that a detector does not watch. They
+    keep their place, and are never read."""
     numbered: bool = False
     """Whether the training frame's columns were called 0, 1, 2, ..."""
     dropped: dict[str, str] = field(default_factory=dict)
@@ -107,6 +108,13 @@ class Schema:
         }
         has_gaps = X[self.measurements].isna().any().to_numpy()
         return replace(self, categories=categories, gaps=np.flatnonzero(has_gaps).tolist())
+
+    def ignoring(self, names: Sequence[str]) -> Schema:
+        """As if these measurements had been empty in training."""
+        ignored = {*self.ignored, *names}
+        places = [place for place, name in enumerate(self.measurements) if name in ignored]
+        gaps = sorted({*self.gaps, *places})
+        return replace(self, gaps=gaps, ignored=[n for n in self.features if n in ignored])
 
     def convert(
         self, columns: Sequence[Column], remarks: Remarks, check_types: bool = True

@@ -5,12 +5,10 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import OutlierMixin
 
 from lit_models import training
 from lit_models.data.names import counted
-from lit_models.data.plan import SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.estimators.base import ModelEstimator
 from lit_models.model import Model
@@ -19,6 +17,7 @@ from lit_models.model.usual import Usual
 from lit_models.novelty.healthy import fit_healthy
 from lit_models.novelty.order import Order
 from lit_models.novelty.threshold import FALSE_ALARMS
+from lit_models.novelty.watched import Watched
 from lit_models.tasks import Healthy
 
 
@@ -58,17 +57,15 @@ class SDAEDetector(OutlierMixin, ModelEstimator):
         if len(X) < 2:
             raise ValueError("A detector needs more than 1 sample, to hold rows out.")
         self.device_ = training.devices(self.gpus)[0]
-        schema = schema or Schema.fit(X)
-        frame = schema.select(X)
-        matrix, false_alarms = schema.encode(frame), float(self.false_alarms)
-        self.plan_ = _plan(frame, groups, times)
-        order = Order.find(frame, self.plan_, lags, false_alarms, seed, own_plan=groups is None)
+        watched, false_alarms = Watched.find(X, groups, times, schema), float(self.false_alarms)
+        schema, self.plan_, own_plan = watched.schema, watched.plan, groups is None
+        order = Order.find(watched.frame, self.plan_, lags, false_alarms, seed, own_plan=own_plan)
         with training.one_thread():
-            known = fit_healthy(matrix, schema, order, false_alarms, seed, self.device_)
-        usual = Usual.fit(schema, matrix, None, Healthy())
+            known = fit_healthy(watched, order, false_alarms, seed, self.device_)
+        usual = Usual.fit(schema, watched.matrix, None, Healthy())
         self.model_ = Model(schema, [], Healthy(), known=known, usual=usual)
         self.folds_, self.lags_, self.offset_ = order.folds, order.lags, -1.0
-        self.notes_ = _notes(order, false_alarms)
+        self.notes_ = _notes(order, false_alarms) + watched.notes
         self._sequence = order.rows if order.lags else None
         return self
 
@@ -97,14 +94,6 @@ class SDAEDetector(OutlierMixin, ModelEstimator):
                 f"lags must be 'auto' or a whole number from 0 to {MOST_LAGS}, got {self.lags!r}."
             )
         return int(self.lags)
-
-
-def _plan(frame: pd.DataFrame, groups: Any, times: Any) -> SplitPlan:
-    if not isinstance(groups, SplitPlan):
-        return SplitPlan.find(frame, np.zeros(len(frame), int), groups, times)
-    if len(groups.units) != len(frame) or times is not None:
-        raise ValueError(f"A split plan must be of these {len(frame)} rows, and replaces times.")
-    return groups
 
 
 def _notes(order: Order, false_alarms: float) -> list[str]:

@@ -117,8 +117,11 @@ def export(model: ModelParts, path: str | os.PathLike[str]) -> None:
 
 def _encode(g: Graph, schema: Schema) -> str:
     parts = ["features"] if schema.measurements else []
+    if schema.ignored:
+        is_ignored = np.isin(schema.measurements, schema.ignored)
+        parts = [g.op("Where", is_ignored, np.float64(np.nan), g.cast("features", np.float64))]
     if schema.gaps:
-        parts.append(g.op("IsNaN", g.op("Gather", "features", schema.gaps, axis=1)))
+        parts.append(g.op("IsNaN", g.op("Gather", parts[0], schema.gaps, axis=1)))
     for i, (name, known) in enumerate(schema.categories.items()):
         if known:
             # ONNX cannot fold case, so it is given the spellings that are likely to come.

@@ -3,13 +3,14 @@
 import numpy as np
 
 from lit_models.data.plan import Split
-from lit_models.data.schema import Schema
 from lit_models.model.novelty import HealthyRows
 from lit_models.model.novelty.window import Measured
+from lit_models.novelty.codes import can_be_spared
 from lit_models.novelty.distances import fit_distances
 from lit_models.novelty.limits import fit_limits, glitches
 from lit_models.novelty.order import Order
 from lit_models.novelty.threshold import threshold
+from lit_models.novelty.watched import Watched
 from lit_models.novelty.window import fit_windows, restless_sensors, scores_in_order
 
 _MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000
@@ -24,12 +25,16 @@ _CLEARANCE = 1 + 1e-4  # keeps a score that ties with the threshold below it, ho
 
 
 def fit_healthy(
-    matrix: np.ndarray, schema: Schema, order: Order, false_alarms: float, seed: int, device: str
+    watched: Watched, order: Order, false_alarms: float, seed: int, device: str
 ) -> HealthyRows:
+    matrix, schema = watched.matrix, watched.schema
     measurements = len(schema.measurements)
-    restless = restless_sensors(matrix[:, :measurements], order.rows, order.lags)
-    kept = _sample(matrix, order.folds, seed)
-    # A glitch is left out, and its like will be flagged in new rows too.
+    spared = can_be_spared(watched.had_code, np.zeros(len(matrix), int))
+    restless = restless_sensors(
+        matrix[:, :measurements], order.rows[~spared[order.rows]], order.lags
+    )
+    kept = _sample(matrix, order.folds, seed) & ~spared
+    # A code or a glitch is left out, and its like will be flagged in new rows too.
     sampled = np.flatnonzero(kept)
     one_class = np.zeros(len(sampled), int)
     wild = glitches(matrix[sampled, :measurements], one_class, _GLITCH_ALARMS * false_alarms)

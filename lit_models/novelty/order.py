@@ -73,7 +73,7 @@ class Order:
             folds = validation.folds(one_class, _FOLDS, seed)
         wanted = max(_HELD_ROWS, round(_HELD_ALARMS / false_alarms))
         most_rows = min(wanted, max(_HELD_CELLS // frame.shape[1], 2 * _STRETCH_ROWS))
-        folds = [(train, _thinned(rows[np.sort(places[held])], most_rows)) for train, held in folds]
+        folds = [(train, thinned(rows[np.sort(places[held])], most_rows)) for train, held in folds]
         return cls(rows, lags, folds, _describe(validation))
 
 
@@ -102,7 +102,7 @@ def _describe(plan: SplitPlan) -> str:
     return "rows drawn at random"
 
 
-def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
+def thinned(rows: np.ndarray, most: int) -> np.ndarray:
     """Evenly spaced stretches, in which rows keep their neighbours."""
     if len(rows) <= most:
         return rows

@@ -57,8 +57,8 @@ class Distances:
         whitened = along * self.gains[:-1]
         squares = [
             _squared_lengths(whitened - forward(self.autoencoder, whitened)),
-            _to_neighbours(whitened, self._planes[0]),
-            _to_neighbours(along, self._planes[1]),
+            _to_neighbours(whitened, self._searched[0]),
+            _to_neighbours(along, self._searched[1]),
         ]
         return whitened, np.column_stack(squares) + across[:, None] * self._across_weights
 
@@ -71,8 +71,8 @@ class Distances:
         rebuilt = g.cast(g.forward(whitened, self.autoencoder), np.float64)
         squares = [
             g.op("ReduceSumSquare", g.op("Sub", whitened, rebuilt), [1]),
-            _neighbour_nodes(g, whitened, self._planes[0]),
-            _neighbour_nodes(g, along, self._planes[1]),
+            _neighbour_nodes(g, whitened, self._searched[0]),
+            _neighbour_nodes(g, along, self._searched[1]),
         ]
         across = g.op("Mul", across, self._across_weights)
         return whitened, g.op("Add", g.op("Concat", *squares, axis=1), across)
@@ -82,17 +82,10 @@ class Distances:
         return np.array([self.gains[-1], self.gains[-1], 1.0]) ** 2
 
     @cached_property
-    def _planes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The references r, whitened and not, as (axes + 1, rows): -2r above |r|².
-
-        A row x with a 1 appended, times these, is |x - r|² - |x|².
-        """
-
-        def planes(points: np.ndarray) -> np.ndarray:
-            return np.vstack([-2 * points.T, _squared_lengths(points)])
-
+    def _searched(self) -> tuple[_References, _References]:
+        """Whitened, and not."""
         points = self.references.astype(np.float64)
-        return planes(points * self.gains[:-1]), planes(points)
+        return _References(points * self.gains[:-1]), _References(points)
 
     def store(self, arrays: Arrays, prefix: str) -> list[str]:
         """Returns the autoencoder's activations, for the description."""
@@ -122,33 +115,42 @@ class Distances:
         return distances
 
 
+class _References:
+    def __init__(self, points: np.ndarray) -> None:
+        self.points = points
+        # A row x with a 1 appended, times these, is |x - point|² - |x|².
+        self.planes = np.vstack([-2 * points.T, _squared_lengths(points)]).astype(np.float32, "C")
+
+
 def _squared_lengths(x: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", x, x)
 
 
-def _to_neighbours(x: np.ndarray, planes: np.ndarray) -> np.ndarray:
+def _to_neighbours(x: np.ndarray, references: _References) -> np.ndarray:
     """The mean squared distance to the nearest references.
 
     A training row is its own nearest. The next one then takes its place, so that training rows
     score as new ones do.
     """
-    with_one = np.column_stack([x, np.ones(len(x))])
-    nearest = np.empty((NEIGHBOURS + 1, len(x)))
+    with_one = np.ones((len(x), x.shape[1] + 1), np.float32)
+    with_one[:, :-1] = x
+    nearest = np.empty((NEIGHBOURS + 1, len(x)), np.intp)
     for start in range(0, len(x), _SEARCH_ROWS):
-        remaining = with_one[start : start + _SEARCH_ROWS] @ planes
+        remaining = with_one[start : start + _SEARCH_ROWS] @ references.planes
         rows = np.arange(len(remaining))
         for found in nearest[:, start : start + _SEARCH_ROWS]:  # faster than a partition
-            places = remaining.argmin(axis=1)
-            found[:] = remaining[rows, places]
-            remaining[rows, places] = np.inf
-    squares = (nearest + _squared_lengths(x)).clip(0)
+            remaining.argmin(axis=1, out=found)
+            remaining[rows, found] = np.inf
+    # Single precision finds them in half the time, but is too coarse to measure them.
+    squares = np.sort([_squared_lengths(x - references.points[found]) for found in nearest], axis=0)
     first = np.maximum(squares[0], squares[-1] - _SAME_ROW * squares[0])
     return (first + squares[1:-1].sum(axis=0)) / NEIGHBOURS
 
 
-def _neighbour_nodes(g: Graph, x: str, planes: np.ndarray) -> str:
+def _neighbour_nodes(g: Graph, x: str, references: _References) -> str:
     """`_to_neighbours`, as (rows, 1)."""
-    negated = g.op("Sub", g.op("MatMul", x, -planes[:-1]), planes[-1])
+    points = references.points
+    negated = g.op("Sub", g.op("MatMul", x, 2 * points.T), _squared_lengths(points))
     squares = g.op("Sub", g.op("ReduceSumSquare", x, [1]), g.largest(negated, NEIGHBOURS + 1))
     squares = g.op("Max", squares, np.float64(0))
     first, spare = (g.op("Gather", squares, [place], axis=1) for place in (0, NEIGHBOURS))

@@ -1,0 +1,135 @@
+"""Counters in a log: run hours, totalisers, row numbers. Their next values are always new ones."""
+
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from lit_models.data import names
+from lit_models.data.clocks import is_named_as_counter
+
+# The changes that a column must show. A few may be the settings of an experiment.
+_NAMED_CHANGES, _TIMED_CHANGES, _CHANGES = 2, 8, 20
+_SCREENED_STEPS = 2000
+# The shares of the changes that may go back: resets, which are abrupt, and a clock's slips.
+_RESETS, _SLIPS, _ABRUPT = 0.2, 0.01, 3.0
+# A column goes round if so many of its cycles, and half of them, cover such a share of its range.
+_ROUNDS = ((3, 0.85), (10, 0.5))
+_SWEEP_ROWS = 50  # a shorter rise in each group may be a sweep of an experiment
+_TAIL, _SPARSE = 0.05, 3.5  # a sorted measurement covers its ends so many times faster
+_REGULAR = 0.5  # the scatter of the pace, over that of a sorted sample
+_MOST_FLEETS = 5  # columns that are tried as the names of machines
+_TOTAL = re.compile(r"\b(?:total|totali[sz]er|cum|cumulative|count|starts|k?wh|mwh)\b|累计")
+
+
+def find_counters(
+    frame: pd.DataFrame,
+    rows: np.ndarray,
+    groups: np.ndarray,
+    timed: bool,
+    is_series: Callable[[], bool],
+) -> list[str]:
+    """The columns that only rise, or only fall, along `rows`, but for resets and machines.
+
+    So does a measurement that the table was sorted by. Unless the rows are `timed`, it therefore
+    takes a steady pace and one more sign: a name, regular steps, or that the rest `is_series`.
+    """
+    numbers = frame.select_dtypes("number")
+    counters: list[str] = []
+    for machines in _fleets(frame, groups):
+        sequence = rows[np.argsort(machines[rows], kind="stable")]
+        for name in _mostly_one_way(numbers.drop(columns=counters), sequence, machines):
+            values = numbers[name].to_numpy(float, na_value=np.nan)
+            known = sequence[~np.isnan(values[sequence])]
+            if _counts(name, values[known], machines[known], timed, is_series):
+                counters.append(name)
+    return [name for name in frame if name in counters]
+
+
+def _fleets(frame: pd.DataFrame, groups: np.ndarray) -> Iterator[np.ndarray]:
+    """Each way in which the rows may belong to machines, whose counters are their own."""
+    yield np.zeros(len(frame), int)
+    if groups.any():
+        yield groups
+    named = [name for name in frame if _names_machines(name)]
+    texts = [name for name in frame.select_dtypes(exclude="number") if name not in named]
+    for name in [*named, *texts][:_MOST_FLEETS]:
+        codes = pd.factorize(frame[name], use_na_sentinel=False)[0]
+        if 0 < codes.max() < len(frame) / _CHANGES:
+            yield codes
+
+
+def _names_machines(name: str) -> bool:
+    kinds = (names.MACHINE, names.PLACE, names.IDENTIFIER)
+    return any(kind.search(names.words(name)) for kind in kinds)
+
+
+def _mostly_one_way(numbers: pd.DataFrame, sequence: np.ndarray, machines: np.ndarray) -> pd.Index:
+    """A quick look at some of the steps, which rules out nearly every measurement."""
+    places = np.unique(np.random.default_rng(0).integers(len(sequence) - 1, size=_SCREENED_STEPS))
+    places = places[machines[sequence[places]] == machines[sequence[places + 1]]]
+    before, after = (
+        numbers.iloc[sequence[at]].to_numpy(float, na_value=np.nan) for at in (places, places + 1)
+    )
+    rises, falls = (after > before).sum(axis=0), (after < before).sum(axis=0)
+    return numbers.columns[np.minimum(rises, falls) <= 2 + 1.5 * _RESETS * (rises + falls)]
+
+
+def _counts(
+    name: str, values: np.ndarray, machines: np.ndarray, timed: bool, is_series: Callable[[], bool]
+) -> bool:
+    if not values.any():
+        return False
+    values = values / np.abs(values).max()  # keeps the steps finite
+    new_machine = np.diff(machines) != 0
+    steps = np.where(new_machine, 0, np.diff(values))
+    if np.sign(steps).sum() < 0:
+        values, steps = -values, -steps
+    rises = steps[steps > 0]
+    if len(rises) < _NAMED_CHANGES:
+        return False
+    resets = steps < -_ABRUPT * np.median(rises)
+    slips = (steps < 0) & ~resets
+    if resets.sum() > _RESETS * len(rises) or slips.sum() > _SLIPS * len(rises):
+        return False
+    stretches = np.split(values, 1 + np.flatnonzero(resets | new_machine))
+    longest = max(stretches, key=len)
+    if (resets.any() or len(longest) < _SWEEP_ROWS) and _goes_round(stretches):
+        return False
+
+    words = names.words(name)
+    named = is_named_as_counter(words) or bool(_TOTAL.search(words))
+    # Machines that each pass through the same few settings show no more than one of them does.
+    changes = min(len(rises), len(np.unique(values)) - 1)
+    if changes < (_NAMED_CHANGES if named else _TIMED_CHANGES):
+        return False
+    if timed:
+        return True
+    if _has_sparse_end(longest, float(np.median(rises))):
+        return False
+    return named or (changes >= _CHANGES and _is_regular(longest)) or is_series()
+
+
+def _goes_round(stretches: list[np.ndarray]) -> bool:
+    """Whether a column covers its range again and again, as the hour of the day does."""
+    whole = max(map(np.max, stretches)) - min(map(np.min, stretches))
+    shares = np.array([np.ptp(stretch) for stretch in stretches]) / whole
+    return any((shares >= share).sum() >= max(cycles, len(shares) / 2) for cycles, share in _ROUNDS)
+
+
+def _has_sparse_end(rising: np.ndarray, step: float) -> bool:
+    first, low, high, last = np.quantile(rising, [0, _TAIL, 1 - _TAIL, 1])
+    usual = (high - low) * _TAIL / (1 - 2 * _TAIL)
+    return bool(max(low - first, last - high) > _SPARSE * usual + step)
+
+
+def _is_regular(rising: np.ndarray) -> bool:
+    """Whether the pace is more even than any sorted sample's, whose values fall by chance."""
+    changes = np.flatnonzero(np.diff(rising))
+    if len(changes) < _TIMED_CHANGES:
+        return False
+    waits = np.diff(changes)
+    paces = np.diff(rising)[changes[1:]] / waits
+    paces = paces.clip(*np.quantile(paces, [_TAIL, 1 - _TAIL]))
+    return bool(paces.std() * np.sqrt(waits.mean()) < _REGULAR * paces.mean())

@@ -1,0 +1,105 @@
+"""Bad-value codes: what a logger writes, such as -9999, where it has no reading.
+
+Among the readings, a few of them would stretch a column's range and spread until no fault shows.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+# A row of nines, or the end of a type of numbers.
+_NINES = re.compile(r"-99|-?9{3,}|-?9{2,}\.9+")
+_TYPE_ENDS = (32_767, 32_768, 65_535, 2**31 - 1, 2**31, 2**32 - 1)
+_HUGE = 1e30
+# The most rows that may have such a number, and any other, such as the 0 of a loose contact.
+_FAMILIAR_SHARE, _OTHER_SHARE = 0.2, 0.02
+_FEWEST_REPEATS, _FEWEST_READINGS = 3, 10  # of any other number, and of its column's values
+_LASTING = 0.75  # the share of a value's rows that follow one of its own, in a state of the plant
+_TAIL = 0.01  # of the readings, at each end, that may be wild themselves
+_MOST_SPOILED = 0.5  # of a class's rows; more cannot be spared
+
+
+class Code(NamedTuple):
+    column: int
+    value: float
+
+
+def find_codes(values: np.ndarray) -> list[Code]:
+    """The exact values that lie further from all readings of their column than those spread.
+
+    An operating mode is none: its readings scatter, or it lasts, or it moves other columns too.
+    """
+    ordered = np.sort(np.ascontiguousarray(values.T))  # gaps go last
+    last = (~np.isnan(ordered)).sum(axis=1, keepdims=True).clip(1) - 1
+    places = np.rint(last * [0.3, 0.7]).astype(int)
+    lower, upper = np.take_along_axis(ordered, places, axis=1).T
+    codes = []
+    with np.errstate(over="ignore"):  # a code may be the largest float
+        has_break = np.fmax.reduce(np.diff(ordered), axis=1, initial=0) > upper - lower
+        for column in np.flatnonzero(has_break).tolist():
+            for value in _far_values(ordered[column, : last[column, 0] + 1]):
+                if _is_familiar(value) or _is_dropout(values, column, value):
+                    codes.append(Code(column, value))
+    return codes
+
+
+def without_codes(matrix: np.ndarray, codes: list[Code]) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix with gaps for its codes, and which of its rows had one."""
+    had_code = np.zeros(len(matrix), bool)
+    if codes:
+        matrix = matrix.copy()
+    for column, value in codes:
+        rows = matrix[:, column] == value
+        matrix[rows, column] = np.nan
+        had_code |= rows
+    return matrix, had_code
+
+
+def can_be_spared(had_code: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The rows with a code that a fit should leave out: a gap would break a tie between sensors."""
+    shares = np.bincount(classes, had_code) / np.bincount(classes).clip(1)
+    return had_code & (shares[classes] <= _MOST_SPOILED)
+
+
+def _far_values(ordered: np.ndarray) -> Iterator[float]:
+    distinct, counts = np.unique(ordered, return_counts=True)
+    shares = counts / len(ordered)
+    familiar = np.zeros(len(distinct), bool)
+    for place in np.flatnonzero(_may_be_familiar(distinct) & (shares <= _FAMILIAR_SHARE)):
+        familiar[place] = _is_familiar(distinct[place])
+    candidates = set(np.flatnonzero(familiar))
+    others = np.flatnonzero(~familiar)
+    # A column that mostly rests at one value has far readings of its own.
+    if len(others) > _FEWEST_READINGS and shares.max() < 0.5:
+        ends = others[[0, -1]]
+        candidates |= set(ends[(counts[ends] >= _FEWEST_REPEATS) & (shares[ends] <= _OTHER_SHARE)])
+    for place in sorted(candidates):
+        rest = others[others != place]
+        if len(rest):
+            readings = np.repeat(distinct[rest], counts[rest])
+            low, high = np.quantile(readings, [_TAIL, 1 - _TAIL], method="nearest")
+            if np.abs(distinct[rest] - distinct[place]).min() > high - low:
+                yield float(distinct[place])
+
+
+def _may_be_familiar(values: np.ndarray) -> np.ndarray:
+    """A quick test that every familiar code passes."""
+    sizes = np.abs(values).clip(1)
+    return (sizes >= _HUGE) | np.isin(sizes, _TYPE_ENDS) | (np.log10(sizes) % 1 > 0.995)
+
+
+def _is_familiar(value: float) -> bool:
+    size = abs(value)
+    return size >= _HUGE or size in _TYPE_ENDS or bool(_NINES.fullmatch(f"{value:.7g}"))
+
+
+def _is_dropout(values: np.ndarray, column: int, value: float) -> bool:
+    """Whether a value comes in single rows or short bursts, in which all else is as usual."""
+    rows = values[:, column] == value
+    if (rows[1:] & rows[:-1]).sum() > _LASTING * rows.sum():
+        return False
+    low, high = np.fmin.reduce(values[~rows]), np.fmax.reduce(values[~rows])
+    moved = ((values[rows] < low) | (values[rows] > high)).mean(axis=0) > 0.5
+    return bool(moved.sum() == 1)

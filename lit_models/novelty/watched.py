@@ -1,0 +1,155 @@
+"""What a detector learns from: the columns whose values can come again, and their readings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lit_models.data import bookkeeping, frames, neighbours
+from lit_models.data.counters import find_counters
+from lit_models.data.names import counted, listing, words
+from lit_models.data.plan import SplitPlan
+from lit_models.data.schema import Schema
+from lit_models.data.times import in_order
+from lit_models.novelty.codes import Code, find_codes, without_codes
+from lit_models.novelty.order import thinned
+
+_DATES = "dates or times (to order the rows by them, pass them as times=)"
+_NAMES = "identifiers or free text"
+_COUNTERS = (
+    "counters, whose later values would all be new (to watch a rate, give the differences instead)"
+)
+_SEARCHED_CELLS, _FEWEST_SEARCHED = 2_000_000, 1000  # for codes, and the rows that they need
+_NAMED_CODES = 10  # the most that a note lists
+
+
+@dataclass(frozen=True, eq=False)
+class Watched:
+    schema: Schema
+    """It ignores the columns that count, date or name the rows."""
+    frame: pd.DataFrame
+    matrix: np.ndarray
+    """Like `frame`, it has gaps for the bad-value codes."""
+    had_code: np.ndarray
+    plan: SplitPlan
+    notes: list[str]
+
+    @classmethod
+    def find(cls, X: Any, groups: Any, times: Any, schema: Schema | None) -> Watched:
+        """A `schema` comes from a file, whose reader has left out dates and identifiers."""
+        table = frames.as_frame(X)
+        unwatched: dict[str, str] = {}
+        if schema is None:
+            unwatched = dict(_bookkeeping(table))
+            schema = Schema.fit(_blanked(X, table, unwatched))
+        dates = [table[name] for name, why in unwatched.items() if why == _DATES]
+
+        frame = schema.select(X)
+        raw = schema.encode(frame)
+        codes = find_codes(_spread_rows(raw)[:, : len(schema.measurements)])
+        matrix, had_code = without_codes(raw, codes)
+        names = schema.measurements
+        frame = frame.assign(**{names[column]: matrix[:, column] for column, _ in codes})
+
+        plan = _plan(frame, groups, times, dates)
+        if counters := _counters(frame, plan):
+            unwatched |= dict.fromkeys(counters, _COUNTERS)
+            schema = schema.ignoring(counters)
+            frame = schema.select(frame)
+            codes = [code for code in codes if names[code.column] not in counters]
+            matrix, had_code = schema.encode(frame), without_codes(raw, codes)[1]
+            plan = _plan(frame, groups, times, dates)
+        if unwatched and len(schema.ignored) == len(schema.features):
+            raise ValueError(" ".join(["No column is left to watch.", *_on_columns(unwatched)]))
+        notes = _on_columns(unwatched) + _on_codes(schema, raw, codes)
+        return cls(schema, frame, matrix, had_code, plan, notes)
+
+
+def _bookkeeping(table: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    """The columns that date or name the rows, in whatever order those are."""
+    for name, dtype in table.dtypes.items():
+        if dtype.kind == "M":
+            yield name, _DATES
+        elif not frames.holds_numbers(dtype) or bookkeeping.is_named_as_key(words(name)):
+            column = frames.column_of(table, name)
+            why = bookkeeping.no_feature(column)
+            if why == bookkeeping.DATES:
+                yield name, _DATES
+            elif why in bookkeeping.KEYS:
+                yield name, _NAMES
+
+
+def _blanked(X: Any, table: pd.DataFrame, unwatched: dict[str, str]) -> Any:
+    """`X` with these columns empty, so that a schema ignores them."""
+    if not unwatched:
+        return X
+    blanked = table.assign(**dict.fromkeys(unwatched, np.nan))
+    return blanked.set_axis(X.columns, axis=1) if isinstance(X, pd.DataFrame) else blanked
+
+
+def _spread_rows(matrix: np.ndarray) -> np.ndarray:
+    rows = max(_SEARCHED_CELLS // matrix.shape[1], _FEWEST_SEARCHED)
+    if len(matrix) <= rows:
+        return matrix
+    # In stretches, which show whether a value lasts.
+    return matrix[thinned(np.arange(len(matrix)), rows)]
+
+
+def _plan(frame: pd.DataFrame, groups: Any, times: Any, dates: list[pd.Series]) -> SplitPlan:
+    if isinstance(groups, SplitPlan):
+        if len(groups.units) != len(frame) or times is not None:
+            raise ValueError(
+                f"A split plan must be of these {len(frame)} rows, and replaces times."
+            )
+        return groups
+    one_class = np.zeros(len(frame), int)
+    plan = SplitPlan.find(frame, one_class, groups, times)
+    if dates and plan.only_copies:
+        # The rows may be a series that was shuffled. Dates of no clear order cannot show that.
+        with suppress(ValueError):
+            orders = [in_order(column).rank().to_numpy() for column in dates]
+            return SplitPlan.given(len(frame)).completed(frame, one_class, orders)
+    return plan
+
+
+def _counters(frame: pd.DataFrame, plan: SplitPlan) -> list[str]:
+    rows = np.arange(len(frame))
+    groups = plan.units if plan.grouped_by else np.zeros_like(rows)
+    if plan.position is not None:
+        rows = np.argsort(plan.position, kind="stable")
+
+    @cache
+    def is_series() -> bool:
+        by_group = rows[np.argsort(groups[rows], kind="stable")]
+        return neighbours.likeness(frame.iloc[by_group], groups[by_group]).reach > 0
+
+    return find_counters(frame, rows, groups, plan.forward, is_series)
+
+
+def _on_columns(unwatched: dict[str, str]) -> list[str]:
+    return [
+        f"Not watched, as {why}: {listing([name for name in unwatched if unwatched[name] == why])}."
+        for why in dict.fromkeys(unwatched.values())
+    ]
+
+
+def _on_codes(schema: Schema, matrix: np.ndarray, codes: list[Code]) -> list[str]:
+    if not codes:
+        return []
+    found = [
+        f"{value:.10g} in {schema.measurements[column]!r} "
+        f"({counted(int((matrix[:, column] == value).sum()), 'row')})"
+        for column, value in codes[:_NAMED_CODES]
+    ]
+    if len(codes) > _NAMED_CODES:
+        found.append(f"and {len(codes) - _NAMED_CODES:,} more")
+    return [
+        f"Taken as bad-value codes, and not learned: {', '.join(found)}. New rows that hold one "
+        "are flagged, on top of the false alarms. To let them pass, make such cells empty."
+    ]
