@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lit_models.data.schema import Schema
+from lit_models.data.sequences import SeriesColumns
 from lit_models.model.network import Network
 from lit_models.model.novelty import Novelty
 from lit_models.model.usual import Usual
@@ -21,6 +22,8 @@ class ModelParts:
     # Models of format 3 and earlier have neither.
     known: Novelty | None = None
     usual: Usual | None = None
+    series: SeriesColumns = SeriesColumns()
+    """For a detector with lags: where a table tells which rows precede which."""
 
     @property
     def features(self) -> list[str]:

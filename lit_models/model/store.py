@@ -13,6 +13,7 @@ import safetensors.numpy
 
 from lit_models.data.scaling import Scaler
 from lit_models.data.schema import Schema
+from lit_models.data.sequences import SeriesColumns
 from lit_models.model.arrays import Arrays
 from lit_models.model.encoding import encoded_width
 from lit_models.model.network import Network
@@ -50,6 +51,7 @@ class _Description(msgspec.Struct):
     source: dict[str, Any] = {}
     novelty: dict[str, Any] | None = None
     usual: dict[str, Any] | None = None
+    series: SeriesColumns = SeriesColumns()
 
 
 class _Options(TypedDict, total=False):
@@ -106,6 +108,7 @@ def write(model: ModelParts, folder: str | os.PathLike[str]) -> None:
         "networks": networks,
         "novelty": novelty,
         "usual": usual,
+        "series": asdict(model.series),
     }
     write_json(folder / "model.json", description)
     for old in folder.iterdir():
@@ -124,6 +127,7 @@ def read(folder: str | os.PathLike[str]) -> ModelParts:
         schema, task = description.columns, _task(description)
         networks = _networks(description.networks, arrays)
         model = ModelParts(schema, networks, task, description.label, source)
+        model.series = description.series
         if description.novelty is not None:
             model.known = _novelty(description.novelty, arrays, schema)
         if description.usual is not None:
