@@ -25,6 +25,14 @@ _FORMAT: dict[str, dict[str, Any]] = {
 }
 
 
+class _Listed(argparse.Action):
+    """An option that is given twice means the list a,b, and not the last alone."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, option: str | None = None) -> None:
+        earlier = getattr(args, self.dest)
+        setattr(args, self.dest, value if earlier is None else f"{earlier},{value}")
+
+
 def say(text: str) -> None:
     """Progress, notices and refusals go to standard error."""
     print(text, file=sys.stderr, flush=True)
@@ -64,7 +72,8 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--healthy",
         metavar="CLASS",
-        help="the class without a fault (default: found, or asked for)",
+        action=_Listed,
+        help="the class without a fault; with --detect, several as a,b (default: found, or asked)",
     )
     many: dict[str, Any] = {"metavar": "COLUMNS", "action": "append", "default": []}
     group.add_argument("--drop", help="columns to leave out", **many)

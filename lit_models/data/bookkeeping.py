@@ -31,7 +31,6 @@ _EPOCHS = [(36_500, 51_000), (730_000, 745_000)] + [
 ]
 _ENOUGH_VALUES = 10  # fewer may well be the settings of an experiment
 _FIRST_ROWS = 2000
-_CALENDAR = re.compile(r"^(?:year|month|week|day)$")
 
 
 def no_feature(column: Column, first: bool = False) -> str | None:
@@ -68,8 +67,8 @@ def is_worth_watching(column: Column) -> bool:
     """
     if not column.is_numeric and _naming(column):
         return False
-    kinds = (names.DATE, names.SOURCE, names.IDENTIFIER, names.REMARK, names.PREDICTION, _CALENDAR)
-    if any(kind.search(column.words) for kind in kinds):
+    kinds = (names.DATE, names.SOURCE, names.IDENTIFIER, names.REMARK, names.PREDICTION)
+    if any(kind.search(column.words) for kind in (*kinds, names.CALENDAR)):
         return False
     return not column.named or names.label_rank(column.name) < 2
 

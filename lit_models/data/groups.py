@@ -18,6 +18,8 @@ FEWEST_NAMED, FEWEST_UNNAMED = 4, 12
 _PURE, _MOSTLY_PURE = 0.05, 0.3
 _LEAST_ROWS = 4  # in a group, on average, for its one class to be more than luck
 _MOST_GAPS = 0.1  # of the rows; every row has a source, but only some have a fault code
+# To a detector, so few are kinds of rows, and more are batches, of which new ones will come.
+FEW_KINDS = 10
 MOST_TRIED = 10  # candidates, since trying each takes a pass over the table
 
 

@@ -79,6 +79,18 @@ HEALTH = re.compile(
     rf"(?:status|state|condition|result|category|状态|狀態|结果){_CODE}$"
     rf"|{_START}(?:health|{_FAULT}){_END}"
 )
+# What a yes or a no says of a machine's health.
+VERDICT = re.compile(
+    rf"{_START}(?:(?:{_FAULT}|fail|error|alarm|alert|attack|leak|trip|breakdown|outlier)(?:s|y|ed)?"
+    rf"|tripped|anomalous|abnormal|broken|damaged?|defective|bad|ok|nok|healthy?|normal){_END}"
+    "|异常|报警|正常"
+)
+_EQUIPMENT = re.compile(
+    rf"{_START}(?:valve|switch|relay|breaker|damper|door|gate|pump|motor|fan|heater|compressor|on"
+    rf"|off|open|closed|running|enabled?|auto|manual|mode|gear|set ?point|sp){_END}|阀|开关|泵|设定"
+)
+MODE = re.compile(rf"{_START}(?:mode|regime|recipe|product|load|speed|工况|模式){_CODE}$")
+CALENDAR = re.compile(r"^(?:year|month|week|day)$")
 REMARK = re.compile(r"^(?:remarks?|notes?|comments?|备注|说明|注释)$")
 SOURCE = re.compile(
     rf"{_START}(?:batch|lot|run|rec|recording|session|subject|patient|specimen|trial|experiment"
@@ -101,6 +113,11 @@ def label_rank(name: str) -> int:
     if PREDICTION.search(normalised):
         return 0
     return next((rank for rank, pattern in _RANKS if pattern.search(normalised)), 0)
+
+
+def is_equipment(name: str) -> bool:
+    """Whether a name is that of a switch or a setting: "pump_on", but not "pump_failure"."""
+    return bool(_EQUIPMENT.search(words(name)) and not VERDICT.search(words(name)))
 
 
 def name_key(name: str) -> str:

@@ -58,8 +58,8 @@ class SDAEDetector(OutlierMixin, ModelEstimator):
             raise ValueError("A detector needs more than 1 sample, to hold rows out.")
         self.device_ = training.devices(self.gpus)[0]
         watched, false_alarms = Watched.find(X, groups, times, schema), float(self.false_alarms)
-        schema, self.plan_, own_plan = watched.schema, watched.plan, groups is None
-        order = Order.find(watched.frame, self.plan_, lags, false_alarms, seed, own_plan=own_plan)
+        schema, self.plan_ = watched.schema, watched.plan
+        order = Order.find(watched.frame, self.plan_, lags, false_alarms, seed)
         with training.one_thread():
             known = fit_healthy(watched, order, false_alarms, seed, self.device_)
         usual = Usual.fit(schema, watched.matrix, None, Healthy())

@@ -10,13 +10,13 @@ from sklearn.tree import DecisionTreeRegressor
 
 from lit_models.data import neighbours
 from lit_models.data.copies import find_copies
+from lit_models.data.groups import FEW_KINDS
 from lit_models.data.plan import Split, SplitPlan
 
 LAGS = 7  # more rows find little more, and make an alarm come later
 # A fold has fewer rows than the final fit, which lifts its scores. That matters in a small table,
 # so it gets more folds; but blocks stay long, to show how far a series drifts.
 _FOLDS, _SMALL_FOLDS, _SMALL_ROWS = 5, 10, 1000
-_FEW_GROUPS = 10  # so few are kinds of rows, and more are batches, of which new ones will come
 # A fold's held-out rows are thinned to so many, or to what holds so many false alarms.
 _HELD_ROWS, _HELD_ALARMS, _STRETCH_ROWS = 4000, 10, 100
 _HELD_CELLS = 2_000_000  # the most, in a wide table
@@ -45,9 +45,8 @@ class Order:
         lags: int | None,
         false_alarms: float,
         seed: int,
-        own_plan: bool,
     ) -> Order:
-        """`lags` is None where the rows are to decide. An `own_plan` was found in `frame`."""
+        """`lags` is None where the rows are to decide."""
         one_class = np.zeros(len(frame), int)
         groups = plan.units if plan.grouped_by else one_class
         rows = np.lexsort((one_class if plan.position is None else plan.position, groups))
@@ -57,7 +56,7 @@ class Order:
             lags = LAGS if is_series else 0
 
         # The few values of a feature are kinds of rows, such as modes, which new rows will have.
-        are_kinds = own_plan and plan.found and groups.max() < _FEW_GROUPS
+        are_kinds = plan.found and groups.max() < FEW_KINDS
         strata = groups if are_kinds else one_class
         if groups.max() > 0 and not are_kinds:
             # Groups of any time: a threshold has no future to leak, and needs all the rows.
@@ -77,6 +76,15 @@ class Order:
         return cls(rows, lags, folds, _describe(validation))
 
 
+def is_sorted_by_kind(frame: pd.DataFrame, plan: SplitPlan) -> bool:
+    """Whether neighbours are alike only because they are of a few kinds that no column names."""
+    if plan.grouped_by or plan.position is None or not plan.reach:
+        return False
+    rows = np.argsort(plan.position, kind="stable")
+    _, reach = _dependence(frame, rows, np.zeros(len(rows), int), plan)
+    return not reach
+
+
 def _dependence(
     frame: pd.DataFrame, rows: np.ndarray, groups: np.ndarray, plan: SplitPlan
 ) -> tuple[bool, int]:
@@ -90,7 +98,7 @@ def _dependence(
         return plan.forward or found.reach > 0, found.reach
     steps = _steps(frame[list(found.columns[:_STEP_COLUMNS])].iloc[rows])
     if steps:
-        return False, 0 if steps <= _FEW_GROUPS else plan.reach
+        return False, 0 if steps <= FEW_KINDS else plan.reach
     return found.reach > 0, plan.reach
 
 

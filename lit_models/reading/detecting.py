@@ -4,7 +4,7 @@ A column is taken for the label only if its name, its values or the user say so.
 label stay, as the class `UNLABELLED`: they are other rows' predecessors.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -22,11 +22,12 @@ from lit_models.data.names import (
     match_names,
     unique_names,
 )
-from lit_models.data.spellings import respell, spelling_of
+from lit_models.data.spellings import respell
 from lit_models.reading import classes, labels
 from lit_models.reading.files import first_reading
 from lit_models.reading.folders import Files, Paths, open_files
 from lit_models.reading.grid import Options, Parts, check_bytes, prefixed
+from lit_models.reading.health import holds_healthy, may_be_verdict
 from lit_models.reading.matching import Match, find_matches
 from lit_models.reading.places import Expected, Source
 from lit_models.reading.roles import (
@@ -49,7 +50,6 @@ from lit_models.reading.samples import (
     useless_columns,
 )
 from lit_models.reading.stack import Stack
-from lit_models.tasks.decision import says_healthy
 
 UNLABELLED = ""
 BY_CLASS = "by its healthy class; --keep makes it a feature"
@@ -92,7 +92,7 @@ def _to_samples(
     flags, found = _find_label(
         stack, [c for c in free if c not in roles.keep], unasked, roles, healthy
     )
-    notes = [] if flags else _doubts(stack, free, useless, unasked, roles)
+    notes = [] if flags else _doubts(stack, free, useless, unasked, roles, healthy)
 
     added = used_names(added, flags + roles.aside)
     if flags:
@@ -152,30 +152,30 @@ def _find_label(
 
     # A weaker name or an end of the table must be borne out by a healthy class.
     likely = [c for c in possible if ranks[c] or c is last or c is stack.columns[0]]
-    if marked := [c for c in likely if _holds_healthy(c.spellings[1], healthy)]:
+    if marked := [c for c in likely if holds_healthy(c.spellings[1], healthy)]:
         chosen = labels.choose(marked)
         # "Normal" is also a load or a speed, between "low" and "high".
         if healthy is None and chosen.named and not ranks[chosen] and len(chosen.counts) > 1:
             raise _question([chosen])
         return [chosen], BY_CLASS
     for part in class_parts(stack, [column.name for column in added]):
-        if _holds_healthy(part.spellings[1], healthy):
+        if holds_healthy(part.spellings[1], healthy):
             return [c for c in added if c.name == part.name], "by a healthy class among the names"
     return [], _NO_LABEL
 
 
-def _question(flags: list[Column]) -> ValueError:
+def _question(flags: list[Column], healthy: str | None = None) -> ValueError:
     names = ",".join(flag.name for flag in flags)
+    if healthy and len(flags) == 1 and not holds_healthy(flags[0].spellings[1], healthy):
+        return ValueError(
+            f"the healthy class {healthy!r} is not in column {names!r}, which holds "
+            f"{listing(flags[0].spellings[1])}. Give --healthy one of those, or --keep {names} if "
+            "it is a measurement."
+        )
     return ValueError(
         f"column {listing(flag.name for flag in flags)} may be the label, or a measurement. "
         f"Give --label {names} or --keep {names}."
     )
-
-
-def _holds_healthy(values: Collection[str], named: str | None) -> bool:
-    if named is None:
-        return any(map(says_healthy, values))
-    return respell([spelling_of(named)], values)[0] in values
 
 
 def _objection(column: Column) -> str | None:
@@ -186,7 +186,12 @@ def _objection(column: Column) -> str | None:
 
 
 def _doubts(
-    stack: Stack, free: list[Column], useless: dict[str, str], added: list[Column], roles: Roles
+    stack: Stack,
+    free: list[Column],
+    useless: dict[str, str],
+    added: list[Column],
+    roles: Roles,
+    healthy: str | None,
 ) -> list[str]:
     """Notes on what may be a label. One with no name, or a telling one, is asked about."""
     notes, last = [], stack.columns[-1]
@@ -200,7 +205,11 @@ def _doubts(
         flags, _, _ = find_label(stack, free, useless, [], roles, "classes")
     flags = [flag for flag in flags if _objection(flag) is None and flag.name not in useless]
     if flags and (not flags[0].named or HEALTH.search(flags[0].words)):
-        raise _question(flags)
+        raise _question(flags, healthy)
+    useful = [column for column in free if column.name not in useless]
+    for column in reversed(useful):
+        if column not in roles.keep and may_be_verdict(column, is_last=column is useful[-1]):
+            raise _question([column], healthy)
     if not last.named and len(last.counts) == 1 and last in free and last not in roles.keep:
         flags = [last]
     if flags:
@@ -293,7 +302,7 @@ def _own_label(match: Match, source: Source, healthy: str | None, asked: str | N
     ranks = {}
     for place, name in enumerate(layout.given):
         if name and place not in known:
-            rank = label_rank(name) + _holds_healthy(layout.first_cells(place), healthy)
+            rank = label_rank(name) + holds_healthy(layout.first_cells(place), healthy)
             ranks[place] = rank
     best = [place for place, rank in ranks.items() if rank == max(ranks.values()) > 0]
     if len(best) > 1:
@@ -316,6 +325,6 @@ def _test_label(
     for kind in ("folder", "file", "source"):
         names = set(stack.called(kind)) - {""}
         is_class = source.labels[0] in source.added and names & set(expected.classes)
-        if is_class or ((len(names) > 1 or healthy) and _holds_healthy(names, healthy)):
+        if is_class or ((len(names) > 1 or healthy) and holds_healthy(names, healthy)):
             return stack.name_column(kind), kind
     return None, ""

@@ -106,6 +106,11 @@ class BaseRun(ABC):
         if not self.folder.delivery.refit:
             return []
         scored_rows, all_rows = self._row_counts
+        if all_rows == scored_rows:
+            return [
+                f"--refit had no test row to add, so the models in {MODEL}/ and {SCORED_MODEL}/ "
+                f"trained on the same {scored_rows:,} rows."
+            ]
         return [
             f"Every score and figure describes the model in {SCORED_MODEL}/, which trained on "
             f"{scored_rows:,} rows and saw no test row. The delivered model, in {MODEL}/, was then "

@@ -1,5 +1,6 @@
 """From a detector's files to its rows: healthy ones that train, and any that test it."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,17 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lit_models import table as tables
+from lit_models.data.bookkeeping import DATES
 from lit_models.data.columns import Column
 from lit_models.data.copies import joint_codes
-from lit_models.data.frames import frame_of
 from lit_models.data.names import counted, match_names
 from lit_models.data.plan import SplitPlan
+from lit_models.data.sequences import SeriesColumns, find_time, series_of, times_of
 from lit_models.reading import detecting
 from lit_models.reading.samples import Samples
 from lit_models.run import unseen
 from lit_models.run.data import Data, same_column
-from lit_models.run.detection import healthy
+from lit_models.run.detection import healthy, marks
+from lit_models.run.detection.kinds import Makeup
 from lit_models.run.rows import Rows, joined, sentence
 from lit_models.table import Table
 
@@ -33,26 +35,31 @@ class Log:
     """Each row's number in the file."""
     series: list[np.ndarray]
     """The places of the rows of each machine or file, in the order of time."""
-    healthy: str | None
-    """The class; None if the rows' health is not known."""
+    healthy: list[str]
+    """The classes; none if the rows' health is not known."""
 
     @classmethod
-    def of(cls, samples: Samples, rows: Rows, groups: Any, healthy: str | None) -> "Log":
+    def of(cls, samples: Samples, rows: Rows, groups: Any, times: Any, healthy: list[str]) -> "Log":
         series = np.asarray(samples.parts)
         if groups is not None:
             series = joint_codes(series, pd.factorize(groups, use_na_sentinel=False)[0])
-        order = np.arange(len(series))
-        if rows.times is not None and not pd.isna(rows.times).any():
-            order = np.asarray(SplitPlan.given(len(series), times=rows.times).position)
-        places = np.lexsort((order, series))
-        starts = np.flatnonzero(np.diff(series[places])) + 1
-        return cls(rows, np.asarray(samples.columns[0].rows), np.split(places, starts), healthy)
+        return cls(rows, np.asarray(samples.columns[0].rows), series_of(series, times), healthy)
 
     @property
     def is_healthy(self) -> np.ndarray:
-        if self.healthy is None:
-            return np.zeros(len(self.rows.y), bool)
-        return self.rows.y == self.healthy
+        return np.isin(self.rows.y, self.healthy)
+
+    @property
+    def is_fault(self) -> np.ndarray:
+        return healthy.is_fault(self.rows.y, self.healthy)
+
+    def episodes(self) -> np.ndarray:
+        """Numbers the rows so that an unbroken stretch of one fault shares a number."""
+        order = np.concatenate(self.series)
+        y = self.rows.y[order]
+        begins = np.append(True, y[1:] != y[:-1]) | ~self.is_fault[order]
+        begins[np.cumsum([len(places) for places in self.series[:-1]], dtype=int)] = True
+        return np.cumsum(begins)[np.argsort(order)]
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,8 @@ class HealthyParts:
     """Of the files, whichever class is healthy."""
     healthy_rows: int
     every_healthy_row: Callable[[], tuple[Rows, SplitPlan]]
+    series: SeriesColumns
+    """The columns of the machines and the times, which `predict` follows."""
 
 
 def read(data: Data, named: str | None) -> tuple[Samples, str | None]:
@@ -99,37 +108,43 @@ def part(data: Data, named: str | None, seed: int) -> HealthyParts:
             parts = part(replace(data, reading=data.reading | {"keep": keep}), named, seed)
             if parts.tables[1].label and not parts.tables[0].label:
                 return parts
-    class_name = healthy.in_training(samples, named)
+    classes = healthy.in_training(samples, named)
     if data.test is not None:
-        parts = _with_test_set(data, samples, class_name, named, test_label)
+        parts = _with_test_set(data, samples, classes, named, test_label)
     else:
-        parts = _held_out(data, samples, class_name, seed)
+        parts = _held_out(data, samples, classes, seed)
     if named is not None and not any(table.label for table in parts.tables):
         raise ValueError(f"No label with the class {named!r} was found. Name it with --label.")
+    marks.check(parts.train.X, parts.log.rows.X[parts.log.is_fault], samples)
     return parts
 
 
-def _held_out(data: Data, samples: Samples, class_name: str, seed: int) -> HealthyParts:
+def _held_out(data: Data, samples: Samples, classes: list[str], seed: int) -> HealthyParts:
     data.given_plan(samples)  # the faults, too, need their groups and times
-    places = healthy.rows_of(samples, class_name)
-    sound = samples.take(places)
-    held = data.hold_out(sound, seed)
-    found = same_column(held.named, samples)
-    table = healthy.fit_table(samples, sound.take(held.train), found)
-    whole, column = data.rows(table), _group_column(data, samples, found)
-    groups = None if column is None else column.codes
-    log = Log.of(samples, whole, groups, class_name)
+    places = healthy.rows_of(samples, classes)
+    makeup = Makeup.find(data, samples.take(places))
+    held = makeup.hold_out(seed)
+    table = healthy.fit_table(
+        samples, makeup.sound.take(held.train), same_column(held.named, samples)
+    )
+    whole = data.rows(table)
+    column = _group_column(data, samples, same_column(held.named or makeup.named, samples))
+    machines = None if column is None else column.codes
+    clock = _time_column(data, samples, column)
+    log = Log.of(samples, whole, machines, None if clock is None else times_of(clock), classes)
+    groups = None if makeup.are_kinds else machines
+    within = makeup.within.take(held.train) if data.time is None or makeup.are_kinds else held.plan
 
     train, tested = whole.take(places[held.train]), places[held.test]
     notes = [sentence(train, whole.take(tested), held.how, len(places), "healthy rows")]
     if data.time is None:
         evidence = held.whole_plan.take(held.test).evidence()
     else:
-        seen, what = unseen.seen_rows(train, whole.take(tested), held.plan, None)
+        seen, what = unseen.seen_rows(train, whole.take(tested), within, None)
         tested = tested[~seen]
-        evidence = _evidence(log, tested, groups, held.plan)
+        evidence = _evidence(log, tested, groups, within)
         notes += unseen.left_out(seen, what)
-    test, evidence = _with_the_others(log, tested, evidence, groups, held.plan)
+    test, evidence = _with_the_others(log, tested, evidence, groups, within)
     if others := len(test) - len(tested):
         notes.append(f"Only scored, and never trained on: the other {counted(others, 'row')}.")
     return HealthyParts(
@@ -138,55 +153,67 @@ def _held_out(data: Data, samples: Samples, class_name: str, seed: int) -> Healt
         log,
         test,
         evidence,
-        [healthy.describe(samples, class_name), *notes],
+        [healthy.describe(samples, classes), *notes, *makeup.notes],
         [table],
         _digests(data, samples),
         len(places),
-        lambda: (whole.take(places), data.plan(sound, held.named)),
+        lambda: (whole.take(places), makeup.plan),
+        _series(column, clock),
     )
 
 
 def _with_test_set(
-    data: Data, samples: Samples, class_name: str, named: str | None, label: str | None
+    data: Data, samples: Samples, classes: list[str], named: str | None, label: str | None
 ) -> HealthyParts:
     assert data.test is not None
-    places = healthy.rows_of(samples, class_name)
-    sound = samples.take(places)
-    found = data.named_groups(sound)
-    plan = data.plan(sound, found)
-    table = healthy.fit_table(samples, sound, same_column(found, samples))
-    train = data.rows(table).take(places)
+    places = healthy.rows_of(samples, classes)
+    makeup = Makeup.find(data, samples.take(places))
+    sound, found, plan = makeup.sound, makeup.named, makeup.plan
+    table = healthy.fit_table(samples, sound, same_column(makeup.groups, samples))
+    train = _as_healthy(data.rows(table).take(places))
 
-    aside = [column.name for column in (*samples.aside, found) if column is not None]
-    wanted = class_name if samples.label else named
+    column = _group_column(data, sound, found)
+    clock = _time_column(data, sound, column)
+    aside = list(dict.fromkeys(c.name for c in (*samples.aside, found, clock) if c is not None))
+    wanted = ",".join(classes) if samples.label else named
     later = detecting.read_test(
         data.test, table.expected(), aside, wanted, label, **data.test_reading
     )
-    ready, tested_class = (
-        Table.of(later, table.schema),
-        healthy.in_test(later, samples, class_name, named),
-    )
+    ready = Table.of(later, table.schema)
+    tested_classes = healthy.in_test(later, samples, classes, named)
     rows = data.rows(ready)
     unseen.check_later(train.times, rows.times)
 
     # Only healthy rows can have been seen, so only they are compared with the training rows.
-    tested = np.flatnonzero(rows.y == tested_class)
-    offered = rows.take(tested)._replace(y=np.full(len(tested), class_name))
-    column = _group_column(data, sound, found)
+    tested = np.flatnonzero(np.isin(rows.y, tested_classes))
+    offered = _as_healthy(rows.take(tested))
     known = unseen.find_groups(
-        train, offered, plan, column, ready.aside.iloc[tested], found is not None
+        train, offered, plan, column, ready.aside.iloc[tested], makeup.groups is not None
     )
-    groups = None if known.tested is None or column is None else ready.aside[column.name].to_numpy()
-    log = Log.of(later, rows, groups, tested_class)
+    if makeup.are_kinds:
+        known = known._replace(shared=None, notes=makeup.notes)
+    elif known.shared is not None and known.shared.any() and _is_dated(offered):
+        note = (
+            f"{counted(known.shared.sum(), 'healthy test row')} are later rows of "
+            f"{plan.grouped_by} that train. They show the false alarms of those, not of new ones."
+        )
+        known = known._replace(shared=None, notes=[note])
+    machines = None
+    if column is not None and known.tested is not None:
+        machines = ready.aside[column.name].to_numpy()
+    times = None if clock is None else ready.aside.get(clock.name)
+    log = Log.of(later, rows, machines, None if times is None else times.to_numpy(), tested_classes)
+    groups = None if makeup.are_kinds else machines
     seen, what = unseen.seen_rows(train, offered, plan, known.shared)
     new = tested[~seen]
-    test, evidence = _with_the_others(log, new, _evidence(log, new, groups, plan), groups, plan)
+    evidence = _evidence(log, new, groups, makeup.within)
+    test, evidence = _with_the_others(log, new, evidence, groups, makeup.within)
     if not len(test):
         raise ValueError(f"All test rows {what}, so they would measure nothing.")
 
-    taken = healthy.describe(samples, class_name)
-    if not samples.label and tested_class is not None:
-        taken += f" {healthy.describe(later, tested_class)}"
+    taken = healthy.describe(samples, classes)
+    if not samples.label and tested_classes:
+        taken += f" {healthy.describe(later, tested_classes)}"
     how = sentence(train, rows.take(test), "the rows of the test set", what="healthy rows")
     notes = [taken, how, *unseen.left_out(seen, what), *known.notes]
     if unused := len(samples.y) - len(places):
@@ -199,14 +226,36 @@ def _with_test_set(
         evidence,
         notes,
         [table, ready],
-        _digests(data, samples) | {"test data": _digest(later, later.columns)},
+        _digests(data, samples) | {"test data": _digest(later)},
         len(places) + len(tested),
         partial(joined, train, plan, offered, known.trained, known.tested),
+        _series(column, clock),
     )
+
+
+def _as_healthy(rows: Rows) -> Rows:
+    """A copy is one whichever healthy class it has, and whatever another file calls that."""
+    return rows._replace(y=np.zeros(len(rows.y), int))
+
+
+def _is_dated(rows: Rows) -> bool:
+    return rows.times is not None and not pd.isna(rows.times).any()
 
 
 def _group_column(data: Data, samples: Samples, found: Column | None) -> Column | None:
     return found if data.group is None else samples.aside[0]
+
+
+def _time_column(data: Data, samples: Samples, groups: Column | None) -> Column | None:
+    if data.time is not None:
+        return samples.aside[-1]
+    dates = [c for c in samples.columns if samples.useless.get(c.name) == DATES]
+    machines = np.asarray(samples.parts)
+    return find_time(dates, machines if groups is None else joint_codes(machines, groups.codes + 1))
+
+
+def _series(groups: Column | None, clock: Column | None) -> SeriesColumns:
+    return SeriesColumns(*(None if column is None else column.name for column in (groups, clock)))
 
 
 def _with_the_others(
@@ -214,7 +263,12 @@ def _with_the_others(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The healthy test rows `sound` and all rows that are not known as healthy, with evidence."""
     others = np.flatnonzero(~log.is_healthy)
-    theirs = evidence.max(initial=-1) + 1 + _evidence(log, others, groups, plan)
+    theirs = _evidence(log, others, groups, plan)
+    if len(others) and (plan.forward or plan.reach):
+        # However long a fault lasts, it has happened once.
+        by_episode = pd.Series(theirs).groupby(log.episodes()[others]).transform("first")
+        theirs = pd.factorize(by_episode)[0]
+    theirs = theirs + evidence.max(initial=-1) + 1
     places = np.append(sound, others)
     order = np.argsort(places)
     return places[order], np.append(evidence, theirs)[order]
@@ -228,11 +282,20 @@ def _evidence(log: Log, places: np.ndarray, groups: Any, plan: SplitPlan) -> np.
 
 
 def _digests(data: Data, samples: Samples) -> dict[str, Any]:
-    digest = _digest(samples, tables.informative(samples))
     options = {"group": data.group, "time": data.time, "keep": samples.keep}
-    return {"data": digest, "test data": None, "dropped": list(samples.dropped), **options}
+    return {
+        "data": _digest(samples),
+        "test data": None,
+        "dropped": list(samples.dropped),
+        **options,
+    }
 
 
-def _digest(samples: Samples, columns: list[Column]) -> str:
-    frame = frame_of(columns + samples.aside).reindex(range(len(samples.y)))
-    return Rows(frame, samples.y).digest()
+def _digest(samples: Samples) -> str:
+    """Of every column, since one that is of no use in the whole file may be so in healthy rows."""
+    columns = [c for c in samples.columns + samples.aside if c.name not in samples.source.added]
+    cells = pd.DataFrame({column.name: column.cells for column in columns}, copy=False)
+    total = hashlib.sha256(repr(list(cells)).encode())
+    for part in (cells, pd.Series(samples.y), pd.Series(samples.parts)):
+        total.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
+    return total.hexdigest()[:16]

@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import lit_models
-from lit_models.data.names import listing
 from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.model import Model, load
+from lit_models.model.shift import ShiftWatch
 from lit_models.run.base import Account, BaseRun
 from lit_models.run.contents import USUAL_DELIVERY, Budget, Delivery
 from lit_models.run.data import Data
+from lit_models.run.detection import marks
 from lit_models.run.detection.parts import HealthyParts, part
 from lit_models.run.folder import Folder
 from lit_models.run.options import Resources, Settings
@@ -24,7 +26,6 @@ from lit_models.tasks import Healthy
 
 NAME = "SDAE detector"
 _WHOLE = Budget(trials=None)  # a detector's training has no budget to vary
-_GIVES_AWAY = 0.95  # the share of the faulty rows that one constant column may mark, unremarked
 
 
 class DetectionRun(BaseRun):
@@ -86,18 +87,26 @@ class DetectionRun(BaseRun):
         rows, plan = self.parts.every_healthy_row()
         return self._fit(rows, plan, self._table.schema.widened(rows.X)).model_
 
+    def _save(self, model: Model, name: str) -> None:
+        super()._save(replace(model, series=self.parts.series), name)
+
     def _account(self, fitted: Any) -> Account:
         from lit_models.report import detection
 
         parts, model, log = self.parts, fitted.model_, self.parts.log
         scores = self._scores(model, fitted.folds_)
         notes = parts.notes + fitted.notes_
-        cautions = [parts.notes[0], *self._on_giveaways(scores[0].test), *self._refit_cautions()]
+        cautions = [
+            parts.notes[0],
+            *marks.cautions(parts.train.X, log.rows.X[log.is_fault]),
+            *self._on_shifts(model, scores[0]),
+            *self._refit_cautions(),
+        ]
         settings = {"false_alarms": model.known.false_alarms, "lags": model.known.lags}
         results = {
             "task": Healthy.name,
             **{f"test_{key}": value.value for key, value in scores[0].estimates.items()},
-            "healthy_class": log.healthy or None,
+            "healthy_class": ",".join(log.healthy) or None,
             **settings,
             "train_rows": len(parts.train.y),
             "test_rows": len(parts.test),
@@ -118,8 +127,10 @@ class DetectionRun(BaseRun):
         assert model.known is not None
         parts, log, schema = self.parts, self.parts.log, model.schema
         rows, share = log.rows.take(parts.test), model.known.false_alarms
+        healthy = ",".join(log.healthy) if log.healthy else None
+        classes = np.where(log.is_healthy[parts.test], healthy or "", rows.y)
         test = detection.Tested(
-            rows.y, log.healthy, parts.evidence, log.numbers[parts.test], rows.times, share
+            classes, healthy, parts.evidence, log.numbers[parts.test], rows.times, share
         )
         matrix = schema.encode(log.rows.X)
         novelty = np.empty(len(matrix))
@@ -133,22 +144,24 @@ class DetectionRun(BaseRun):
             scores.append(detection.score(baseline.name, baseline(matrix[parts.test]), test))
         return scores
 
-    def _on_giveaways(self, test: Any) -> list[str]:
-        """Faults may not choose the columns, so one that restates the label can only be named."""
-        trained = self.parts.train.X
-        faults = self.parts.log.rows.X.iloc[self.parts.test[test.is_fault]]
-        constant = trained.columns[(trained == trained.iloc[0]).all()]
-        marking = [
-            name
-            for name in constant
-            if (faults[name] != trained[name].iloc[0]).sum() > _GIVES_AWAY * len(faults)
-        ]
-        if not marking:
-            return []
-        return [
-            f"{listing(marking)} never moves in the healthy rows, and differs in nearly all the "
-            "faults. If it only restates the label, the scores are flattered: give --drop."
-        ]
+    def _on_shifts(self, model: Model, scores: Any) -> list[str]:
+        """The columns that moved, if far too many test rows without a known fault are flagged."""
+        assert model.known is not None and model.usual is not None
+        log, lines = self.parts.log, []
+        novelty = np.zeros(len(log.rows.y))
+        novelty[self.parts.test] = scores.novelty
+        order = np.concatenate(log.series)
+        kinds = {"healthy": scores.test.is_healthy, "unlabelled": scores.test.is_unlabelled}
+        for kind, is_so in kinds.items():
+            places = order[np.isin(order, self.parts.test[is_so])]
+            watch = ShiftWatch(model.known, model.schema, model.usual)
+            for block in model.sequence().blocks(log.rows.X.iloc[places]):
+                watch.add(block, novelty[places[block.span]])
+            if notices := watch.notices():
+                lines.append(f"Of the {kind} test rows, {' '.join(map(str.strip, notices))}")
+                if kind == "healthy" and not self.folder.delivery.refit:
+                    lines[-1] += " With --refit, the delivered model trains on these rows too."
+        return lines
 
     def _draw(
         self, scores: list[Any], settings: dict[str, Any], notes: list[str], cautions: list[str]

@@ -71,8 +71,9 @@ def test_from_a_log_to_a_report_that_is_rebuilt_as_it_was(log, capsys):
 def test_a_bare_file_is_learned_and_predicted(log, capsys, no_report):
     log[:100].iloc[:, :3].to_csv("bare.dat", sep=" ", index=False, header=False)
     log.iloc[:, :3].to_csv("later.dat", sep=" ", index=False, header=False)
-    assert fit("--test", "later.dat", file="bare.dat") == 0
+    assert fit("--test", "later.dat", "--refit", file="bare.dat") == 0
     found = results()
+    assert "no test row to add" in found["summary"] and "among them" not in found["summary"]
     assert "test_false_alarm_rate" not in found and load("run").label is None
     assert main(["predict", "run", "later.dat", "--out", "new.csv"]) == 0
     assert found["test_flagged"] == np.mean(pd.read_csv("new.csv")["novelty"] > 1) > 0.1
@@ -94,10 +95,38 @@ def test_a_finished_folder_follows_the_options_of_the_model_and_no_others(
     assert results()["healthy_class"] == "leak" and results()["train_rows"] < 30
 
 
-def test_a_constant_that_restates_the_label_is_named(log, no_report):
+def test_a_constant_that_restates_the_label_is_asked_about_and_then_named(log, capsys, no_report):
     log.assign(ticket=(log["state"] != "normal") * 3).to_csv("data.csv", index=False)
-    assert fit() == 0
-    assert "'ticket' never moves" in results()["summary"]
+    assert fit() == main(["inspect", "data.csv", "--detect"]) == 1
+    assert capsys.readouterr().err.count('--drop "ticket"') == 2
+    assert fit("--keep", "ticket") == 0
+    assert "'ticket' keeps one value" in results()["summary"]
+
+
+@pytest.mark.parametrize("by_class", [False, True])
+def test_faults_are_found_in_each_of_several_modes(by_class, log, no_report):
+    rng, mode = np.random.default_rng(0), np.append(np.arange(400) // 100, np.arange(40) % 4)
+    values = rng.normal(size=(440, 4)) + rng.normal(0, 8, (4, 4))[mode]
+    values[400:, :2] += [7, -7]
+    names = np.array([*"ABCD"])[mode]
+    label = np.where(np.arange(440) < 400, names if by_class else "normal", "fault")
+    table = pd.DataFrame(values.round(3), columns=[*"pqrs"]).assign(machine=names, label=label)
+    table.to_csv("data.csv", index=False)
+    options = ["--drop", "machine", "--healthy", "A,B,C", "--healthy", "D"] if by_class else []
+    assert fit(*options) == 0
+    found = results()
+    assert found["test_faulty_rows"] == 40
+    assert found["test_detection_rate"] > 0.8 and found["test_false_alarm_rate"] < 0.06
+
+
+def test_many_false_alarms_name_the_column_that_moved(log, no_report):
+    log[:400].to_csv("data.csv", index=False)
+    log[450:].assign(noise=log["noise"] + 20).to_csv("later.csv", index=False)
+    assert fit("--test", "later.csv") == 0
+    (caution,) = [
+        line for line in results()["summary"].splitlines() if "columns that moved" in line
+    ]
+    assert "'noise': usually" in caution and "'heat'" not in caution
 
 
 @pytest.mark.parametrize(

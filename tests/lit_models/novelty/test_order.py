@@ -13,7 +13,7 @@ ROWS = 600
 def order_of(X, lags=None, groups=None, times=None):
     frame = as_frame(X)
     plan = SplitPlan.find(frame, np.zeros(len(frame), int), groups, times)
-    return Order.find(frame, plan, lags, 0.01, 0, own_plan=groups is None)
+    return Order.find(frame, plan, lags, 0.01, 0)
 
 
 def noise(seed=0):

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
+from lit_models.data.sequences import SeriesColumns
 from lit_models.run.data import Data
 from lit_models.run.detection import parts as detection
 
@@ -30,7 +31,7 @@ def part(saved):
 
 
 def faults(parts):
-    return sorted(set(parts.log.rows.y[parts.test]) - {parts.log.healthy})
+    return sorted(set(parts.log.rows.y[parts.test]) - set(parts.log.healthy))
 
 
 @pytest.mark.parametrize(
@@ -109,6 +110,7 @@ def test_faults_change_nothing_that_is_learned(part, seed, options):
     spoiled.loc[~SOUND, ["a", "spare"]] = rng.normal(0, 1e6, (40, 2))
     spoiled.loc[~SOUND, "b"] = rng.choice(["jammed", "", "burnt"], 40)
     spoiled.loc[~SOUND, "site"] = rng.choice(["south", "east"], 40)
+    options = options | {"reading": {"keep": "site"}}
     one, other = part(table, **options), part(spoiled, **options)
     assert one.tables[0].schema == other.tables[0].schema
     pd.testing.assert_frame_equal(one.train.X, other.train.X)
@@ -136,7 +138,7 @@ def test_a_test_set_may_have_a_label_whether_or_not_training_has(trained, name, 
     parts = part(trained, test=(NOISE + 0.0001).assign(**{name: STATE} if name else {}))
     assert len(parts.test) == 200 and len(parts.train.y) == (160 if "label" in trained else 200)
     assert (parts.log.healthy, faults(parts)) == (
-        ("normal", ["leak", "wear"]) if name else (None, [""])
+        (["normal"], ["leak", "wear"]) if name else ([], [""])
     )
     rows, plan = parts.every_healthy_row()
     assert (
@@ -171,3 +173,102 @@ def test_the_names_of_files_are_classes_only_if_one_is_healthy(saved, tmp_path):
     assert detection.part(Data(files=tmp_path), None, 0).healthy_rows == 200
     parts = detection.part(Data(files=tmp_path), "d0", 0)
     assert (parts.healthy_rows, faults(parts), len(parts.log.series)) == (120, ["d1"], 2)
+
+
+def in_modes(names, **more):
+    """Four modes in blocks, far apart."""
+    mode = ROW // 50
+    centres = np.array([[0, 9, 0], [9, 0, 18], [18, 27, 9], [27, 18, 27]])[mode]
+    return (NOISE + centres).assign(**{name: np.array([*"ABCD"])[mode] for name in names}, **more)
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "at"}, {"reading": {"drop": ["machine", "at"]}}])
+def test_every_mode_trains_and_is_tested(options, part):
+    parts = part(in_modes(["machine"], at=ROW), **options)
+    tested = np.bincount(parts.test // 50)
+    assert len(tested) == 4 and tested.min() >= 10 and tested.max() <= 20
+    assert ("machine" in parts.train.X) == ("reading" not in options)
+
+
+@pytest.mark.parametrize(("name", "options"), [("batch", {}), ("machine", {"group": "machine"})])
+def test_batches_and_given_groups_are_held_out_whole(name, options, part):
+    parts = part(in_modes([name]), **options)
+    assert len(set(parts.test // 50)) == 1 and name not in parts.train.X
+    assert parts.plan.grouped_by and not parts.plan.found
+
+
+@pytest.mark.parametrize(
+    ("name", "flag"),
+    {
+        "is_broken": ~SOUND * 1,
+        "ok": SOUND,
+        "pump_trip": np.where(SOUND, "no", "yes"),
+        "cavitation": ~SOUND * 1,
+    }.items(),
+)
+def test_a_last_yes_or_no_is_asked_about(name, flag, part):
+    with pytest.raises(ValueError, match=f"--label {name} or --keep {name}"):
+        part(NOISE.assign(**{name: flag}))
+
+
+def test_either_answer_about_a_flag_is_taken(part):
+    flagged = NOISE.assign(alarm=~SOUND * 1)[["a", "alarm", "b", "c"]]
+    with pytest.raises(ValueError, match="--label alarm"):
+        part(flagged)
+    assert "alarm" in part(flagged, reading={"keep": "alarm"}).train.X
+    assert faults(part(flagged, reading={"label": "alarm"})) == ["1"]
+
+
+def test_flags_of_the_faults_are_asked_about_and_a_valve_is_watched(part):
+    leak, wear = (STATE == "leak") * 1, (STATE == "wear") * 1
+    slipped = np.where(ROW == 0, 1, leak)
+    table = NOISE.assign(TWF=slipped, HDF=wear, valve=leak, label=STATE)
+    with pytest.raises(ValueError, match='--drop "TWF,HDF"'):
+        part(table)
+    with pytest.raises(ValueError, match='--drop "TWF,HDF"'):
+        part(table[SOUND], test=table.assign(a=table["a"] + 0.0001))
+    with pytest.raises(ValueError, match='--drop "HDF"'):
+        part(NOISE.assign(label=STATE, HDF=wear))
+    assert list(part(table, reading={"drop": "TWF,HDF"}).train.X) == [*"abc", "valve"]
+    assert "HDF" in part(table, reading={"keep": "TWF,HDF"}).train.X
+    assert "K7" in part(NOISE.assign(K7=leak, label=STATE)).train.X
+
+
+@pytest.mark.parametrize(
+    ("classes", "healthy"), [(["Normal_0", "Normal_1"], None), (["idle", "run"], "idle, run")]
+)
+def test_several_classes_may_be_healthy(classes, healthy, part):
+    table = NOISE.assign(label=np.array([*classes, "Ball_7"])[ROW // 80])
+    parts = part(table, healthy)
+    assert (parts.log.healthy, faults(parts), parts.healthy_rows) == (classes, ["Ball_7"], 160)
+    assert np.unique(parts.train.y, return_counts=True)[1].tolist() == [56, 56]
+    parts = part(table, healthy, table.assign(a=table["a"] + 0.0001))
+    assert (faults(parts), parts.healthy_rows) == (["Ball_7"], 320)
+    assert len(parts.every_healthy_row()[1].units) == 320
+
+
+@pytest.mark.parametrize("name", ["status", "label"])
+def test_a_healthy_class_that_is_absent_is_named(name, part):
+    with pytest.raises(ValueError, match=r"class 'good' is (not in|none of).*'normal'"):
+        part(NOISE.assign(**{name: STATE}), "good")
+
+
+@pytest.mark.parametrize("group", [None, "machine"])
+def test_later_rows_of_the_same_machines_show_the_false_alarms(group, part):
+    march = in_modes(["machine"], at=ROW % 50, label="normal")
+    april = march.assign(at=march["at"] + 100, a=march["a"] + 0.0001)
+    parts = part(march, test=april, time="at", group=group)
+    assert parts.series == SeriesColumns("machine", "at")
+    assert len(parts.test) == 200 and len(parts.log.series) == 4
+
+
+def test_an_episode_of_a_fault_is_one_observation_in_a_series_alone(part):
+    state = np.select([ROW // 30 == 1, ROW // 30 == 3], ["leak", "leak"], "normal")
+    for options, observations in [({"time": "at"}, 2), ({}, 60)]:
+        parts = part(NOISE.assign(at=ROW, label=state), **options)
+        assert len(set(parts.evidence[parts.log.is_fault[parts.test]])) == observations
+
+
+def test_a_constant_that_changes_makes_other_data(part):
+    digests = [part(NOISE.assign(setpoint=value)).digests for value in (50, 50, 80)]
+    assert digests[0] == digests[1] != digests[2]
