@@ -12,7 +12,7 @@ import pandas as pd
 from lit_models.cli.csv_text import Field, as_cells, first_formula, header, lines
 from lit_models.data.names import listing
 from lit_models.model import Model
-from lit_models.model.blocks import Assessment
+from lit_models.model.blocks import Assessment, Block, table_order
 from lit_models.model.reasons import Reasons
 from lit_models.model.shift import ShiftWatch
 from lit_models.reading.matching import Chunk
@@ -56,14 +56,19 @@ class Answers:
         for _, part in groupby(chunks, key=lambda chunk: chunk.part):
             sequence = self._model.sequence()
             for chunk in part:
-                for block in sequence.blocks(chunk.X):
-                    assessment = self._model.assess(block)
-                    if self._watch and assessment.novelty is not None:
-                        self._watch.add(block, assessment.novelty)
-                    yield self._fields(chunk, assessment)
+                is_whole = chunk.times is not None
+                blocks = sequence.blocks(chunk.X, chunk.groups, chunk.times, is_last=is_whole)
+                answers = ((block.span, self._fields(chunk, block)) for block in blocks)
+                if self._model.lags:
+                    yield _in_file_order(answers)
+                else:
+                    yield from (fields for _, fields in answers)
 
-    def _fields(self, chunk: Chunk, assessment: Assessment) -> list[Field]:
-        block, _, novelty = assessment
+    def _fields(self, chunk: Chunk, block: Block) -> list[Field]:
+        assessment = self._model.assess(block)
+        novelty = assessment.novelty
+        if self._watch and novelty is not None:
+            self._watch.add(block, novelty)
         fields = _prediction(self._model.task, assessment)
         if self._model.usual is None and not chunk.copied:
             return fields  # A model of release 0.2.0 keeps the columns that it had.
@@ -76,7 +81,7 @@ class Answers:
         reasons = [] if self._reasons is None else _fields_of(self._reasons.of(assessment))
         for name, texts in chunk.copied.items():
             taken = {field.name for field in fields + reasons}
-            fields.append(self._copy(name, texts[block.span], taken))
+            fields.append(self._copy(name, [texts[row] for row in block.span.tolist()], taken))
         return fields + reasons
 
     def _copy(self, name: str, texts: list[str], taken: set[str]) -> Field:
@@ -91,6 +96,16 @@ def holds_predictions(path: Path) -> bool:
     """Whether the file is empty, or begins as this command's output does."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return _OUR_HEADER.match(file.read(40)) is not None
+
+
+def _in_file_order(answers: Iterable[tuple[np.ndarray, list[Field]]]) -> list[Field]:
+    """From the span and the fields of each of a chunk's blocks."""
+    spans, tables = zip(*answers, strict=True)
+    order = table_order(spans)
+    return [
+        parts[0]._replace(values=np.concatenate([part.values for part in parts])[order])
+        for parts in zip(*tables, strict=True)
+    ]
 
 
 def _prediction(task: AnyTask, assessment: Assessment) -> list[Field]:

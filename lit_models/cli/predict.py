@@ -54,7 +54,8 @@ def run(args: argparse.Namespace) -> int:
             f"Give --out {args.out.with_suffix('.csv')}, which Excel opens."
         )
     model = load(args.folder)
-    chunks = stream_chunks(args.file, _expected(model), say, args.id, **format_options(args))
+    series, options = model.series if model.lags else None, format_options(args)
+    chunks = stream_chunks(args.file, _expected(model), say, args.id, series, **options)
     parts = Answers(model, args.explain, say).text(chunks)
     if args.out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):

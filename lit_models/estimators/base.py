@@ -33,15 +33,18 @@ class ModelEstimator(BaseEstimator):
         X = self._check(X)
         return self.model_.predict(X)
 
-    def novelty(self, X: Any) -> np.ndarray:
-        """For each row, how strange it is. Above 1 is unknown."""
-        X = self._check(X)
-        return self.model_.novelty(X)
+    def novelty(self, X: Any, *, groups: Any = None, times: Any = None) -> np.ndarray:
+        """For each row, how strange it is. Above 1 is unknown.
 
-    def explain(self, X: Any, n: int = 3) -> pd.DataFrame:
+        `groups` and `times` tell a detector with lags each row's machine and time.
+        """
+        X = self._check(X)
+        return self.model_.novelty(X, groups=groups, times=times)
+
+    def explain(self, X: Any, n: int = 3, *, groups: Any = None, times: Any = None) -> pd.DataFrame:
         """Each row's `n` most responsible columns, with their values and their usual values."""
         X = self._check(X)
-        return self.model_.explain(X, n)
+        return self.model_.explain(X, n, groups=groups, times=times)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder that `lit_models.load` opens."""

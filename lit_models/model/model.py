@@ -1,14 +1,16 @@
 """A fitted model: preprocessing, one network or a weighted ensemble, and a novelty."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lit_models.data.names import counted
-from lit_models.model.blocks import Assessment, Block, RowSequence
+from lit_models.data.frames import to_pandas
+from lit_models.data.names import counted, match_names
+from lit_models.model.blocks import Assessment, Block, RowSequence, table_order
 from lit_models.model.network import forward, mean_output
 from lit_models.model.parts import ModelParts
 from lit_models.model.reasons import Reasons
@@ -25,7 +27,9 @@ _METHODS = {
 class Model(ModelParts):
     """`X` is a data frame, whose columns are matched by name, or an array in training order.
 
-    A detector that looks at earlier rows takes the rows of `X` as one sequence.
+    A detector that looks at earlier rows takes each machine's rows in the order of time. `groups`
+    and `times` give each row's machine and time; without them, the columns of `X` that `series`
+    names do. Answers are in the order of `X`.
     """
 
     @property
@@ -34,31 +38,38 @@ class Model(ModelParts):
             raise AttributeError(f"There are no classes. {_METHODS[self.task.name]}")
         return self.task.classes
 
-    def predict(self, X: Any) -> np.ndarray:
+    @property
+    def lags(self) -> int:
+        """The earlier rows on which a row's answer depends."""
+        return 0 if self.known is None else self.known.lags
+
+    def predict(self, X: Any, *, groups: Any = None, times: Any = None) -> np.ndarray:
         """A class or a quantity for each row. From a detector, 1 is healthy and -1 a fault."""
         if isinstance(self.task, Healthy):
-            return self.task.predictions(self.novelty(X))
+            return self.task.predictions(self.novelty(X, groups=groups, times=times))
         outputs = (self._outputs(self.task, block) for block in self._blocks(X))
         return np.concatenate([self.task.predictions(part) for part in outputs])
 
-    def novelty(self, X: Any) -> np.ndarray:
+    def novelty(self, X: Any, *, groups: Any = None, times: Any = None) -> np.ndarray:
         """For each row, how strange it is. Above 1 is unknown."""
         if self.known is None:
             raise ValueError(
                 "This model has no novelty: it was saved by release 0.2.0 or earlier, or fitted "
                 "with false_alarms=None. Train it again."
             )
-        return np.concatenate([block.novelty(self.known) for block in self._blocks(X)])
+        blocks = self._blocks(X, groups, times)
+        spans, parts = zip(*((b.span, b.novelty(self.known)) for b in blocks), strict=True)
+        return np.concatenate(parts)[table_order(spans)]
 
-    def explain(self, X: Any, n: int = 3) -> pd.DataFrame:
+    def explain(self, X: Any, n: int = 3, *, groups: Any = None, times: Any = None) -> pd.DataFrame:
         """Each row's `n` most responsible columns, with their values and their usual values.
 
         They are for the prediction, or for the novelty where the row is unknown or the model is
         a detector. The columns are reason_1, value_1, usual_1, reason_2 and so on.
         """
-        reasons = Reasons(self, n)
-        tables = [reasons.of(self.assess(block)) for block in self._blocks(X)]
-        return pd.concat(tables)
+        reasons, blocks = Reasons(self, n), self._blocks(X, groups, times)
+        spans, tables = zip(*((b.span, reasons.of(self.assess(b))) for b in blocks), strict=True)
+        return pd.concat(tables).iloc[table_order(spans)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column for each of `classes_`."""
@@ -96,7 +107,7 @@ class Model(ModelParts):
 
     def sequence(self) -> RowSequence:
         """For rows that come in several tables, and are encoded once for all that is asked."""
-        return RowSequence(self.schema, 0 if self.known is None else self.known.lags)
+        return RowSequence(self.schema, self.lags)
 
     def assess(self, block: Block) -> Assessment:
         """All that the model computes for a block of a `sequence`."""
@@ -114,8 +125,31 @@ class Model(ModelParts):
     def _outputs(self, task: Task, block: Block) -> np.ndarray:
         return mean_output(self.networks, task.output, block.matrix)
 
-    def _blocks(self, X: Any) -> Iterator[Block]:
-        return self.sequence().blocks(X)
+    def _blocks(self, X: Any, groups: Any = None, times: Any = None) -> Iterator[Block]:
+        if self.lags:
+            X = to_pandas(X) if hasattr(X, "to_pandas") else X
+            groups = _for_each_row(X, "groups", groups, self.series.group)
+            times = _for_each_row(X, "times", times, self.series.time)
+            wanted = ((self.series.group, groups), (self.series.time, times))
+            missing = [name for name, values in wanted if name is not None and values is None]
+            # Those that the reader added name each row's file or sheet, and one table is one file.
+            if missing := [name for name in missing if name not in self.source.get("added", ())]:
+                advice = "If they are not, give groups= or times=."
+                warnings.warn(f"{self.series.notice(missing)} {advice}", stacklevel=3)
+        return self.sequence().blocks(X, groups, times, is_last=True)
+
+
+def _for_each_row(X: Any, argument: str, given: Any, name: str | None) -> Any:
+    """The values that were `given`, or else the column or index of that `name`, if `X` has one."""
+    if given is not None:
+        if np.shape(given) != (len(X),):
+            raise ValueError(f"{argument} must hold one value for each of the {len(X)} rows.")
+        return given
+    if name is None or not isinstance(X, pd.DataFrame):
+        return None
+    if found := match_names([name], [str(column) for column in X.columns]):
+        return X.iloc[:, found[name]]
+    return X.index.get_level_values(name) if name in X.index.names else None
 
 
 def load(folder: str | os.PathLike[str]) -> Model:

@@ -63,8 +63,8 @@ class ShiftWatch:
         rows, keys = rows[smallest], keys[smallest]
         texts = block.frame[list(self._schema.categories)].iloc[rows].to_numpy(object)
         for key, row, cells in zip(keys.tolist(), rows, texts, strict=True):
-            place = block.earlier + row
-            window = block.sequence[max(0, place - self._known.lags) : place + 1].copy()
+            place = block.places[row]
+            window = block.sequence[place - self._known.lags : place + 1].copy()
             self._sample.append(_Sampled(key, window, novelty[row], cells.copy()))
         self._sample = sorted(self._sample, key=lambda sampled: sampled.key)[: self._size]
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from lit_models.data.cells import text_of
 from lit_models.data.columns import Column, take_rows
 from lit_models.data.names import NotHere, listing, locate, match_names
 from lit_models.data.remarks import Remarks
+from lit_models.data.sequences import SeriesColumns, times_of
 from lit_models.data.spellings import respell
+from lit_models.reading import logs
 from lit_models.reading.classes import Labels, class_array, join_flags, labelled_rows, with_classes
 from lit_models.reading.files import first_reading
 from lit_models.reading.folders import Files, Paths, open_files
@@ -80,6 +83,46 @@ class Chunk:
     """The sheet or file. Empty where a single file was given, and has no other."""
     copied: dict[str, list[str]]
     """The cells of the columns that were asked for, as they are written."""
+    groups: np.ndarray | None = None
+    """Each row's machine, where the model and the file have a column for it."""
+    times: Any = None
+    """Only where they run backwards. The chunk then holds all the rows of its sheet or file."""
+
+
+class _Log:
+    """Where one sheet or file has its rows' machines and times, if it has them."""
+
+    def __init__(self, match: Match, expected: Expected, series: SeriesColumns) -> None:
+        self._match, self._expected, self._clock = match, expected, series.time or ""
+        # A file without a header has the names that its columns had in training.
+        places = match_names(series.names, match.layout.given) | match.places
+        self._group, self._time = places.get(series.group or ""), places.get(self._clock)
+        # The columns that the reader added name each row's file or sheet, which is a series anyway.
+        self.missing = [n for n in series.names if n not in {*places, *expected.source.added}]
+        self.disorder: str | None = None
+
+    def chunks(self, copied: Collection[int]) -> Iterator[tuple[list[Column], pd.DataFrame]]:
+        """As `Match.chunks`. Where it finds `disorder`, one chunk holds all the rows."""
+        copied = {*copied} if self._group is None else {*copied, self._group}
+        # Answers are written as they come, so the order is checked in a pass of its own.
+        if self._time is not None:
+            frames = self._frames(copied)
+            self.disorder = logs.first_backwards((self.groups(f), self.times(f)) for f in frames)
+        if self.disorder is not None:
+            for cells in accumulate(frame.size for frame in self._frames(copied)):
+                logs.check_size(cells, self.disorder)
+        return self._match.chunks(self._expected, self.disorder is None, copied)
+
+    def groups(self, cells: pd.DataFrame) -> np.ndarray | None:
+        return None if self._group is None else logs.machines_of(cells[self._group])
+
+    def times(self, cells: pd.DataFrame) -> Column:
+        assert self._time is not None
+        layout = self._match.layout
+        return layout.column(cells, self._time, self._clock, layout.decimal)
+
+    def _frames(self, copied: Collection[int]) -> Iterator[pd.DataFrame]:
+        return (cells for _, cells in self._match.chunks(self._expected, True, copied))
 
 
 def read_like(
@@ -133,10 +176,14 @@ def stream_chunks(
     expected: Expected,
     tell: Callable[[str], None],
     copy: Sequence[str] = (),
+    series: SeriesColumns | None = None,
     **options: Any,
 ) -> Iterator[Chunk]:
-    """Every sample row, in order, with the columns in `copy`. `tell` receives the notes."""
-    remarks = Remarks()
+    """Every sample row, in order, with the columns in `copy`. `tell` receives the notes.
+
+    With `series`, no machine's rows in a chunk are earlier than its rows in the chunks before.
+    """
+    remarks, series = Remarks(), series or SeriesColumns()
     with open_files(path) as files:
         notes = list(files.notes)
         matches = find_matches(files, expected, options, labelled=False)
@@ -149,16 +196,22 @@ def stream_chunks(
                 copies.append([match.find(column) for column in copy])
         names = [name for name, _ in copies[0]]
         for match, found in zip(matches, copies, strict=True):
+            log = _Log(match, expected, series)
             match.places = {name: match.places[name] for name in expected.schema.features}
             places = {name: place for name, (_, place) in zip(names, found, strict=True)}
             part = match.title or _file_in_folder(path, match)
             with prefixed(match.title):
-                chunks = match.chunks(expected, stream=True, copied=places.values())
-                for number, (columns, cells) in enumerate(chunks):
+                for number, (columns, cells) in enumerate(log.chunks(places.values())):
                     X = expected.schema.convert(columns, remarks, check_types=number == 0)
                     copied = {name: _as_written(cells[place]) for name, place in places.items()}
-                    yield Chunk(X, cells.index.to_numpy(), part, copied)
-            notes += [f"{match.title}: {n}" if match.title else n for n in match.layout.notes()]
+                    times = None if log.disorder is None else times_of(log.times(cells))
+                    yield Chunk(X, cells.index.to_numpy(), part, copied, log.groups(cells), times)
+            if log.missing and (notice := series.notice(log.missing)) not in notes:
+                notes.append(notice)
+            own = match.layout.notes()
+            if log.disorder is not None:
+                own.append(f"The rows were judged in the order of {series.time!r}, not the file's.")
+            notes += [f"{match.title}: {note}" if match.title else note for note in own]
     for note in notes + remarks.notes():
         tell(note)
 

@@ -52,7 +52,7 @@ class Reasons:
             rows = np.flatnonzero(novelty is not None and novelty > 1)
         if known is not None and len(rows):
             repairs = Repairs(known, schema, self._usual.everything)
-            columns[rows], _ = repairs.best(block.sequence, block.earlier + rows, self._count)
+            columns[rows], _ = repairs.best(block.sequence, block.places[rows], self._count)
             if outputs is not None and self._healthy is not None:
                 columns[rows] = self._with_signs(
                     known, block.matrix[rows], outputs[rows], columns[rows]

@@ -9,7 +9,8 @@ import numpy as np
 
 from lit_models.data.schema import Schema
 from lit_models.model.encoding import matrix_of, values_of
-from lit_models.model.novelty import HealthyRows, Novelty
+from lit_models.model.novelty import Novelty
+from lit_models.model.series import novelty_at
 from lit_models.model.usual import QUANTILES, Profile
 
 # Among columns whose repairs help about as much, one that is far off on its own comes first. Each
@@ -95,10 +96,8 @@ class Repairs:
         rows, turns = np.indices(candidates.shape)
         probes[rows, turns, :, candidates] = tried
         matrix = matrix_of(self._schema, probes.reshape(-1, values.shape[1]))
-        if isinstance(self._known, HealthyRows):
-            stands = places.repeat(len(matrix) // len(places))
-            return self._known.instead(sequence, stands, matrix).reshape(tried.shape)
-        return self._known(matrix).reshape(tried.shape)
+        stands = places.repeat(len(matrix) // len(places))
+        return novelty_at(self._known, sequence, stands, matrix).reshape(tried.shape)
 
 
 def _vertex(x: np.ndarray, y: np.ndarray) -> np.ndarray:
