@@ -151,11 +151,13 @@ class DetectionRun(BaseRun):
         novelty = np.zeros(len(log.rows.y))
         novelty[self.parts.test] = scores.novelty
         order = np.concatenate(log.series)
+        machines = np.empty(len(order), int)
+        machines[order] = np.arange(len(log.series)).repeat(list(map(len, log.series)))
         kinds = {"healthy": scores.test.is_healthy, "unlabelled": scores.test.is_unlabelled}
         for kind, is_so in kinds.items():
             places = order[np.isin(order, self.parts.test[is_so])]
             watch = ShiftWatch(model.known, model.schema, model.usual)
-            for block in model.sequence().blocks(log.rows.X.iloc[places]):
+            for block in model.sequence().blocks(log.rows.X.iloc[places], machines[places]):
                 watch.add(block, novelty[places[block.span]])
             if notices := watch.notices():
                 lines.append(f"Of the {kind} test rows, {' '.join(map(str.strip, notices))}")

@@ -19,6 +19,7 @@ from lit_models.data.sequences import SeriesColumns, find_time, in_sequence
 from lit_models.model import blocks
 from lit_models.model.novelty import HealthyRows
 from lit_models.reading import grid, logs
+from lit_models.run.detection.run import DetectionRun
 
 SENSORS = ["flow", "pressure", "speed", "vibration"]
 MIXING = np.random.default_rng(0).normal(size=(2, 4))
@@ -207,9 +208,29 @@ def test_thousands_of_machines_share_their_calls_and_their_memory(detector, monk
     assert kept[2] < 1.2 * kept[0] < 3_000_000
 
 
-def test_the_columns_are_stored_by_name(folder):
-    stored = json.loads((folder / "model.json").read_text())
+@pytest.mark.parametrize("options", [["--group", "machine", "--time", "time"], []])
+def test_predict_gives_the_answers_of_the_report(options, short_training, tmp_path, monkeypatch):
+    reported = []
+    monkeypatch.setattr(DetectionRun, "_draw", lambda self, scores, *_: reported.append(scores[0]))
+    monkeypatch.chdir(tmp_path)
+    train = fleet(4, 250, 0).sort_values("time", kind="stable")
+    train[SENSORS] += 3 * (train.index.to_numpy()[:, None] // 250)
+    train.to_csv("train.csv", index=False)
+    test = ORDERS["shuffled"].assign(
+        status=np.where(IS_STUCK, "stuck", "normal")[ORDERS["shuffled"].index]
+    )
+    test[SENSORS] += 3 * (test.index.to_numpy()[:, None] // 120)
+    test.assign(time=test["time"] + pd.Timedelta(days=30)).to_csv("test.csv", index=False)
+    assert (
+        main(["fit", "train.csv", "--detect", "--test", "test.csv", "--out", "run", *options]) == 0
+    )
+    stored = json.loads((tmp_path / "run/model/model.json").read_text())
     assert stored["series"] == {"group": "machine", "time": "time"}
+
+    assert main(["predict", "run", "test.csv", "--out", "out.csv"]) == 0
+    found = pd.read_csv("out.csv").set_axis(test.index)
+    np.testing.assert_allclose(found["novelty"], reported[0].novelty, rtol=1e-5)
+    assert found["unknown"][IS_STUCK].mean() > 0.9
 
 
 def test_only_dates_that_order_the_rows_are_found_as_their_time():
