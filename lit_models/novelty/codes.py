@@ -5,9 +5,10 @@ Among the readings, a few of them would stretch a column's range and spread unti
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
+
+from lit_models.model.novelty.codes import Codes
 
 # A row of nines, or the end of a type of numbers.
 _NINES = re.compile(r"-99|-?9{3,}|-?9{2,}\.9+")
@@ -18,15 +19,9 @@ _FAMILIAR_SHARE, _OTHER_SHARE = 0.2, 0.02
 _FEWEST_REPEATS, _FEWEST_READINGS = 3, 10  # of any other number, and of its column's values
 _LASTING = 0.75  # the share of a value's rows that follow one of its own, in a state of the plant
 _TAIL = 0.01  # of the readings, at each end, that may be wild themselves
-_MOST_SPOILED = 0.5  # of a class's rows; more cannot be spared
 
 
-class Code(NamedTuple):
-    column: int
-    value: float
-
-
-def find_codes(values: np.ndarray) -> list[Code]:
+def find_codes(values: np.ndarray) -> Codes:
     """The exact values that lie further from all readings of their column than those spread.
 
     An operating mode is none: its readings scatter, or it lasts, or it moves other columns too.
@@ -35,32 +30,15 @@ def find_codes(values: np.ndarray) -> list[Code]:
     last = (~np.isnan(ordered)).sum(axis=1, keepdims=True).clip(1) - 1
     places = np.rint(last * [0.3, 0.7]).astype(int)
     lower, upper = np.take_along_axis(ordered, places, axis=1).T
-    codes = []
+    columns, codes = [], []
     with np.errstate(over="ignore"):  # a code may be the largest float
         has_break = np.fmax.reduce(np.diff(ordered), axis=1, initial=0) > upper - lower
         for column in np.flatnonzero(has_break).tolist():
             for value in _far_values(ordered[column, : last[column, 0] + 1]):
                 if _is_familiar(value) or _is_dropout(values, column, value):
-                    codes.append(Code(column, value))
-    return codes
-
-
-def without_codes(matrix: np.ndarray, codes: list[Code]) -> tuple[np.ndarray, np.ndarray]:
-    """The matrix with gaps for its codes, and which of its rows had one."""
-    had_code = np.zeros(len(matrix), bool)
-    if codes:
-        matrix = matrix.copy()
-    for column, value in codes:
-        rows = matrix[:, column] == value
-        matrix[rows, column] = np.nan
-        had_code |= rows
-    return matrix, had_code
-
-
-def can_be_spared(had_code: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """The rows with a code that a fit should leave out: a gap would break a tie between sensors."""
-    shares = np.bincount(classes, had_code) / np.bincount(classes).clip(1)
-    return had_code & (shares[classes] <= _MOST_SPOILED)
+                    columns.append(column)
+                    codes.append(value)
+    return Codes(np.array(columns, np.int64), np.array(codes, np.float64))
 
 
 def _far_values(ordered: np.ndarray) -> Iterator[float]:

@@ -27,7 +27,12 @@ _STEPS, _BATCH = 400, 128
 
 
 def fit_distances(
-    matrix: np.ndarray, measurements: int, parts: Sequence[np.ndarray], seed: int, device: str
+    matrix: np.ndarray,
+    measurements: int,
+    parts: Sequence[np.ndarray],
+    straying: np.ndarray,
+    seed: int,
+    device: str,
 ) -> list[Distances]:
     """One for each of `parts`, which are row numbers. Their autoencoders train as one pack."""
     rng = np.random.default_rng(seed)
@@ -37,7 +42,7 @@ def fit_distances(
     spaces, tables = [], []
     for part in parts:
         sample = matrix[rng.permutation(part)[:rows]]
-        space, whitened = _fit_space(sample, measurements, width, seed)
+        space, whitened = _fit_space(sample, straying, measurements, width, seed)
         spaces.append(space)
         tables.append(whitened)
     member = Member(
@@ -52,13 +57,15 @@ def fit_distances(
 
 
 def _fit_space(
-    shuffled: np.ndarray, measurements: int, width: int, seed: int
+    shuffled: np.ndarray, straying: np.ndarray, measurements: int, width: int, seed: int
 ) -> tuple[Distances, np.ndarray]:
     """All but the autoencoder, and the whitened rows on which that is to train."""
     scaler = fit_scaler(shuffled, measurements)
+    # A slow sensor is standardised, and whitened, by the spread that it will come to have.
+    scaler.gain[:] /= np.sqrt(1 + straying)
     x = scaler.transform(shuffled, np.float64)
     rows, columns = x.shape
-    floors = _floors(x)
+    floors = _floors(x) + straying / (1 + straying)
     axes = _principal_axes(x, floors, width, seed)
     along = x @ axes
     variances = np.square(along).mean(axis=0) + floors @ np.square(axes)

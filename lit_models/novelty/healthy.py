@@ -5,10 +5,10 @@ import numpy as np
 from lit_models.data.plan import Split
 from lit_models.model.novelty import HealthyRows
 from lit_models.model.novelty.window import Measured
-from lit_models.novelty.codes import can_be_spared
 from lit_models.novelty.distances import fit_distances
 from lit_models.novelty.limits import fit_limits, glitches
 from lit_models.novelty.order import Order
+from lit_models.novelty.straying import straying
 from lit_models.novelty.threshold import threshold
 from lit_models.novelty.watched import Watched
 from lit_models.novelty.window import fit_windows, restless_sensors, scores_in_order
@@ -20,6 +20,8 @@ _GLITCH_ALARMS, _LEAST_ALARMS = 0.3, 0.25
 _SHARES = np.array([0.4, 0.4, 0.2])
 _SCALE_LEVEL = 0.9  # each distance is measured against this quantile of its held-out values
 _LEAST_SCALE = 0.01  # a squared distance; for tables whose held-out rows all have equals
+_MOST_SPARED = 0.5  # of the rows
+_RANGE_POWER = 0.25  # a range grows less than a spread, since the limits have a margin already
 _EQUAL = 1e-9  # a squared distance from the standardised neighbours
 _CLEARANCE = 1 + 1e-4  # keeps a score that ties with the threshold below it, however rounded
 
@@ -29,7 +31,8 @@ def fit_healthy(
 ) -> HealthyRows:
     matrix, schema = watched.matrix, watched.schema
     measurements = len(schema.measurements)
-    spared = can_be_spared(watched.had_code, np.zeros(len(matrix), int))
+    # The gap that a code leaves would break the ties between sensors, so its row is left out.
+    spared = watched.had_code & (watched.had_code.mean() <= _MOST_SPARED)
     restless = restless_sensors(
         matrix[:, :measurements], order.rows[~spared[order.rows]], order.lags
     )
@@ -39,10 +42,13 @@ def fit_healthy(
     one_class = np.zeros(len(sampled), int)
     wild = glitches(matrix[sampled, :measurements], one_class, _GLITCH_ALARMS * false_alarms)
     kept[sampled[wild]] = False
+    strays = np.zeros(matrix.shape[1])
+    if order.lags:
+        strays = straying(matrix[order.rows[kept[order.rows]]], measurements)
     matrix, folds = matrix[kept], _among(kept, order.folds)
 
     parts = [*(train for train, _ in folds), np.arange(len(matrix))]
-    *of_folds, distances = fit_distances(matrix, measurements, parts, seed, device)
+    *of_folds, distances = fit_distances(matrix, measurements, parts, strays, seed, device)
     held_rows = [matrix[held] for _, held in folds]
     outputs = [fit(rows) for fit, rows in zip(of_folds, held_rows, strict=True)]
     scales = np.quantile(np.vstack([squares for _, squares in outputs]), _SCALE_LEVEL, axis=0)
@@ -60,7 +66,8 @@ def fit_healthy(
     *windows, window = fit_windows(held_out, series, order.lags, restless)
     scores = np.concatenate(list(map(scores_in_order, windows, held_out)))
 
-    limits, excess = fit_limits(matrix, schema, folds, false_alarms)
+    room = (1 + strays[:measurements]) ** _RANGE_POWER
+    limits, excess = fit_limits(matrix, schema, folds, false_alarms, room)
     # The rows beyond the limits are false alarms already.
     within = excess == 0
     alarms_left = max(false_alarms - wild.mean() - (~within).mean(), _LEAST_ALARMS * false_alarms)

@@ -9,7 +9,9 @@ import pandas as pd
 from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.model.novelty import KnownRows
+from lit_models.model.novelty.codes import Codes
 from lit_models.model.novelty.prototypes import Prototypes
+from lit_models.novelty.codes import find_codes
 from lit_models.novelty.limits import fit_limits, glitches
 from lit_models.novelty.prototypes import fit_prototypes
 from lit_models.novelty.threshold import threshold
@@ -31,12 +33,14 @@ def fit_known(problem: Problem, false_alarms: float, schema: Schema) -> KnownRow
     measurements, seed = problem.measurements, problem.seed
     classes = problem.y if problem.n_classes else np.zeros(len(problem.y), int)
     rows, by_chance = _sample(classes, problem.matrix.shape[1], false_alarms, seed)
-    values = problem.matrix[rows, :measurements]
-    wild = glitches(values, classes[rows], _GLITCH_ALARMS * false_alarms)
+    matrix = problem.matrix[rows]
+    codes = _common_codes(matrix[:, :measurements], _GLITCH_ALARMS * false_alarms)
+    matrix = codes.as_gaps(matrix)
+    wild = glitches(matrix[:, :measurements], classes[rows], _GLITCH_ALARMS * false_alarms)
     alarms_left = false_alarms - wild[by_chance].mean()
     rows, by_chance = rows[~wild], by_chance[~wild]
 
-    matrix, classes = problem.matrix[rows], classes[rows]
+    matrix, classes = matrix[~wild], classes[rows]
     folds = _folds(problem.plan.take(rows), problem.y[rows], classes, seed)
     limits, excess = fit_limits(matrix, schema, folds, false_alarms)
     counted = np.concatenate([by_chance[held] for _, held in folds])
@@ -58,7 +62,15 @@ def fit_known(problem: Problem, false_alarms: float, schema: Schema) -> KnownRow
     if len(rows) <= _FEW_ROWS:
         # A fold of one or two rows has no scale, and so may show no distance at all.
         cut = max(cut, threshold(prototypes(matrix), 0.5))
-    return KnownRows(prototypes, limits, cut, float(false_alarms))
+    return KnownRows(prototypes, limits, codes, cut, float(false_alarms))
+
+
+def _common_codes(values: np.ndarray, most_share: float) -> Codes:
+    """The bad-value codes, unless they are so rare that their rows can be unknown, as glitches."""
+    codes = find_codes(values)
+    if codes.cells(values).any(axis=1).sum() > max(1, most_share * len(values)):
+        return codes
+    return Codes(codes.columns[:0], codes.values[:0])
 
 
 class _Fitted(NamedTuple):

@@ -32,15 +32,21 @@ _TINY = 1e-30  # the unit of a column that was always 0
 
 
 def fit_limits(
-    matrix: np.ndarray, schema: Schema, folds: Sequence[Split], false_alarms: float
+    matrix: np.ndarray,
+    schema: Schema,
+    folds: Sequence[Split],
+    false_alarms: float,
+    room: np.ndarray | float = 1.0,
 ) -> tuple[Limits, np.ndarray]:
     """The limits of all the rows, and the folds' held-out scores, end to end.
 
     A constant that moves, a first gap and a new category are forbidden, unless held-out rows show
-    that this table is full of such things.
+    that this table is full of such things. The ranges are taken as `room` times as wide.
     """
     flags = _category_flags(schema)
-    fitted = [(_Columns.of(matrix[train], flags), matrix[held]) for train, held in folds]
+    fitted = [
+        (_Columns.of(matrix[train], flags).widened(room), matrix[held]) for train, held in folds
+    ]
     overshoots = np.concatenate([columns.overshoot(held) for columns, held in fitted])
     margin = threshold(overshoots, _RANGE_ALARMS * false_alarms)
     margin = min(max(margin, _LEAST_MARGIN), _MOST_MARGIN)
@@ -51,7 +57,9 @@ def fit_limits(
     forbidden[rarest] = np.cumsum(rates[rarest]) <= _UNSEEN_ALARMS * false_alarms
 
     scores = [columns.limits(margin, forbidden)(held) for columns, held in fitted]
-    return _Columns.of(matrix, flags).limits(margin, forbidden), np.concatenate(scores)
+    return _Columns.of(matrix, flags).widened(room).limits(margin, forbidden), np.concatenate(
+        scores
+    )
 
 
 def glitches(values: np.ndarray, classes: np.ndarray, most_share: float) -> np.ndarray:
@@ -94,6 +102,11 @@ class _Columns(NamedTuple):
         complete = ~np.isnan(values).any(axis=0)
         categories = category_flags & flags.any(axis=0, keepdims=True).T
         return cls(low, high, down, up, complete, categories, (flags @ categories).all(axis=0))
+
+    def widened(self, room: np.ndarray | float) -> _Columns:
+        """With each range so many times as wide."""
+        more = (room - 1) * (self.high - self.low) / 2
+        return self._replace(low=self.low - more, high=self.high + more)
 
     def overshoot(self, matrix: np.ndarray) -> np.ndarray:
         """How many reaches each row passes a range by, at most."""

@@ -17,7 +17,8 @@ from lit_models.data.names import counted, listing, words
 from lit_models.data.plan import SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.data.times import in_order
-from lit_models.novelty.codes import Code, find_codes, without_codes
+from lit_models.model.novelty.codes import Codes
+from lit_models.novelty.codes import find_codes
 from lit_models.novelty.order import thinned
 
 _DATES = "dates or times (to order the rows by them, pass them as times=)"
@@ -53,22 +54,24 @@ class Watched:
         frame = schema.select(X)
         raw = schema.encode(frame)
         codes = find_codes(_spread_rows(raw)[:, : len(schema.measurements)])
-        matrix, had_code = without_codes(raw, codes)
+        matrix = codes.as_gaps(raw)
         names = schema.measurements
-        frame = frame.assign(**{names[column]: matrix[:, column] for column, _ in codes})
+        frame = frame.assign(**{names[column]: matrix[:, column] for column in codes.columns})
 
         plan = _plan(frame, groups, times, dates)
         if counters := _counters(frame, plan):
             unwatched |= dict.fromkeys(counters, _COUNTERS)
             schema = schema.ignoring(counters)
             frame = schema.select(frame)
-            codes = [code for code in codes if names[code.column] not in counters]
-            matrix, had_code = schema.encode(frame), without_codes(raw, codes)[1]
+            matrix = schema.encode(frame)
+            still_read = ~np.isin(names, counters)[codes.columns]
+            codes = Codes(codes.columns[still_read], codes.values[still_read])
             plan = _plan(frame, groups, times, dates)
         if unwatched and len(schema.ignored) == len(schema.features):
             raise ValueError(" ".join(["No column is left to watch.", *_on_columns(unwatched)]))
-        notes = _on_columns(unwatched) + _on_codes(schema, raw, codes)
-        return cls(schema, frame, matrix, had_code, plan, notes)
+        cells = codes.cells(raw)
+        notes = _on_columns(unwatched) + _on_codes(names, codes, cells.sum(axis=0))
+        return cls(schema, frame, matrix, cells.sum(axis=1) > 0, plan, notes)
 
 
 def _bookkeeping(table: pd.DataFrame) -> Iterator[tuple[str, str]]:
@@ -139,14 +142,13 @@ def _on_columns(unwatched: dict[str, str]) -> list[str]:
     ]
 
 
-def _on_codes(schema: Schema, matrix: np.ndarray, codes: list[Code]) -> list[str]:
+def _on_codes(names: list[str], codes: Codes, counts: np.ndarray) -> list[str]:
     if not codes:
         return []
     found = [
-        f"{value:.10g} in {schema.measurements[column]!r} "
-        f"({counted(int((matrix[:, column] == value).sum()), 'row')})"
-        for column, value in codes[:_NAMED_CODES]
-    ]
+        f"{value:.10g} in {names[column]!r} ({counted(int(rows), 'row')})"
+        for column, value, rows in zip(codes.columns, codes.values, counts, strict=True)
+    ][:_NAMED_CODES]
     if len(codes) > _NAMED_CODES:
         found.append(f"and {len(codes) - _NAMED_CODES:,} more")
     return [

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from lit_models.model.arrays import Arrays
+from lit_models.model.novelty.codes import Codes
 from lit_models.model.novelty.limits import Limits
 from lit_models.model.novelty.prototypes import Prototypes
 
@@ -28,6 +29,7 @@ class KnownRows:
 
     prototypes: Prototypes
     limits: Limits
+    codes: Codes
     threshold: float  # of the prototypes' score
     false_alarms: float  # the share of known rows whose novelty may be above 1
 
@@ -36,10 +38,12 @@ class KnownRows:
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
         """From rows as `Schema.encode` gives them to (rows,). Above 1 is unknown."""
+        matrix = self.codes.as_gaps(matrix)
         return self.prototypes(matrix) / self.threshold + self.limits(matrix)
 
     def graph(self, g: Graph, encoded: str) -> str:
         """The same as ONNX nodes, from float64 rows to float64 (rows,)."""
+        encoded = self.codes.graph(g, encoded, len(self.prototypes.scaler.fill))
         distance = g.op("Div", self.prototypes.graph(g, encoded), np.float64(self.threshold))
         return g.op("Add", distance, self.limits.graph(g, encoded))
 
@@ -47,6 +51,7 @@ class KnownRows:
         """Puts its arrays under "novelty", and returns the rest, for model.json."""
         self.prototypes.store(arrays, "novelty.prototypes")
         self.limits.store(arrays, "novelty.limits")
+        self.codes.store(arrays, "novelty.codes")
         described = _Description(self.threshold, self.false_alarms, len(self.prototypes.coarse))
         return msgspec.structs.asdict(described)
 
@@ -64,6 +69,7 @@ class KnownRows:
                 arrays, "novelty.prototypes", columns, measurements, described.coarse
             ),
             Limits.restore(arrays, "novelty.limits", columns, measurements),
+            Codes.restore(arrays, "novelty.codes", measurements),
             described.threshold,
             described.false_alarms,
         )

@@ -32,7 +32,9 @@ def with_faults():
 
 @pytest.fixture(scope="module")
 def model(fit_novelty):
-    return fit_novelty(*table(600, 0))
+    X, y = table(600, 0)
+    X.loc[::50, "gappy"], X.loc[1::50, "gappy"] = -999, 9999
+    return fit_novelty(X, y)
 
 
 def test_the_score_follows_its_formula(model):

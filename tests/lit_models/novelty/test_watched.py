@@ -1,4 +1,4 @@
-"""Counters, dates, identifiers and bad-value codes in a detector's healthy rows."""
+"""Counters, dates, identifiers, bad-value codes and slow sensors in training rows."""
 
 import numpy as np
 import onnxruntime
@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 
 from lit_models import SDAEDetector, load
 from lit_models.novelty.codes import find_codes
+from lit_models.novelty.straying import straying
 from lit_models.novelty.watched import Watched
 
 ROWS = 1200
@@ -168,7 +169,8 @@ def test_codes_may_be_several_and_last_and_fill_whole_rows():
     values[100:160] = -9999
     values[::50, 1], values[7::50, 1] = -999.9, 9999
     expected = {(column, -9999) for column in range(4)} | {(1, -999.9), (1, 9999)}
-    assert set(find_codes(values)) == expected
+    codes = find_codes(values)
+    assert set(zip(codes.columns, codes.values, strict=True)) == expected
 
 
 def test_codes_in_most_rows_leave_enough_to_learn_from():
@@ -191,4 +193,38 @@ def test_an_operating_mode_is_no_code(mode, shuffled):
         X.loc[500:560, "flow"] = 0
     else:
         X.loc[500:560, "flow"] = (X.flow + 979).round()
-    assert find_codes((X.sample(frac=1, random_state=0) if shuffled else X).to_numpy()) == []
+    assert not find_codes((X.sample(frac=1, random_state=0) if shuffled else X).to_numpy())
+
+
+@pytest.mark.parametrize(("code", "share"), [(-9999, 0.006), (-999.9, 0.06), (32767, 0.03)])
+def test_a_common_code_is_known_to_a_classifier_and_does_not_blind_it(
+    code, share, fit_novelty, tmp_path
+):
+    X = pump(2000, memory=0)
+    X.loc[some(2000, share), "pressure"] = code
+    fit_novelty(X[:1500], X.temp[:1500] > 30).save(tmp_path / "model")
+    model, new = load(tmp_path / "model"), X[1500:]
+    novelty = model.novelty(new)
+    assert np.mean(novelty > 1) < 0.03
+    sound = new[new.pressure != code]
+    for change in (-10, 10):
+        assert (model.novelty(sound.assign(pressure=sound.pressure + change)) > 1).mean() > 0.99
+    model.export_onnx(tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    (exported,) = session.run(["novelty"], {"features": new.to_numpy(np.float32)})
+    np.testing.assert_allclose(exported, novelty, atol=5e-3)
+
+
+def test_only_a_slow_sensor_that_no_other_explains_may_stray():
+    rng = np.random.default_rng(0)
+    alone, shared = wander(rng, ROWS, 0.995), wander(rng, ROWS, 0.995)
+    X = pump().assign(a=shared, b=shared + 0.05 * rng.normal(size=ROWS), ambient=alone)
+    shares = straying(X.to_numpy(), 7)
+    assert not shares[:-1].any() and shares[-1] > 2
+
+
+def test_a_slow_sensor_may_pass_its_range_a_little():
+    ambient = np.round(20 + 1.5 * wander(np.random.default_rng(0), ROWS, 0.995))
+    detector, new = SDAEDetector(random_state=0).fit(pump().assign(ambient=ambient)), pump(500, 1)
+    assert flagged(detector, new.assign(ambient=ambient.max() + 1)) < 0.1
+    assert flagged(detector, new.assign(ambient=ambient.max() + 12)) == 1
