@@ -11,6 +11,7 @@ from lit_models import training
 from lit_models.data.names import counted
 from lit_models.data.schema import Schema
 from lit_models.estimators.base import ModelEstimator
+from lit_models.estimators.series import series_columns
 from lit_models.model import Model
 from lit_models.model.novelty.healthy import MOST_LAGS
 from lit_models.model.usual import Usual
@@ -63,27 +64,34 @@ class SDAEDetector(OutlierMixin, ModelEstimator):
         with training.one_thread():
             known = fit_healthy(watched, order, false_alarms, seed, self.device_)
         usual = Usual.fit(schema, watched.matrix, None, Healthy())
-        self.model_ = Model(schema, [], Healthy(), known=known, usual=usual)
+        series = series_columns(X, groups, times, schema, self.plan_)
+        self.model_ = Model(schema, [], Healthy(), known=known, usual=usual, series=series)
         self.folds_, self.lags_, self.offset_ = order.folds, order.lags, -1.0
         self.notes_ = _notes(order, false_alarms) + watched.notes
-        self._sequence = order.rows if order.lags else None
         return self
+
+    def predict(self, X: Any, *, groups: Any = None, times: Any = None) -> np.ndarray:
+        """With lags, `groups` and `times` tell each row's machine and time."""
+        X = self._check(X)
+        return self.model_.predict(X, groups=groups, times=times)
 
     def fit_predict(self, X: Any, y: Any = None, **arguments: Any) -> np.ndarray:
         """As `fit`, then `predict` with each row after those that precede it in time."""
-        self.fit(X, y, **arguments)
-        if self._sequence is None:
-            return self.predict(X)
-        frame = self.model_.schema.select(self._check(X))
-        return self.model_.predict(frame.iloc[self._sequence])[np.argsort(self._sequence)]
+        plan = self.fit(X, y, **arguments).plan_
+        rows = np.arange(len(plan.units))
+        return self.predict(
+            X,
+            groups=plan.units if plan.grouped_by else np.zeros_like(rows),
+            times=rows if plan.position is None else plan.position,
+        )
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: Any, *, groups: Any = None, times: Any = None) -> np.ndarray:
         """Minus the novelty, since scikit-learn wants lower to be stranger."""
-        return -self.novelty(X)
+        return -self.novelty(X, groups=groups, times=times)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Any, *, groups: Any = None, times: Any = None) -> np.ndarray:
         """Negative where a row is flagged."""
-        return self.score_samples(X) - self.offset_
+        return self.score_samples(X, groups=groups, times=times) - self.offset_
 
     def _lags(self) -> int | None:
         if isinstance(self.lags, str) and self.lags == "auto":
@@ -107,6 +115,6 @@ def _notes(order: Order, false_alarms: float) -> list[str]:
     if order.lags:
         notes.append(
             f"The rows are taken as a series: each is judged with the {counted(order.lags, 'row')} "
-            "before it, so give new rows in time order."
+            "before it, in the order of time and within its machine, as far as those are known."
         )
     return notes

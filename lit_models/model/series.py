@@ -20,14 +20,14 @@ def novelty_at(
         return known(sequence[places] if rows is None else rows)
     measured = _with_blanks(known, sequence)
     if rows is None:
-        return known._novelty(measured, places, Measured(*(part[places] for part in measured)))
-    return known._novelty(measured, places, known._measure(rows))
+        return known.judge(measured, places, Measured(*(part[places] for part in measured)))
+    return known.judge(measured, places, known.measure(rows))
 
 
 def _with_blanks(known: HealthyRows, sequence: np.ndarray) -> Measured:
     """A blank row shows what a window assumes before a series starts: nothing unusual."""
     is_row = sequence[:, 0] != BLANK
-    rows = known._measure(sequence[is_row])
+    rows = known.measure(sequence[is_row])
     whitened = np.zeros((len(sequence), rows.whitened.shape[1]), rows.whitened.dtype)
     scores = np.full(len(sequence), known.window.usual)
     whitened[is_row], scores[is_row] = rows.whitened, rows.scores

@@ -54,18 +54,15 @@ class HealthyRows:
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
         """From a sequence of encoded rows to (rows,). Above 1 is flagged."""
-        rows = self._measure(matrix)
-        return self._novelty(rows, np.arange(len(matrix)), rows)
+        rows = self.measure(matrix)
+        return self.judge(rows, np.arange(len(matrix)), rows)
 
-    def instead(self, matrix: np.ndarray, places: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The novelty that each of `rows` would have at its place in the sequence `matrix`."""
-        return self._novelty(self._measure(matrix), places, self._measure(rows))
-
-    def _measure(self, matrix: np.ndarray) -> Measured:
+    def measure(self, matrix: np.ndarray) -> Measured:
         whitened, squares = self.distances(matrix)
         return Measured(matrix, whitened, np.sqrt(squares @ self.weights))
 
-    def _novelty(self, sequence: Measured, places: np.ndarray, rows: Measured) -> np.ndarray:
+    def judge(self, sequence: Measured, places: np.ndarray, rows: Measured) -> np.ndarray:
+        """The novelty that each of `rows` has at its place in the `sequence`."""
         novelty = self.window.scores(sequence, places, rows) / self.threshold
         novelty += self.limits(rows.matrix)
         return novelty + _STUCK * self.window.stuck(sequence, places, rows)

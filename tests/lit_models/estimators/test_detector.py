@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lit_models import SDAEDetector, SplitPlan, load
 from lit_models.model.network import forward
+from lit_models.model.series import novelty_at
 
 MIXING = np.random.default_rng(0).normal(size=(3, 12))
 
@@ -165,7 +166,7 @@ def test_a_row_depends_on_its_lags_and_on_no_other_row(series, start, length):
 
     changed = matrix.copy()
     changed[start, 0] += 1
-    instead = known.instead(matrix, np.array([start]), changed[[start]])
+    instead = novelty_at(known, matrix, np.array([start]), changed[[start]])
     np.testing.assert_allclose(instead, known(changed)[start], rtol=1e-9)
 
 

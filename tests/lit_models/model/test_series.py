@@ -190,10 +190,10 @@ def test_python_takes_machines_and_times_as_arguments_or_as_the_index(detector, 
 
 def test_thousands_of_machines_share_their_calls_and_their_memory(detector, monkeypatch):
     model, log = detector.model_, fleet(2000, 10, 2).sort_values("time", kind="stable")
-    measured, measure = [], HealthyRows._measure
+    measured, measure = [], HealthyRows.measure
     monkeypatch.setattr(
         HealthyRows,
-        "_measure",
+        "measure",
         lambda self, rows: measured.append(len(rows)) or measure(self, rows),
     )
     model.novelty(log, groups=log["machine"])
@@ -245,3 +245,23 @@ def test_only_dates_that_order_the_rows_are_found_as_their_time():
     serviced = np.resize(["2025-03-01", "2024-01-01", "2025-01-01"], len(LOG))
     hour = LOG["time"].dt.strftime("%H:%M")
     assert found(LOG, serviced=serviced, hour=hour) is None
+
+
+@pytest.mark.parametrize("how", ["given", "found"])
+def test_a_detector_fitted_in_python_remembers_its_columns(how, short_training, tmp_path):
+    log, new = fleet(4, 250, 0), ORDERS["shuffled"]
+    if how == "given":
+        fitted = SDAEDetector(random_state=0)
+        fitted.fit(log[SENSORS], groups=log["machine"], times=log["time"])
+    else:
+        log[SENSORS] += 3 * (log.index.to_numpy()[:, None] // 250)
+        fitted = SDAEDetector(lags=7, random_state=0).fit(log)
+    fitted.save(tmp_path)
+    assert load(tmp_path).series == SeriesColumns("machine", "time")
+    alone = [fitted.novelty(rows) for _, rows in LOG.groupby("machine")]
+    wanted = np.concatenate(alone)[new.index]
+    np.testing.assert_allclose(load(tmp_path).novelty(new), wanted, rtol=1e-5)
+    given = {"groups": new["machine"], "times": new["time"]}
+    unnamed = new.assign(time=0)
+    np.testing.assert_allclose(fitted.decision_function(unnamed, **given), 1 - wanted, atol=1e-4)
+    assert (fitted.predict(unnamed, **given) == -1).tolist() == (wanted > 1).tolist()
