@@ -16,6 +16,7 @@ from lit_models.data.bookkeeping import holds_file_names
 from lit_models.data.columns import Column
 from lit_models.data.frames import frame_of
 from lit_models.data.groups import FEW_KINDS
+from lit_models.data.modes import find_modes
 from lit_models.data.plan import SplitPlan
 from lit_models.reading.samples import FILES, Samples
 from lit_models.run.data import Data, HeldOut
@@ -30,7 +31,7 @@ class Makeup:
     data: Data
     sound: Samples
     column: Column | None
-    """That which was found to name kinds or groups. It may be the label."""
+    """That which was found to name kinds or groups, or one made of the classes or the modes."""
     are_kinds: bool
 
     @classmethod
@@ -38,15 +39,20 @@ class Makeup:
         column = data.named_groups(_as_one_class(sound))
         if column is not None:
             return cls(data, sound, column, _names_kinds(column, sound))
-        if data.group is None and 1 < len(sound.levels) <= FEW_KINDS:
-            rows = np.arange(len(sound.y))
-            label = Column(sound.label, sound.y.astype(object), rows, None, declared=True)
-            return cls(data, sound, label, True)
-        return cls(data, sound, None, False)
+        if data.group is not None:
+            return cls(data, sound, None, False)
+        kinds = None
+        if 1 < len(sound.levels) <= FEW_KINDS:
+            kinds = sound.codes
+        elif data.time is None:  # with it, a last level that no column names is a change to report
+            kinds = find_modes(tables.informative(sound))
+        if kinds is None:
+            return cls(data, sound, None, False)
+        return cls(data, sound, Column("kind", kinds, np.arange(len(kinds)), "."), True)
 
     @property
     def named(self) -> Column | None:
-        """The `column`, unless it is the label."""
+        """The `column`, if it is one of the file's."""
         return self.column if self.column in self.sound.columns else None
 
     @property
@@ -56,8 +62,14 @@ class Makeup:
 
     @property
     def notes(self) -> list[str]:
-        if not self.are_kinds or self.named is None:
+        if not self.are_kinds or (self.named is None and len(self.sound.levels) > 1):
             return []
+        if self.named is None:
+            starts = self.sound.columns[0].rows[1:][np.diff(self._strata) != 0]
+            return [
+                f"The readings jump to another level in row {names.listing(starts.tolist())}. Each "
+                "level was taken as a healthy mode, and trains. If one is a fault, label its rows."
+            ]
         return [
             f"The {len(self.named.counts)} values of {self.named.name!r} were taken as kinds that "
             "new rows will share, so each of them trains. If new rows will have others, give "
@@ -96,7 +108,7 @@ class Makeup:
         if plan.forward and trained.min() < _LEAST_TRAINED * (1 - self.data.test_size):
             blocks = replace(plan, forward=False, reach=max(plan.reach, 1))
             train, test = blocks.holdout(strata, self.data.test_size)
-            how += " of each kind, since some kinds begin late"
+            how = how.replace("the latest rows", "the latest rows of each kind")
         if not len(test):
             units = "groups" if plan.grouped_by else "different rows"
             raise ValueError(f"No healthy test rows can be held out: there are not two {units}.")

@@ -209,7 +209,10 @@ def _with_test_set(
     evidence = _evidence(log, new, groups, makeup.within)
     test, evidence = _with_the_others(log, new, evidence, groups, makeup.within)
     if not len(test):
-        raise ValueError(f"All test rows {what}, so they would measure nothing.")
+        advice = ""
+        if known.shared is not None and known.shared.any():
+            advice = " If they are later rows of the same groups, give --time."
+        raise ValueError(f"All test rows {what}, so they would measure nothing.{advice}")
 
     taken = healthy.describe(samples, classes)
     if not samples.label and tested_classes:

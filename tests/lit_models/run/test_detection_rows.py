@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
+from lit_models.data.frames import columns_of
+from lit_models.data.modes import find_modes
 from lit_models.data.sequences import SeriesColumns
 from lit_models.run.data import Data
 from lit_models.run.detection import parts as detection
@@ -272,3 +274,19 @@ def test_an_episode_of_a_fault_is_one_observation_in_a_series_alone(part):
 def test_a_constant_that_changes_makes_other_data(part):
     digests = [part(NOISE.assign(setpoint=value)).digests for value in (50, 50, 80)]
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_the_modes_of_a_series_need_no_column(part):
+    drifting = NOISE.apply(lambda column: lfilter([0.6], [1, -0.8], column))
+    parts = part(in_modes([]) - NOISE + drifting)
+    assert np.bincount(parts.test // 50).tolist() == [15] * 4
+    assert "in row 52, 102, 152" in parts.notes[-1]
+
+
+@pytest.mark.parametrize("memory", [0, 0.9, 1])
+def test_drift_and_spikes_are_no_modes(memory):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        values = lfilter([1], [1, -memory], rng.normal(size=(500, 4)), axis=0)
+        values[rng.integers(500, size=5), 0] = -9999
+        assert find_modes(columns_of(pd.DataFrame(values, columns=[*"abcd"]))) is None
