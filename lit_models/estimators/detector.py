@@ -67,7 +67,8 @@ class SDAEDetector(OutlierMixin, ModelEstimator):
         series = series_columns(X, groups, times, schema, self.plan_)
         self.model_ = Model(schema, [], Healthy(), known=known, usual=usual, series=series)
         self.folds_, self.lags_, self.offset_ = order.folds, order.lags, -1.0
-        self.notes_ = _notes(order, false_alarms) + watched.notes
+        self.cautions_ = watched.notes
+        self.notes_ = _notes(order, false_alarms) + self.cautions_
         return self
 
     def predict(self, X: Any, *, groups: Any = None, times: Any = None) -> np.ndarray:

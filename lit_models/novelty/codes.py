@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from lit_models.model.novelty.codes import Codes
 
@@ -14,9 +15,11 @@ from lit_models.model.novelty.codes import Codes
 _NINES = re.compile(r"-99|-?9{3,}|-?9{2,}\.9+")
 _TYPE_ENDS = (32_767, 32_768, 65_535, 2**31 - 1, 2**31, 2**32 - 1)
 _HUGE = 1e30
-# The most rows that may have such a number, and any other, such as the 0 of a loose contact.
-_FAMILIAR_SHARE, _OTHER_SHARE = 0.2, 0.02
-_FEWEST_REPEATS, _FEWEST_READINGS = 3, 10  # of any other number, and of its column's values
+_MOST_SHARE = 0.2  # of a column's readings
+# Any other number, such as the 0 of a loose contact, needs so many rows, and other readings.
+_FEWEST_REPEATS, _FEWEST_READINGS = 3, 10
+# Rows in no order cannot show that a state lasts, so among them such a number must be rare.
+_UNORDERED_SHARE, _IN_ORDER = 0.02, 0.5  # the second is a correlation of neighbouring readings
 _LASTING = 0.75  # the share of a value's rows that follow one of its own, in a state of the plant
 _TAIL = 0.01  # of the readings, at each end, that may be wild themselves
 
@@ -41,18 +44,27 @@ def find_codes(values: np.ndarray) -> Codes:
     return Codes(np.array(columns, np.int64), np.array(codes, np.float64))
 
 
+def spared_rows(cells: np.ndarray) -> np.ndarray:
+    """From `Codes.cells`, the rows that a detector leaves out, unless they are most of them.
+
+    As a gap, a code would break the ties between sensors.
+    """
+    has_code = cells.sum(axis=1) > 0
+    return has_code & (has_code.mean() <= 0.5)
+
+
 def _far_values(ordered: np.ndarray) -> Iterator[float]:
     distinct, counts = np.unique(ordered, return_counts=True)
     shares = counts / len(ordered)
     familiar = np.zeros(len(distinct), bool)
-    for place in np.flatnonzero(_may_be_familiar(distinct) & (shares <= _FAMILIAR_SHARE)):
+    for place in np.flatnonzero(_may_be_familiar(distinct) & (shares <= _MOST_SHARE)):
         familiar[place] = _is_familiar(distinct[place])
     candidates = set(np.flatnonzero(familiar))
     others = np.flatnonzero(~familiar)
     # A column that mostly rests at one value has far readings of its own.
     if len(others) > _FEWEST_READINGS and shares.max() < 0.5:
         ends = others[[0, -1]]
-        candidates |= set(ends[(counts[ends] >= _FEWEST_REPEATS) & (shares[ends] <= _OTHER_SHARE)])
+        candidates |= set(ends[(counts[ends] >= _FEWEST_REPEATS) & (shares[ends] <= _MOST_SHARE)])
     for place in sorted(candidates):
         rest = others[others != place]
         if len(rest):
@@ -77,6 +89,9 @@ def _is_dropout(values: np.ndarray, column: int, value: float) -> bool:
     """Whether a value comes in single rows or short bursts, in which all else is as usual."""
     rows = values[:, column] == value
     if (rows[1:] & rows[:-1]).sum() > _LASTING * rows.sum():
+        return False
+    readings = pd.Series(values[~rows, column]).rank()
+    if rows.mean() > _UNORDERED_SHARE and readings.autocorr() < _IN_ORDER:
         return False
     low, high = np.fmin.reduce(values[~rows]), np.fmax.reduce(values[~rows])
     moved = ((values[rows] < low) | (values[rows] > high)).mean(axis=0) > 0.5

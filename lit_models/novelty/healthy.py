@@ -20,7 +20,6 @@ _GLITCH_ALARMS, _LEAST_ALARMS = 0.3, 0.25
 _SHARES = np.array([0.4, 0.4, 0.2])
 _SCALE_LEVEL = 0.9  # each distance is measured against this quantile of its held-out values
 _LEAST_SCALE = 0.01  # a squared distance; for tables whose held-out rows all have equals
-_MOST_SPARED = 0.5  # of the rows
 _RANGE_POWER = 0.25  # a range grows less than a spread, since the limits have a margin already
 _EQUAL = 1e-9  # a squared distance from the standardised neighbours
 _CLEARANCE = 1 + 1e-4  # keeps a score that ties with the threshold below it, however rounded
@@ -29,10 +28,8 @@ _CLEARANCE = 1 + 1e-4  # keeps a score that ties with the threshold below it, ho
 def fit_healthy(
     watched: Watched, order: Order, false_alarms: float, seed: int, device: str
 ) -> HealthyRows:
-    matrix, schema = watched.matrix, watched.schema
+    matrix, schema, spared = watched.matrix, watched.schema, watched.spared
     measurements = len(schema.measurements)
-    # The gap that a code leaves would break the ties between sensors, so its row is left out.
-    spared = watched.had_code & (watched.had_code.mean() <= _MOST_SPARED)
     restless = restless_sensors(
         matrix[:, :measurements], order.rows[~spared[order.rows]], order.lags
     )

@@ -18,7 +18,7 @@ from lit_models.data.plan import SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.data.times import in_order
 from lit_models.model.novelty.codes import Codes
-from lit_models.novelty.codes import find_codes
+from lit_models.novelty.codes import find_codes, spared_rows
 from lit_models.novelty.order import thinned
 
 _DATES = "dates or times (to order the rows by them, pass them as times=)"
@@ -37,7 +37,8 @@ class Watched:
     frame: pd.DataFrame
     matrix: np.ndarray
     """Like `frame`, it has gaps for the bad-value codes."""
-    had_code: np.ndarray
+    spared: np.ndarray
+    """Marks the rows that are not learned, for their codes."""
     plan: SplitPlan
     notes: list[str]
 
@@ -71,7 +72,7 @@ class Watched:
             raise ValueError(" ".join(["No column is left to watch.", *_on_columns(unwatched)]))
         cells = codes.cells(raw)
         notes = _on_columns(unwatched) + _on_codes(names, codes, cells.sum(axis=0))
-        return cls(schema, frame, matrix, cells.sum(axis=1) > 0, plan, notes)
+        return cls(schema, frame, matrix, spared_rows(cells), plan, notes)
 
 
 def _bookkeeping(table: pd.DataFrame) -> Iterator[tuple[str, str]]:

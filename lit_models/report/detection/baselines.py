@@ -10,7 +10,9 @@ from sklearn.ensemble import IsolationForest
 
 from lit_models.data.plan import Split
 from lit_models.data.scaling import Scaler
+from lit_models.novelty.codes import find_codes, spared_rows
 from lit_models.novelty.distances import fit_scaler
+from lit_models.novelty.order import thinned
 from lit_models.novelty.threshold import threshold
 
 Score = Callable[[np.ndarray], np.ndarray]  # of standardised rows; higher is stranger
@@ -93,9 +95,15 @@ def fit_baselines(
     seed: int = 0,
 ) -> list[Baseline]:
     """`matrix` holds the healthy training rows, and `folds` are the detector's `folds_`."""
+    most_rows = max(_MOST_AXES, _MOST_CELLS // matrix.shape[1])
+    # Bad-value codes are kept from them as from the detector, which they would otherwise flatter.
+    codes = find_codes(matrix[thinned(np.arange(len(matrix)), most_rows), :measurements])
+    sound = ~spared_rows(codes.cells(matrix))
+    matrix = codes.as_gaps(matrix)
+    folds = [(train[sound[train]], held[sound[held]]) for train, held in folds]
+    folds = [(train, held) for train, held in folds if len(train) and len(held)]
 
     def fitted(name: str, rows: np.ndarray) -> Baseline:
-        most_rows = max(_MOST_AXES, _MOST_CELLS // matrix.shape[1])
         if len(rows) > most_rows:
             rows = np.random.default_rng(seed).choice(rows, most_rows, replace=False)
         scaler = fit_scaler(matrix[rows], measurements)
@@ -106,6 +114,6 @@ def fit_baselines(
         began = time.monotonic()
         held_out = np.concatenate([fitted(name, train)(matrix[held]) for train, held in folds])
         limit = threshold(held_out, false_alarms) or 1.0
-        whole = fitted(name, np.arange(len(matrix)))
+        whole = fitted(name, np.flatnonzero(sound))
         baselines.append(Baseline(name, whole.scaler, whole.score, limit, time.monotonic() - began))
     return baselines

@@ -10,6 +10,7 @@ from lit_models import SDAEDetector, load
 from lit_models.novelty.codes import find_codes
 from lit_models.novelty.straying import straying
 from lit_models.novelty.watched import Watched
+from lit_models.report.detection.baselines import fit_baselines
 
 ROWS = 1200
 STEPS = np.arange(ROWS)
@@ -151,7 +152,7 @@ def test_dates_show_a_series_that_was_shuffled():
 
 
 @pytest.mark.parametrize(
-    ("code", "share"), [(-9999, 0.004), (-999, 0.08), (32767, 0.03), (-3.4e38, 0.03), (0, 0.01)]
+    ("code", "share"), [(-9999, 0.004), (-999, 0.08), (32767, 0.03), (-3.4e38, 0.03), (0, 0.05)]
 )
 def test_a_bad_value_code_does_not_blind_it(code, share):
     X, new = pump(), pump(400, 1)
@@ -160,6 +161,8 @@ def test_a_bad_value_code_does_not_blind_it(code, share):
     rows = (X.pressure == code).sum()
     assert f"{code:g} in 'pressure' ({rows} rows)" in detector.notes_[-1]
     assert flagged(detector, new) < 0.05
+    mahalanobis = fit_baselines(X.to_numpy(), 4, detector.folds_, 0.01)[1]
+    assert (mahalanobis(new.assign(pressure=new.pressure - 2).to_numpy()) > 1).mean() > 0.95
     for pressure in (new.pressure - 2, new.pressure + 2, code):
         assert flagged(detector, new.assign(pressure=pressure)) > 0.95
 
