@@ -4,6 +4,7 @@ A run's report, `psotune predict` and a loaded detector all take their order fro
 """
 
 import re
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
 from lit_models.data.columns import Column
 from lit_models.data.times import in_order
@@ -65,10 +67,8 @@ def runs_backwards(machines: np.ndarray, times: Any) -> np.ndarray:
 
 def times_of(column: Column) -> Any:
     """Values that sort as the column's times do."""
-    if column.is_time and _ISO_DATE.match(column.sample.spellings[1][0]):
-        # The usual form is read ten times faster than any form.
-        with suppress(ValueError):
-            return pd.to_datetime(column.cells, format="ISO8601", utc=True).tz_localize(None)
+    if column.is_time and (times := _in_one_form(column)) is not None:
+        return times
     try:
         return in_order(column.sortable()) if len(column.counts) else np.zeros(len(column))
     except ValueError as error:
@@ -92,6 +92,23 @@ def find_time(dates: Sequence[Column], machines: np.ndarray | None) -> Column | 
             if is_sorted or not repeats:
                 return column
     return None
+
+
+def _in_one_form(column: Column) -> pd.DatetimeIndex | None:
+    """Dates that are all written alike and have one order are read ten times faster than any."""
+    first = column.sample.spellings[1][0]
+    if _ISO_DATE.match(first):
+        forms = ["ISO8601"]
+    else:
+        with warnings.catch_warnings(action="ignore"):  # where the day cannot be first, or must be
+            guesses = [guess_datetime_format(first, day_first) for day_first in (False, True)]
+        forms = [form for form in dict.fromkeys(guesses) if form is not None]
+    readings = []
+    for form in forms:
+        with suppress(ValueError):
+            readings.append(pd.to_datetime(column.cells, format=form, utc=True).tz_localize(None))
+    orders = {times.to_numpy().argsort(kind="stable").tobytes() for times in readings}
+    return readings[0] if len(orders) == 1 else None
 
 
 def _steps(machines: np.ndarray, times: Any) -> np.ndarray:
