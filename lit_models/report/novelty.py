@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lit_models.model import Model
+from lit_models.model.shift import ShiftWatch
 from lit_models.report.measures import Estimate, share_of
 from lit_models.report.text import percent
 from lit_models.report.unknown import LeftOut
@@ -17,6 +18,7 @@ class NoveltyScores:
     unknown: Estimate  # the share of the test rows
     false_alarms: float
     left_out: LeftOut | None
+    moved: list[str]  # on the columns behind far too many unknown rows
 
     def sentence(self) -> str:
         share = self.unknown
@@ -27,7 +29,7 @@ class NoveltyScores:
         )
         if share.low > self.false_alarms:
             text += " So the test rows differ from the training rows more than chance explains."
-        return text
+        return " ".join([text, *map(str.strip, self.moved)])
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -46,7 +48,12 @@ def score_novelty(
     model: Model, X_test: Any, groups: np.ndarray, left_out: LeftOut | None = None
 ) -> NoveltyScores | None:
     """None for a model that has no novelty. `groups` number the test rows' observations."""
-    if model.known is None:
+    if model.known is None or model.usual is None:
         return None
-    unknown = share_of(model.novelty(X_test) > 1, groups)
-    return NoveltyScores(unknown, model.known.false_alarms, left_out)
+    watch, novelty = ShiftWatch(model.known, model.schema, model.usual), []
+    for block in model.sequence().blocks(X_test):
+        novelty.append(block.novelty(model.known))
+        watch.add(block, novelty[-1])
+    unknown = share_of(np.concatenate(novelty) > 1, groups)
+    moved = watch.notices()[1:]  # the first gives the share again
+    return NoveltyScores(unknown, model.known.false_alarms, left_out, moved)

@@ -191,3 +191,11 @@ def test_a_refit_has_every_row_and_keeps_groups_and_times(options, ready, table)
     for train, held in plan.folds(rows.y, 3):
         assert "time" not in options or train.max() < held.min()
         assert "group" not in options or not set(train // 15) & set(held // 15)
+
+
+def test_the_summary_names_a_column_that_makes_the_test_rows_unknown(fit, table):
+    table[:90].to_csv("data.csv", index=False)
+    table[90:].assign(温度=table["温度"] + 273).to_csv("kelvin.csv", index=False)
+    printed = fit("--trials 2 --test kelvin.csv")
+    assert "calls 100.0% of the test rows unknown" in printed
+    assert "The columns that moved in these rows: '温度': usually" in printed
