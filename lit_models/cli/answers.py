@@ -1,5 +1,6 @@
 """What psotune predict writes for each row."""
 
+import csv
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +22,9 @@ from lit_models.tasks import AnyTask, Classes, Quantity
 # A quantity gets so many digits of its spread, but never more in all than a float has.
 _SPREAD_DIGITS, _FLOAT_DIGITS = 10, 17
 _OUR_HEADER = re.compile(r'prediction,("?probability_|low,high(\n|,row,)|row,novelty,unknown\b)|$')
+_OUR_COLUMN = re.compile(
+    r"prediction|probability_.*|low|high|row|novelty|unknown|file|(reason|value|usual)_\d+", re.S
+)
 
 
 class Answers:
@@ -96,6 +100,16 @@ def holds_predictions(path: Path) -> bool:
     """Whether the file is empty, or begins as this command's output does."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return _OUR_HEADER.match(file.read(40)) is not None
+
+
+def added_columns(path: Path, new_header: str, model: Model) -> list[str]:
+    """Those of earlier predictions that their user seems to have added, and so would lose."""
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        names = next(csv.reader(file), [])
+    # An earlier --id may have copied these. A column with the label's name may be a verdict.
+    copies = {*model.source.get("columns", ())} - {*model.source.get("labels", ())}
+    known = {*model.features, *copies, *next(csv.reader([new_header]))}
+    return [name for name in names if name not in known and not _OUR_COLUMN.fullmatch(name)]
 
 
 def _in_file_order(answers: Iterable[tuple[np.ndarray, list[Field]]]) -> list[Field]:

@@ -44,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from lit_models.cli.answers import Answers, holds_predictions
+    from lit_models.cli.answers import Answers, added_columns, holds_predictions
+    from lit_models.data.names import listing
     from lit_models.model import load
     from lit_models.reading.matching import stream_chunks
 
@@ -65,8 +66,15 @@ def run(args: argparse.Namespace) -> int:
     check_target(args.out)
     if args.out.exists() and not holds_predictions(args.out):
         raise ValueError(f"{args.out} exists and holds no predictions. Choose another name.")
+    header = next(parts)
+    if args.out.exists() and (added := added_columns(args.out, header, model)):
+        raise ValueError(
+            f"{args.out} has columns that new predictions would lose: {listing(added)}. "
+            "Choose another name, or delete it."
+        )
     # Without the byte-order mark, Excel takes UTF-8 for the local encoding.
     with atomic(args.out) as temporary, temporary.open("w", encoding="utf-8-sig") as file:
+        file.write(header)
         file.writelines(parts)
     say(f"Wrote {args.out}.")
     return 0

@@ -268,6 +268,17 @@ def test_earlier_predictions_are_replaced(kind, predict, tmp_path):
     assert "holds no predictions" in err
 
 
+@pytest.mark.parametrize("name", ["checked_by", "fault", ""])
+def test_predictions_with_a_column_of_their_user_are_kept(name, predict, tmp_path):
+    out, X = tmp_path / "out.csv", NEW[:5].assign(tag="a")
+    for options in (["--explain", "2"], ["--id", "tag"], ["--id", "tag"]):
+        predict("classes", X, "--out", str(out), *options)
+    pd.read_csv(out).assign(**{name: "Li"}).to_csv(out, index=False)
+    annotated = out.read_bytes()
+    _, err = predict("classes", X, "--out", str(out), "--id", "tag", status=1)
+    assert f"would lose: {name!r}." in err and out.read_bytes() == annotated
+
+
 def test_an_old_model_has_ids_but_no_novelty(models, predict):
     plain, _ = predict("old", OLD / "data.csv")
     found, _ = predict("old", OLD / "data.csv", "--id", "site")
