@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 
 from lit_models.data import bookkeeping, frames, neighbours
+from lit_models.data.columns import Column
 from lit_models.data.counters import find_counters
+from lit_models.data.modes import find_modes
 from lit_models.data.names import counted, listing, words
 from lit_models.data.plan import SplitPlan
 from lit_models.data.schema import Schema
@@ -114,6 +116,13 @@ def _plan(frame: pd.DataFrame, groups: Any, times: Any, dates: list[pd.Series]) 
         return groups
     one_class = np.zeros(len(frame), int)
     plan = SplitPlan.find(frame, one_class, groups, times)
+    if plan.reach and not plan.grouped_by and not plan.forward:
+        # A fold that held out a whole mode would lift the threshold above most faults.
+        modes = find_modes(frames.columns_of(frame.select_dtypes("number")))
+        if modes is not None:
+            column = Column("mode", modes, np.arange(len(modes)), ".")
+            plan = SplitPlan.given(len(frame)).with_groups(column)
+            return replace(plan, grouped_by="operating modes").completed(frame, one_class)
     if dates and plan.only_copies:
         # The rows may be a series that was shuffled. Dates of no clear order cannot show that.
         with suppress(ValueError):

@@ -231,3 +231,10 @@ def test_a_slow_sensor_may_pass_its_range_a_little():
     detector, new = SDAEDetector(random_state=0).fit(pump().assign(ambient=ambient)), pump(500, 1)
     assert flagged(detector, new.assign(ambient=ambient.max() + 1)) < 0.1
     assert flagged(detector, new.assign(ambient=ambient.max() + 12)) == 1
+
+
+def test_modes_in_blocks_that_no_column_names_do_not_lift_the_threshold():
+    levels = np.random.default_rng(0).normal(0, 15, (4, 4))[STEPS // 300]
+    detector, new = SDAEDetector(random_state=0).fit(pump() + levels), pump(seed=1) + levels
+    assert detector.lags_ == 7 and flagged(detector, new) < 0.05
+    assert flagged(detector, new.assign(amps=new.amps + 4)) > 0.9
