@@ -98,6 +98,7 @@ class DetectionRun(BaseRun):
         notes = parts.notes + fitted.notes_
         cautions = [
             parts.notes[0],
+            *fitted.cautions_,
             *marks.cautions(parts.train.X, log.rows.X[log.is_fault]),
             *self._on_shifts(model, scores[0]),
             *self._refit_cautions(),

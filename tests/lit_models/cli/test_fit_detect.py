@@ -155,3 +155,10 @@ def test_inspect_shows_a_detectors_reading_without_the_heavy_libraries(log):
     """
     out = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True)
     assert "'normal' was taken as healthy: 440 rows" in out.stdout
+
+
+def test_a_counter_is_named_and_raises_no_alarm(log, capsys, no_report):
+    log.assign(run_hours=1000.5 + 24 * log.index).to_csv("data.csv", index=False)
+    assert fit("--time", "day") == 0
+    assert "'run_hours'" in capsys.readouterr().out
+    assert results()["test_false_alarm_rate"] < 0.1
