@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from lit_models.data import names
+from lit_models.data import names, neighbours
 from lit_models.data.clocks import is_named_as_counter
+from lit_models.data.plan import SplitPlan
 
 # The changes that a column must show. A few may be the settings of an experiment.
 _NAMED_CHANGES, _TIMED_CHANGES, _CHANGES = 2, 8, 20
@@ -21,6 +23,26 @@ _TAIL, _SPARSE = 0.05, 3.5  # a sorted measurement covers its ends so many times
 _REGULAR = 0.5  # the scatter of the pace, over that of a sorted sample
 _MOST_FLEETS = 5  # columns that are tried as the names of machines
 _TOTAL = re.compile(r"\b(?:total|totali[sz]er|cum|cumulative|count|starts|k?wh|mwh)\b|累计")
+
+
+def counters_in(frame: pd.DataFrame, plan: SplitPlan) -> list[str]:
+    """The counters of a table, in the order and the groups of its plan."""
+    rows = np.arange(len(frame))
+    groups = plan.units if plan.grouped_by else np.zeros_like(rows)
+    if plan.position is not None:
+        rows = np.argsort(plan.position, kind="stable")
+
+    @cache
+    def is_series() -> bool:
+        by_group = rows[np.argsort(groups[rows], kind="stable")]
+        return neighbours.likeness(frame.iloc[by_group], groups[by_group]).reach > 0
+
+    return find_counters(frame, rows, groups, plan.forward, is_series)
+
+
+def is_named_as_count(name: str) -> bool:
+    words = names.words(name)
+    return is_named_as_counter(words) or bool(_TOTAL.search(words))
 
 
 def find_counters(
@@ -98,8 +120,7 @@ def _counts(
     if (resets.any() or len(longest) < _SWEEP_ROWS) and _goes_round(stretches):
         return False
 
-    words = names.words(name)
-    named = is_named_as_counter(words) or bool(_TOTAL.search(words))
+    named = is_named_as_count(name)
     # Machines that each pass through the same few settings show no more than one of them does.
     changes = min(len(rises), len(np.unique(values)) - 1)
     if changes < (_NAMED_CHANGES if named else _TIMED_CHANGES):

@@ -14,8 +14,10 @@ from lit_models.data.schema import Schema
 from lit_models.model.novelty.limits import Limits
 from lit_models.novelty.threshold import threshold
 
-# The shares of the false alarms that may go to values out of range, and to things never seen.
-_RANGE_ALARMS, _UNSEEN_ALARMS = 0.25, 0.5
+# The shares of the false alarms that may go to values out of range, and to rare events.
+_RANGE_ALARMS, _EVENT_ALARMS = 0.25, 0.75
+_MARKING_SHARE, _MARKING_ROWS = 0.1, 3  # of a class, that have a gap which marks it
+_POOLED = 3  # the kinds of event that are of no single column
 # In reaches. With 1,000 normal rows the least puts a limit near 5 standard deviations. The most
 # keeps a few erratic columns from hiding a failure in the calm ones.
 _LEAST_MARGIN, _MOST_MARGIN = 0.5, 4.0
@@ -37,13 +39,17 @@ def fit_limits(
     folds: Sequence[Split],
     false_alarms: float,
     room: np.ndarray | float = 1.0,
+    by_chance: np.ndarray | None = None,
+    classes: np.ndarray | None = None,
 ) -> tuple[Limits, np.ndarray]:
     """The limits of all the rows, and the folds' held-out scores, end to end.
 
-    A constant that moves, a first gap and a new category are forbidden, unless held-out rows show
-    that this table is full of such things. The ranges are taken as `room` times as wide.
+    A constant that moves, a gap and a new category are forbidden, unless held-out rows show that
+    this table is full of such things. The ranges are taken as `room` times as wide. Only
+    the rows that were sampled `by_chance` tell how common a thing is, but a gap that marks one of
+    the `classes` is allowed too.
     """
-    flags = _category_flags(schema)
+    flags = category_flags(schema)
     fitted = [
         (_Columns.of(matrix[train], flags).widened(room), matrix[held]) for train, held in folds
     ]
@@ -51,15 +57,20 @@ def fit_limits(
     margin = threshold(overshoots, _RANGE_ALARMS * false_alarms)
     margin = min(max(margin, _LEAST_MARGIN), _MOST_MARGIN)
 
-    rates = np.vstack([columns.unseen(held) for columns, held in fitted]).mean(axis=0)
-    rarest = np.argsort(rates, kind="stable")
-    forbidden = np.zeros(len(rates), bool)
-    forbidden[rarest] = np.cumsum(rates[rarest]) <= _UNSEEN_ALARMS * false_alarms
+    events = np.vstack([columns.events(held) for columns, held in fitted])
+    if by_chance is not None:
+        events = events[np.concatenate([by_chance[held] for _, held in folds])]
+    drawn = matrix if by_chance is None else matrix[by_chance]
+    whole = _Columns.of(matrix, flags).widened(room)
+    # Folds in time never hold out the earliest rows, and a gap that was common there is known.
+    forbidden = _rarest(events, false_alarms)
+    forbidden &= whole.events(drawn).sum(axis=0) <= _most_events(len(drawn), false_alarms)
+    if classes is not None:
+        gaps = np.hstack([np.isnan(matrix[:, : len(whole.low)]), whole.uncategorised(matrix)])
+        forbidden[_POOLED:] &= ~_marks_a_class(gaps, classes)
 
     scores = [columns.limits(margin, forbidden)(held) for columns, held in fitted]
-    return _Columns.of(matrix, flags).widened(room).limits(margin, forbidden), np.concatenate(
-        scores
-    )
+    return whole.limits(margin, forbidden), np.concatenate(scores)
 
 
 def glitches(values: np.ndarray, classes: np.ndarray, most_share: float) -> np.ndarray:
@@ -89,19 +100,18 @@ class _Columns(NamedTuple):
     reach_up: np.ndarray
     complete: np.ndarray  # whether a measurement had no gap
     categories: np.ndarray  # (flags, text columns): the categories that occurred
-    full: np.ndarray  # whether a text column had a category in every row
 
     @classmethod
-    def of(cls, matrix: np.ndarray, category_flags: np.ndarray) -> _Columns:
-        values, flags = np.hsplit(matrix, [matrix.shape[1] - len(category_flags)])
+    def of(cls, matrix: np.ndarray, text_flags: np.ndarray) -> _Columns:
+        values, flags = np.hsplit(matrix, [matrix.shape[1] - len(text_flags)])
         low, lower, median, upper, high = _quantiles(values)
         down = _reach(median - low, median - lower, len(values))
         up = _reach(high - median, upper - median, len(values))
         # A column that rests at one end of its range has no scale of its own on that side.
         down, up = np.where(down > 0, down, high - low), np.where(up > 0, up, high - low)
         complete = ~np.isnan(values).any(axis=0)
-        categories = category_flags & flags.any(axis=0, keepdims=True).T
-        return cls(low, high, down, up, complete, categories, (flags @ categories).all(axis=0))
+        categories = text_flags & flags.any(axis=0, keepdims=True).T
+        return cls(low, high, down, up, complete, categories)
 
     def widened(self, room: np.ndarray | float) -> _Columns:
         """With each range so many times as wide."""
@@ -116,19 +126,25 @@ class _Columns(NamedTuple):
         above = (values - self.high[varies]) / self.reach_up[varies]
         return np.fmax.reduce(np.maximum(below, above), axis=1, initial=0)
 
-    def unseen(self, matrix: np.ndarray) -> np.ndarray:
+    def events(self, matrix: np.ndarray) -> np.ndarray:
         """(rows, kinds): whether a column of zeros moves, another constant does, a measurement has
-        its first gap, and each text column has a new category."""
-        values, flags = np.hsplit(matrix, [len(self.low)])
+        its first gap, each measurement has any gap, and each text column has no known category."""
+        values = matrix[:, : len(self.low)]
         moved = (self.low == self.high) & (np.abs(values - self.low) > 0)
-        zeros = self.low == 0
-        kinds = [moved & zeros, moved & ~zeros, np.isnan(values) & self.complete]
-        new_category = (flags @ self.categories == 0) & self.full
-        return np.column_stack([*(kind.any(axis=1) for kind in kinds), new_category])
+        zeros, gaps = self.low == 0, np.isnan(values)
+        first_gap = (gaps & self.complete).any(axis=1, keepdims=True)
+        constants = [(moved & zeros).any(axis=1), (moved & ~zeros).any(axis=1)]
+        # A blank cell looks like a new category. So where first gaps are common, both must pass.
+        texts = self.uncategorised(matrix) | first_gap
+        return np.column_stack([*constants, first_gap, gaps, texts])
+
+    def uncategorised(self, matrix: np.ndarray) -> np.ndarray:
+        return matrix[:, len(self.low) :] @ self.categories == 0
 
     def limits(self, margin: float, forbidden: np.ndarray) -> Limits:
-        """`forbidden` has the kinds of `unseen`."""
-        zeros_stay, constants_stay, no_first_gap = forbidden[:3]
+        """`forbidden` has the kinds of `events`."""
+        zeros_stay, constants_stay, no_first_gap = forbidden[:_POOLED]
+        no_gap, closed = np.split(forbidden[_POOLED:], [len(self.low)])
         varies, size = self.low < self.high, np.abs(self.low)
         # A constant that may move is given the room of a column with the heaviest tail.
         usual_range = np.median((self.high - self.low)[varies]) if varies.any() else 1.0
@@ -142,9 +158,33 @@ class _Columns(NamedTuple):
             low=self.low - down,
             high=self.high + up,
             unit=np.where(unit > 0, unit, _TINY),
-            complete=self.complete & no_first_gap,
-            closed=self.categories[:, self.full & forbidden[3:]],
+            complete=np.where(self.complete, no_first_gap, no_gap),
+            closed=self.categories[:, closed],
         )
+
+
+def _most_events(rows: int, false_alarms: float) -> float:
+    """A single row never makes a thing common, if it is within the false alarms."""
+    alarms = false_alarms * rows
+    return max(_EVENT_ALARMS * alarms, min(alarms, 1))
+
+
+def _rarest(events: np.ndarray, false_alarms: float) -> np.ndarray:
+    """Marks the rarest kinds of event, as many as fit into their share of the false alarms. A row
+    with several, as when a logger drops out, counts once."""
+    order = np.argsort(events.sum(axis=0), kind="stable")
+    rows_so_far = np.logical_or.accumulate(events[:, order], axis=1).sum(axis=0)
+    marked = np.zeros(len(order), bool)
+    marked[order] = rows_so_far <= _most_events(len(events), false_alarms)
+    return marked
+
+
+def _marks_a_class(gaps: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """For each column, whether its gaps are usual in some class."""
+    rows = gaps.any(axis=1)
+    counts = pd.DataFrame(gaps[rows]).groupby(classes[rows]).sum()
+    least = np.maximum(_MARKING_SHARE * np.bincount(classes)[counts.index], _MARKING_ROWS)
+    return (counts.to_numpy() >= least[:, None]).any(axis=0)
 
 
 def _reach(to_end: np.ndarray, to_decile: np.ndarray, rows: int) -> np.ndarray:
@@ -164,7 +204,7 @@ def _quantiles(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.take_along_axis(ordered, places, axis=1)).T
 
 
-def _category_flags(schema: Schema) -> np.ndarray:
+def category_flags(schema: Schema) -> np.ndarray:
     """(flags, text columns): which of an encoded row's flags belong to each text column."""
     sizes = [len(schema.gaps), *map(len, schema.categories.values())]
     owners = np.repeat(np.arange(len(sizes)), sizes)

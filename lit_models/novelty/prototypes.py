@@ -11,6 +11,8 @@ _Stretch = tuple[np.ndarray, np.ndarray]  # axes, and the gain of each
 # These bound the size of a model, and its time to score a row.
 _MOST_FINE, _MOST_CELLS, _ENOUGH_FINE = 512, 1_000_000, 200
 _FINE_PER_COARSE = 4
+_PER_RARE = 4  # rare traits get one more prototype for so many
+_MOST_RARE = 64  # the sets of rows that share those
 _MOST_AXES = 64
 # These bound the time of a fit.
 _ROWS_FOR_AXES, _ROWS_PER_PROTOTYPE, _MEANS_ROUNDS = 2_000, 6, 2
@@ -25,31 +27,56 @@ _LEAST_RADIUS = 1e-3  # in standard deviations; far above what rounding does to 
 
 
 def fit_prototypes(
-    matrix: np.ndarray, classes: np.ndarray, measurements: int, seed: int
+    matrix: np.ndarray,
+    classes: np.ndarray,
+    traits: np.ndarray,
+    measurements: int,
+    lively: int,
+    seed: int,
 ) -> Prototypes:
+    """`traits` number what is rare in each row, as in a `Sample`, and `lively` is the number of
+    columns that often vary."""
     scaler = Scaler.fit(matrix, measurements, "standard")
     order = np.random.default_rng(seed).permutation(len(matrix))
     x, classes = scaler.transform(matrix)[order], classes[order]
-    members = [np.flatnonzero(classes == label) for label in np.unique(classes)]
-    denoising = _denoising(x[:_ROWS_FOR_AXES].astype(np.float64), seed)
+    labels = np.unique(classes)
+    members = [np.flatnonzero(classes == label) for label in labels]
+    denoising = _denoising(x[:_ROWS_FOR_AXES].astype(np.float64), lively, seed)
     whitening = _whitening(x, members, seed)
 
     most = int(np.clip(_MOST_CELLS // x.shape[1], _ENOUGH_FINE, _MOST_FINE))
-    coarse = _class_means(x, members, denoising, most // _FINE_PER_COARSE)
-    fine = _class_means(x, members, whitening, most)
+    # In a smaller table every other row starts a prototype, so no trait is overlooked.
+    rare = _rare_members(classes, traits[order]) if len(x) > 2 * most else []
+
+    def class_means(space: _Stretch, total: int) -> list[np.ndarray]:
+        axes, gains = space
+        stretched = stretch(x, axes, gains.astype(np.float32))
+        means = _means(stretched, members, total)
+        for rows, more in zip(rare, _means(stretched, rare, total // _PER_RARE), strict=True):
+            owner = np.searchsorted(labels, classes[rows[0]])
+            means[owner] = np.vstack([means[owner], more])
+        return means
+
+    coarse = class_means(denoising, most // _FINE_PER_COARSE)
+    fine = class_means(whitening, most)
     owners = np.repeat(np.arange(len(fine)), [len(means) for means in fine])
     points = np.vstack(fine)
-    radii, discounts = _radii(points, owners), np.ones(len(points))
+    radii = _radii(points, owners)
+    no_discounts = np.ones(len(points)), np.zeros(len(points))
     return Prototypes(
-        scaler, *denoising, np.vstack(coarse), *whitening, points, radii, owners, discounts
+        scaler, *denoising, np.vstack(coarse), *whitening, points, radii, owners, *no_discounts
     )
 
 
-def _denoising(x: np.ndarray, seed: int) -> _Stretch:
-    """The principal axes, each weighted by the share of its variance that is not noise."""
+def _denoising(x: np.ndarray, lively: int, seed: int) -> _Stretch:
+    """The principal axes, each weighted by the share of its variance that is not noise.
+
+    Only `lively` axes tell the noise. Where half of the columns hardly vary, as with rare
+    categories, a few rows would tip the median, and the folds would not stand for the final fit.
+    """
     axes, variances, rest = _principal_axes(x, seed)
     spectrum = np.pad(variances, (0, len(axes) - len(variances)), constant_values=rest)
-    noise = _NOISE_EDGE * np.median(spectrum) + _LEAST_RADIUS**2
+    noise = _NOISE_EDGE * np.median(np.sort(spectrum)[-lively:]) + _LEAST_RADIUS**2
     signal = 1 - noise / np.maximum(variances, noise)
     return axes, np.sqrt(1 + _SIGNAL_WEIGHT * signal)
 
@@ -80,12 +107,18 @@ def _principal_axes(x: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, f
     return turned.T.astype(np.float32), variances, left_over / (columns - len(variances))
 
 
-def _class_means(
-    x: np.ndarray, members: list[np.ndarray], space: _Stretch, total: int
-) -> list[np.ndarray]:
-    """About `total` prototypes. Rare classes get more than their share, and each at least one."""
-    axes, gains = space
-    x = stretch(x, axes, gains.astype(np.float32))
+def _rare_members(classes: np.ndarray, traits: np.ndarray) -> list[np.ndarray]:
+    """The rows of each rare trait in each class, which k-means on the class would pass over. Of
+    too many such sets, the largest."""
+    rows = np.flatnonzero(traits)
+    pairs = classes[rows] * (traits.max() + 1) + traits[rows]
+    distinct, counts = np.unique(pairs, return_counts=True)
+    largest = distinct[np.argsort(-counts, kind="stable")[:_MOST_RARE]]
+    return [rows[pairs == pair] for pair in largest]
+
+
+def _means(x: np.ndarray, members: list[np.ndarray], total: int) -> list[np.ndarray]:
+    """About `total` prototypes. Small sets get more than their share, and each at least one."""
     roots = np.sqrt([len(rows) for rows in members])
     prototypes = []
     for rows, share in zip(members, roots / roots.sum(), strict=True):

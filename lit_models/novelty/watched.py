@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lit_models.data import bookkeeping, frames, neighbours
+from lit_models.data import bookkeeping, frames
 from lit_models.data.columns import Column
-from lit_models.data.counters import find_counters
+from lit_models.data.counters import counters_in
 from lit_models.data.modes import find_modes
 from lit_models.data.names import counted, listing, words
 from lit_models.data.plan import SplitPlan
@@ -62,7 +61,7 @@ class Watched:
         frame = frame.assign(**{names[column]: matrix[:, column] for column in codes.columns})
 
         plan = _plan(frame, groups, times, dates)
-        if counters := _counters(frame, plan):
+        if counters := counters_in(frame, plan):
             unwatched |= dict.fromkeys(counters, _COUNTERS)
             schema = schema.ignoring(counters)
             frame = schema.select(frame)
@@ -129,20 +128,6 @@ def _plan(frame: pd.DataFrame, groups: Any, times: Any, dates: list[pd.Series]) 
             orders = [in_order(column).rank().to_numpy() for column in dates]
             return SplitPlan.given(len(frame)).completed(frame, one_class, orders)
     return plan
-
-
-def _counters(frame: pd.DataFrame, plan: SplitPlan) -> list[str]:
-    rows = np.arange(len(frame))
-    groups = plan.units if plan.grouped_by else np.zeros_like(rows)
-    if plan.position is not None:
-        rows = np.argsort(plan.position, kind="stable")
-
-    @cache
-    def is_series() -> bool:
-        by_group = rows[np.argsort(groups[rows], kind="stable")]
-        return neighbours.likeness(frame.iloc[by_group], groups[by_group]).reach > 0
-
-    return find_counters(frame, rows, groups, plan.forward, is_series)
 
 
 def _on_columns(unwatched: dict[str, str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,6 +37,12 @@ class Limits:
         gaps = _EMPTY_EXCESS * self.complete
         excess[odd] += np.where(np.isnan(values), gaps, beyond.clip(0, _MOST_EXCESS)).sum(axis=1)
         return np.log2(1 + excess)
+
+    def without_ranges(self, marked: np.ndarray) -> Limits:
+        """With any number allowed in the marked measurements."""
+        largest = np.finfo(float).max
+        low, high = np.where(marked, -largest, self.low), np.where(marked, largest, self.high)
+        return replace(self, low=low, high=high)
 
     def graph(self, g: Graph, encoded: str) -> str:
         """The same as ONNX nodes."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ _COARSE_POWER, _FINE_POWER = 8, 16
 _RIVAL_WEIGHT = 0.75
 _SOFTENING = 0.05  # of the mean radius; a row on a prototype still has this distance from it
 _BLOCK_ROWS = 128  # keeps a block's distances in cache
+_CHUNK_CELLS = 1 << 18  # of the rows' sums for each class, of which there may be thousands
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,8 @@ class Prototypes:
     - its distance from the nearest class over that from the second nearest, to `_RIVAL_WEIGHT`.
       That is small inside a class, and near 1 between the classes or far from all.
 
-    It is then multiplied by the discounts of the fine prototypes that are nearest in radii.
+    It is then multiplied by the discounts of the fine prototypes that are nearest in radii. They
+    fade where the row is beyond the reach of them all.
     """
 
     scaler: Scaler  # standardises
@@ -43,21 +46,42 @@ class Prototypes:
     fine_gains: np.ndarray  # (axes,): they whiten
     fine: np.ndarray  # (fine prototypes, columns), whitened
     radii: np.ndarray  # (fine prototypes,): each one's distance from its neighbours
-    classes: np.ndarray  # (fine prototypes,): numbered from 0. A quantity has one
+    classes: np.ndarray  # (fine prototypes,): numbered from 0, in order. A quantity has one
     discounts: np.ndarray  # (fine prototypes,): below 1 in a class whose own rows look strange
+    reaches: np.ndarray  # (fine prototypes,): how far such a class's own rows go; 0 in any other
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
         """From encoded rows to (rows,)."""
+        return np.concatenate([self._scores(matrix[rows]) for rows in self._chunks(len(matrix))])
+
+    def class_distances(self, matrix: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Each row's distance from the fine prototypes of its class, as `reaches` measure it."""
+        own = []
+        for rows in self._chunks(len(matrix)):
+            x = stretch(self._standardised(matrix[rows]), self.fine_axes, self.fine_gains)
+            own.append(self._fine_sums(x)[np.arange(len(x)), 3 + classes[rows]])
+        return np.concatenate(own) ** (-1 / _FINE_POWER)
+
+    def _chunks(self, rows: int) -> list[slice]:
+        step = max(_BLOCK_ROWS, _CHUNK_CELLS // (self.classes[-1] + 1))
+        return [slice(start, start + step) for start in range(0, max(rows, 1), step)]
+
+    def _standardised(self, matrix: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):  # the scaler clips what overflows
-            x = self.scaler.transform(matrix, np.float64)
+            return self.scaler.transform(matrix, np.float64)
+
+    def _scores(self, matrix: np.ndarray) -> np.ndarray:
+        x = self._standardised(matrix)
         coarse = self._coarse_sums(stretch(x, self.coarse_axes, self.coarse_gains))
         fine = self._fine_sums(stretch(x, self.fine_axes, self.fine_gains))
-        score = coarse[:, 0] ** (-0.5 / _COARSE_POWER) * fine[:, 0] ** (-0.5 / _FINE_POWER)
+        in_radii, discounted, in_reach = fine[:, :3].T
+        score = coarse[:, 0] ** (-0.5 / _COARSE_POWER) * in_radii ** (-0.5 / _FINE_POWER)
         if not self.classes.any():
             return score
-        second, nearest = np.partition(fine[:, 2:], -2, axis=1)[:, -2:].T
+        second, nearest = np.partition(fine[:, 3:], -2, axis=1)[:, -2:].T
         rivalry = (second / nearest) ** (_RIVAL_WEIGHT / _FINE_POWER)
-        return score * rivalry * (fine[:, 1] / fine[:, 0])
+        discount = (1 + discounted / in_radii * in_reach) / (1 + in_reach)
+        return score * rivalry * discount
 
     def graph(self, g: Graph, encoded: str) -> str:
         """The same as ONNX nodes."""
@@ -77,10 +101,13 @@ class Prototypes:
         )
         if not self.classes.any():
             return score
-        two = g.largest(g.op("Slice", fine, [2], [self.classes.max() + 3], [1]), 2)
+        two = g.largest(g.op("Slice", fine, [3], [self.classes.max() + 4], [1]), 2)
         exponent = _RIVAL_WEIGHT / _FINE_POWER
         rivalry = g.op("Div", power(two, 1, exponent), power(two, 0, exponent))
-        discount = g.op("Div", g.op("Gather", fine, 1, axis=1), g.op("Gather", fine, 0, axis=1))
+        in_radii, discounted, in_reach = (g.op("Gather", fine, n, axis=1) for n in range(3))
+        within = g.op("Mul", g.op("Div", discounted, in_radii), in_reach)
+        one = np.float64(1)
+        discount = g.op("Div", g.op("Add", one, within), g.op("Add", one, in_reach))
         return g.op("Mul", g.op("Mul", score, rivalry), discount)
 
     def store(self, arrays: Arrays, prefix: str) -> None:
@@ -103,6 +130,7 @@ class Prototypes:
             "radii": (own.radii.size,),
             "classes": (own.radii.size,),
             "discounts": (own.radii.size,),
+            "reaches": (own.radii.size,),
         }
         for name, shape in shapes.items():
             array = getattr(own, name)
@@ -111,9 +139,9 @@ class Prototypes:
                 raise ValueError(f"the prototypes' {name} are missing, or not finite")
         if not ((own.radii > 0) & (own.discounts > 0)).all():
             raise ValueError("a prototype's radius or discount is not above 0")
-        numbers = np.unique(own.classes)
-        if numbers.dtype.kind != "i" or (numbers != np.arange(len(numbers))).any():
-            raise ValueError("the prototypes' classes are not numbered from 0")
+        steps = np.diff(own.classes)
+        if own.classes.dtype.kind != "i" or own.classes[0] or not np.isin(steps, (0, 1)).all():
+            raise ValueError("the prototypes' classes are not numbered from 0, in order")
         return own
 
     @cached_property
@@ -123,11 +151,12 @@ class Prototypes:
 
     @cached_property
     def _fine_sums(self) -> _PowerSums:
-        """The sum in radii, the same with the discounts, and then the plain sum of each class."""
-        members = self.classes[:, None] == np.arange(self.classes.max() + 1)
+        """The sum in radii, the same with the discounts, the sum in reaches, and then the plain
+        sum of each class."""
         in_radii = self.radii**_FINE_POWER
-        weights = np.column_stack([in_radii, in_radii * self.discounts, members])
-        return _PowerSums(self.fine, weights, _SOFTENING * self.radii.mean(), _FINE_POWER)
+        weights = np.column_stack([in_radii, in_radii * self.discounts, self.reaches**_FINE_POWER])
+        starts = np.unique(self.classes, return_index=True)[1].tolist()
+        return _PowerSums(self.fine, weights, _SOFTENING * self.radii.mean(), _FINE_POWER, starts)
 
 
 def stretch(x: np.ndarray, axes: np.ndarray, gains: np.ndarray) -> np.ndarray:
@@ -136,28 +165,39 @@ def stretch(x: np.ndarray, axes: np.ndarray, gains: np.ndarray) -> np.ndarray:
 
 
 class _PowerSums:
-    """Σ weight · distance^-power over the points, for each column of `weights`.
+    """Σ weight · distance^-power over the points, for each column of `weights`. Then the plain sum
+    over each run of points, if the runs' `starts` are given.
 
     In double precision, which makes a row's answer independent of the rows beside it.
     """
 
-    def __init__(self, points: np.ndarray, weights: np.ndarray, softening: float, power: int):
+    def __init__(
+        self,
+        points: np.ndarray,
+        weights: np.ndarray,
+        softening: float,
+        power: int,
+        starts: Sequence[int] = (),
+    ):
         points = points.astype(np.float64)
         constant = np.square(points).sum(axis=1) + softening**2
         # (x, |x|², 1) times this is |x - point|² + softening².
         self._planes = np.vstack([-2 * points.T, np.ones(len(points)), constant])
-        self._weights = weights
+        self._weights, self._starts = weights, np.array(starts, int)
         self._squarings = power.bit_length() - 2  # from 1 / d²
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         lifted = np.column_stack([x, np.einsum("ij,ij->i", x, x), np.ones(len(x))])
-        sums = np.empty((len(x), self._weights.shape[1]))
+        weighted = self._weights.shape[1]
+        sums = np.empty((len(x), weighted + len(self._starts)))
         for start in range(0, len(x), _BLOCK_ROWS):
-            terms = lifted[start : start + _BLOCK_ROWS] @ self._planes
+            rows = slice(start, start + _BLOCK_ROWS)
+            terms = lifted[rows] @ self._planes
             np.divide(1, terms, out=terms)
             for _ in range(self._squarings):
                 np.square(terms, out=terms)
-            sums[start : start + _BLOCK_ROWS] = terms @ self._weights
+            sums[rows, :weighted] = terms @ self._weights
+            sums[rows, weighted:] = np.add.reduceat(terms, self._starts, axis=1)
         return sums
 
     def graph(self, g: Graph, x: str) -> str:
@@ -166,4 +206,6 @@ class _PowerSums:
         terms = g.op("Div", np.float64(1), squares)
         for _ in range(self._squarings):
             terms = g.op("Mul", terms, terms)
-        return g.op("MatMul", terms, self._weights)
+        runs = np.searchsorted(self._starts, np.arange(len(self._weights)), "right") - 1
+        members = runs[:, None] == np.arange(len(self._starts))
+        return g.op("MatMul", terms, np.hstack([self._weights, members]))

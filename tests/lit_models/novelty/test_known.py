@@ -1,5 +1,7 @@
 """Known rows pass as often as promised, and unknown ones do not."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,6 +87,26 @@ def test_a_rare_fault_that_was_trained_on_is_known(rows, share, spread, fit_nove
     model = fit_novelty(table(y), y)
     assert unknown(model, table(np.ones(1000, bool))) < 0.15
     assert 0.003 < unknown(model, table(rng.random(5000) < share)) < 0.025
+
+
+@pytest.mark.parametrize("faulty", [10, 50])
+def test_a_scattered_rare_fault_does_not_hide_a_new_one(faulty, fit_novelty):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2000, 10)), rng.permutation(2000) < faulty
+    X[y] = 2 * X[y] + 3
+    assert unknown(fit_novelty(X, y), rng.normal(size=(500, 10)) + np.repeat([3, -3], 5)) > 0.95
+
+
+def test_thousands_of_classes_are_scored_in_little_memory(fit_novelty):
+    X, y = blobs(3000, 4, classes=1000)
+    model = fit_novelty(X, y)
+    fresh = blobs(8000, 4, classes=1000, seed=1)[0]
+    tracemalloc.start()
+    novelty = model.known(fresh)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6 and (novelty > 1).mean() < 0.03
+    np.testing.assert_allclose(novelty[-5:], model.known(fresh[-5:]))
 
 
 @pytest.fixture(scope="module", params=[Classes, Quantity])

@@ -51,7 +51,9 @@ def test_the_score_follows_its_formula(model):
     classes = np.sort([np.linalg.norm(fine[:, own.classes == c], -16, 1) for c in range(3)], 0)
     weights = (own.radii / fine) ** 16
     expected = np.sqrt(np.linalg.norm(coarse, -8, 1) * np.linalg.norm(fine / own.radii, -16, 1))
-    expected *= (classes[0] / classes[1]) ** 0.75 * (weights @ own.discounts) / weights.sum(1)
+    discount = (weights @ own.discounts) / weights.sum(1)
+    faded = 1 / (1 + ((own.reaches / fine) ** 16).sum(1))
+    expected *= (classes[0] / classes[1]) ** 0.75 * (faded + (1 - faded) * discount)
     np.testing.assert_allclose(own(matrix), expected, rtol=1e-8)
 
 
