@@ -10,17 +10,24 @@ from typing import Any
 import numpy as np
 
 # Whole names, in lower case and without digits, spaces or punctuation.
+_TROUBLE = r"(fault|failure|defect|damage|error|alarm|anomaly)"
 _HEALTHY = re.compile(
     r"healthy?|normal(operation|condition|state)?|nominal|baseline|ok(ay)?|good|intact|undamaged"
-    r"|pass(ed)?|benign|(no|non|not|without)(fault|failure|defect|damage|error)(s|y|ive|d)?"
-    r"|(fault|failure|defect|damage|error)(free|less)|(正常|健康)(状态|运行)?|无故障|良品|合格"
+    rf"|pass(ed)?|benign|(no|non|not|without){_TROUBLE}(s|y|ive|d)?|{_TROUBLE}(free|less)"
+    r"|(正常|健康)(状态|运行)?|无故障|良品|合格"
 )
-_FAULTY = re.compile(
-    r"faulty?|fail(ed|ure)?|defect(ive)?|damaged?|broken|bad|abnormal|anomal(y|ous)|unhealthy"
-    r"|n(ot)?ok|故障|异常"
+# These stand for any fault at all, and so leave none for another class to be. "Broken" does not.
+_ANY_FAULT = re.compile(
+    r"fault[sy]?|fail(ed|ures?)?|defect(s|ive)?|bad|abnormal|anomal(y|ies|ous)|unhealthy|n(ot)?ok"
+    r"|故障|异常"
+)
+# Parts of a name that speak against its being the healthy one.
+_DOUBTFUL = re.compile(
+    rf"{_ANY_FAULT.pattern}|{_TROUBLE}|warn|broke|crack|wear|worn|leak|other|unknown"
 )
 _NEGATIVE = ("0", "0.0", "false", "no", "none", "negative")  # as answers to "is there a fault?"
-_MOSTLY = 0.75  # of the rows: a plant spends so much of its time in no one fault
+_CODE = re.compile(r"[-+]?[\d.]+|[a-z]")  # a name that says nothing
+_NEARLY_ALL = 0.9  # of the rows: even a table of faults alone has not so many of one kind
 _LISTED = 12  # classes, in a message
 
 
@@ -96,19 +103,21 @@ def healthy_class(classes: Any, counts: Any, named: Any = None) -> int:
 
 
 def clearly_healthy(classes: Any, counts: Any) -> int | None:
-    """The position of the healthy class, where the names or the sizes leave no doubt."""
+    """The position of the healthy class, where the names and the sizes leave no doubt."""
     names = [_plain(label) for label in np.asarray(classes).tolist()]
     if called_healthy := [i for i, name in enumerate(names) if says_healthy(name)]:
         return called_healthy[0] if len(called_healthy) == 1 else None
-    others = [i for i, name in enumerate(names) if not _FAULTY.fullmatch(_letters(name))]
-    if len(others) == 1:
-        return others[0]
+    # Any weaker sign needs the size too. A small class 0 may be the first of several faults, or
+    # the answer to "did it pass?".
     shares = np.asarray(counts) / np.sum(counts)
     if negative := [i for i, name in enumerate(names) if name in _NEGATIVE]:
-        # A small class 0 may be the first of several faults, or the answer to "did it pass?".
-        return negative[0] if shares[negative[0]] >= 0.5 else None
+        return negative[0] if len(negative) == 1 and shares[negative[0]] >= 0.5 else None
+    others = [i for i, name in enumerate(names) if not _ANY_FAULT.fullmatch(_letters(name))]
+    if len(others) == 1 and shares[others[0]] >= 0.5:
+        return None if _DOUBTFUL.search(names[others[0]]) else others[0]
+    # A word such as "ball" may well name a fault, however many rows it has.
     largest = int(shares.argmax())
-    return largest if shares[largest] >= _MOSTLY and largest in others else None
+    return largest if shares[largest] >= _NEARLY_ALL and _CODE.fullmatch(names[largest]) else None
 
 
 def says_healthy(label: Any) -> bool:

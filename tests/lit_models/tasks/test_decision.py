@@ -34,17 +34,27 @@ def test_the_named_class_has_the_least_expected_cost(classes, seed, miss_cost, w
         (["No Failure", "Power Failure"], [5, 5], 0),
         (["NOK", "OK"], [5, 5], 1),
         (["低温过热", "正常"], [9, 1], 1),
-        (["fault", "running"], [9, 1], 1),
+        (["fault", "running"], [4, 6], 1),
+        (["inner race fault", "no alarm"], [8, 2], 1),
+        ([-1, 1], [19, 1], 0),
         ([0, 1], [6, 4], 0),
         ([False, True], [6, 4], 0),
         ([0.0, 1.0, 2.0], [8, 1, 1], 0),
-        (["a", "b", "c"], [1, 17, 2], 1),
+        (["a", "b", "c"], [1, 27, 2], 1),
         (["abnormal", "not normal", "wear"], [4, 4, 4], None),
         (["normal", "ok", "wear"], [9, 1, 1], None),
         ([0, 1], [1, 9], None),
         ([0, 1, 2], [4, 3, 3], None),
         (["a", "b"], [6, 4], None),
         (["a", "b", "fault"], [1, 1, 9], None),
+        (["bearing_fault", "gear_fault"], [8, 2], None),
+        (["Fault 1", "Fault 2", "Other faults"], [1, 1, 1], None),
+        (["Fault 1", "Fault 2", "Other faults"], [1, 1, 30], None),
+        (["Fault 1", "Fault 2", "misalignment"], [1, 1, 1], None),
+        (["ball", "inner_race"], [99, 1], None),
+        (["broken", "chipped"], [1, 9], None),
+        (["failure", "warning"], [1, 9], None),
+        ([1, 2, 3], [8, 1, 1], None),
     ],
 )
 def test_the_healthy_class_is_found_only_where_it_is_clear(classes, counts, healthy):
@@ -78,3 +88,13 @@ def test_a_misspelt_class_is_refused_with_the_largest_classes():
 def test_a_damaged_decision_is_refused(decision):
     with pytest.raises(ValueError, match=r"weight|miss cost"):
         decision.check(2)
+
+
+@given(st.integers(2, 6), st.integers(0, 10**6))
+def test_a_higher_miss_cost_never_calls_another_row_healthy(classes, seed):
+    rng = np.random.default_rng(seed)
+    proba, weights = rng.dirichlet([0.4] * classes, 200), tuple(rng.uniform(1, 3, classes))
+    lower, higher = (
+        Decision(weights, 0, cost).choose(proba) == 0 for cost in np.sort(rng.lognormal(0, 2, 2))
+    )
+    assert not (higher & ~lower).any()
