@@ -94,6 +94,7 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
         class_weight: "auto" lifts rare classes as far as `scoring` calls for. Or "balanced", a
             dict, or None. It counts in training and in `predict`, and not in the probabilities.
         miss_cost: What calling a fault healthy costs, in false alarms. It moves `predict` alone.
+            Any other than 1 takes the place of the class weights, which lift rare classes.
         healthy: The healthy class's label, where `miss_cost` needs it and it is not clear.
         false_alarms: The share of known rows whose `novelty` may be above 1. None leaves the
             novelty out.

@@ -118,6 +118,12 @@ class ClassSections:
                 f"A missed fault costs {ours.decision.miss_cost:g} false alarms, and a wrong fault "
                 "one. Every model decides by these costs."
             )
+            default = ours.default_errors
+            if ours.decision.class_weight and default and default.missed < ours.errors.missed:
+                sentences.append(
+                    "The default decision misses fewer faults, as it favours rare classes more "
+                    "than this miss cost does."
+                )
         elif ours.decision.class_weight is not None:
             sentences.append(
                 f"{ours.name} weighs the classes when it decides, so it may name one that is not "

@@ -121,3 +121,10 @@ def test_baselines_decide_by_the_miss_cost_too(baseline):
     )
     missed, alarms = usual.confusion[1, 0], usual.confusion[0, 1]
     assert cautious.errors.cost < 0.8 * (20 * missed + alarms)
+
+
+@pytest.mark.parametrize(("miss_cost", "said"), [(2, True), (5, False)])
+def test_the_report_says_so_if_the_default_decision_misses_fewer_faults(miss_cost, said):
+    scores = scores_of(0, 2000, [2, 0.2], Decision((1, 3), healthy=0, miss_cost=miss_cost))
+    assert (scores.default_errors.missed < scores.errors.missed) == said
+    assert ("default decision misses fewer faults" in report.comparison_table([scores])) == said
