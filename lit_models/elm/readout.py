@@ -21,6 +21,15 @@ _RIDGES = 10.0 ** np.arange(-10, 2.1, 0.5)
 _FIRST_RIDGE = 1e-5
 
 
+class Trained(NamedTuple):
+    """A sample of a model's own training rows."""
+
+    labels: np.ndarray  # (sample,)
+    weights: np.ndarray  # (sample,): the number of rows that each stands for
+    scores: np.ndarray  # (sample, classes), less the classes' shares
+    held: int  # how many of `Readout.scores` are this model's
+
+
 class Readout(NamedTuple):
     layer: Layer  # its outputs are the classes' scores
     ridge: float
@@ -29,12 +38,14 @@ class Readout(NamedTuple):
     labels: Tensor  # (sample,)
     weights: Tensor  # (sample,): the number of rows that each stands for
     scores: Tensor  # (sample, classes), less the classes' shares of that model's rows
+    trained: Sequence[Trained] = ()  # where those are folds' models: each of them, then the final
 
 
 class _Trial(NamedTuple):
     ridge: float
     solution: Tensor | None  # for all the rows, where it comes for free
     residuals: Tensor  # (sample, classes), of the held-out rows
+    on_folds: Sequence[Tensor] = ()  # each fold's solution
 
 
 def fit_readout(
@@ -80,7 +91,25 @@ def fit_readout(
     weight = system.weight(solution)
     layer = Layer(weight, system.shares - system.mean @ weight, linear=True)
     scores = held.scores(best.residuals)
-    return Readout(layer, float(best.ridge), system.shares[0], held.labels, held.weights, scores)
+    readout = Readout(layer, float(best.ridge), system.shares[0], held.labels, held.weights, scores)
+    if isinstance(held, _LeaveOut):
+        return readout
+
+    def own_rows(system: System, solution: Tensor, rows: np.ndarray, scored: int) -> Trained:
+        train = torch.from_numpy(rows).to(y.device)
+        sample, weights = stratified(y[train], size // len(folds), rng)
+        features = through(layers, x[train[sample]]).double().sub_(system.mean)
+        own_scores = product(features, system.weight(solution))
+        labels, weights, own_scores = (t.cpu() for t in (y[train[sample]], weights, own_scores))
+        return Trained(labels.numpy(), weights.numpy(), own_scores.numpy(), scored)
+
+    trained = [
+        own_rows(fold, solved, train, len(features))
+        for (fold, features), solved, (train, _) in zip(
+            held.folds, best.on_folds, folds, strict=True
+        )
+    ]
+    return readout._replace(trained=[*trained, own_rows(system, solution, np.arange(len(y)), 0)])
 
 
 class _LeaveOut:
@@ -140,7 +169,7 @@ class _Folds:
             product(features, system.weight(solution))
             for (system, features), solution in zip(self.folds, solutions, strict=True)
         ]
-        return _Trial(ridge, None, self.system.targets(self.labels) - torch.cat(scores))
+        return _Trial(ridge, None, self.system.targets(self.labels) - torch.cat(scores), solutions)
 
 
 def _best_ridge(held: _LeaveOut | _Folds) -> _Trial:

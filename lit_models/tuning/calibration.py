@@ -1,40 +1,28 @@
 """Probabilities that can be taken at their word, and that sum to each class's count.
 
 1. The folds' networks get the slope and the class offsets for their logits that best predict the
-   held-out rows.
+   held-out rows. Stretches of time and groups have class shares of their own, so each fold's
+   networks and the held-out rows are first brought to those of the table.
 2. The final networks get that slope. No rows are held out from them, and their offsets would be
-   off by chance. So these are moved until the probabilities of the training rows sum to what those
-   of the folds' networks do on their own training rows, which flatter both alike.
+   off by chance. So these are moved until the probabilities of the training rows exceed the shares
+   as those of the folds' networks do on their own training rows, which flatter both alike.
 
 Both become part of each network's last layer.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from lit_models.model import Network
 from lit_models.model.network import forward, slices
+from lit_models.tuning.logits import Sample, excess_of, fit_held_out, fit_sums, trusted, with_totals
 from lit_models.tuning.problem import Problem
 
-# The deviations of normal priors around no change. They decide where the rows cannot: if the
-# classes are perfectly separated, or for a class of a few rows.
-_LOG_SLOPE_PRIOR, _OFFSET_PRIOR, _MOVE_PRIOR = 0.3, 2.0, 1.0
-_LEAST_LIKELIHOOD = 1e-6  # of a held-out row, so that one wild reading cannot set the slope
-_FARTHEST = 15  # of those deviations, which keeps every exponential finite
-_CLOSE_ENOUGH = 0.003  # between a class's sum and its count, as a share of the count's square root
 # A sample of rows has at most so many logits, so many cells and so many rows,
 _MOST_LOGITS, _MOST_CELLS, _MOST_ROWS = 500_000, 3_000_000, 50_000
 _CLASS_ROWS = 10  # but so many of every class that has them.
-
-
-class _Sample(NamedTuple):
-    logits: np.ndarray  # (networks, classes, rows)
-    y: np.ndarray  # positions among those classes
-    weights: np.ndarray  # with which the classes have the table's shares
 
 
 def calibrated(
@@ -51,12 +39,15 @@ def calibrated(
     # A class without held-out rows takes no part: nothing would hold up its offset.
     tested = np.unique(y[np.concatenate(held)]) if folds else np.arange(0)
     if len(tested) > 1:
-        slope, offsets[tested] = _fit_held_out(_sample(problem, by_fold, held, tested))
         trained = [train[np.isin(y[train], tested)] for train, _ in folds]
-        excess[tested] = _excess(_sample(problem, by_fold, trained, tested), slope, offsets[tested])
+        slope, offsets[tested] = _on_held_out(problem, by_fold, trained, held, tested)
+        own_rows, _ = _sample(problem, by_fold, trained, tested)
+        excess[tested] = excess_of(own_rows, slope, offsets[tested])
         excess *= np.average(np.isin(y, tested), weights=problem.weights)
-    everything = _sample(problem, [networks], [np.arange(len(y))], np.arange(outputs))
-    offsets = _fit_sums(everything, slope, offsets, excess)
+        held_rows = np.bincount(y[np.unique(np.concatenate(held))], minlength=outputs)
+        excess = trusted(excess, held_rows, np.bincount(y, minlength=outputs))
+    everything, _ = _sample(problem, [networks], [np.arange(len(y))], np.arange(outputs))
+    offsets = fit_sums(everything, slope, offsets, excess)
     return [rescaled(network, slope, offsets) for network in networks]
 
 
@@ -72,30 +63,71 @@ def _unseen(problem: Problem, train: np.ndarray, held: np.ndarray) -> np.ndarray
     return held[~np.isin(held, train) & np.isin(problem.y[held], problem.y[train])]
 
 
+def _on_held_out(
+    problem: Problem,
+    by_fold: Sequence[Sequence[Network]],
+    trained: Sequence[np.ndarray],
+    held: Sequence[np.ndarray],
+    classes: np.ndarray,
+) -> tuple[float, np.ndarray]:
+    """The slope, and the offsets for a network that answers for the shares it was trained on."""
+    table = _totals(problem, np.arange(len(problem.y)))[classes]
+    sample, sizes = _sample(problem, by_fold, held, classes)
+    cuts = np.cumsum(sizes)[:-1]
+    parts = zip(np.split(sample.y, cuts), np.split(sample.weights, cuts), strict=True)
+    weights = np.concatenate([_evened(y, own, table) for y, own in parts if len(y)])
+    sample = Sample.of(sample.logits, sample.y, with_totals(sample.y, weights, table))
+    shifts = []
+    for rows in trained:
+        own = _totals(problem, rows)[classes]
+        own *= table.sum() / (own.sum() or 1)
+        # Bayes' rule, from the fold's shares to the table's. A class that it lacks stays as it is.
+        shifts.append(np.log(table / np.where(own > 0, own, table)))
+    return fit_held_out(sample, np.repeat(shifts, sizes, axis=0).T)
+
+
+def _evened(y: np.ndarray, weights: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """A fold's weights with the table's shares, and less in all the more it lacks of a class.
+
+    Otherwise one fold could give the faults and another the healthy rows, and whatever tells
+    their networks apart would seem to tell the classes apart.
+    """
+    # One more row of the rarest class, and others in proportion, for a fold that has none of it.
+    spare = weights.mean() * table / table.min()
+    wanted = table / (np.bincount(y, weights, len(table)) + spare)
+    return weights * wanted[y] / wanted.mean()
+
+
+def _totals(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """Each class's weight among these rows."""
+    return np.bincount(problem.y[rows], _weights(problem, rows), problem.task.outputs).astype(float)
+
+
+def _weights(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    return np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+
+
 def _sample(
     problem: Problem,
     ensembles: Sequence[Sequence[Network]],
     parts: Sequence[np.ndarray],
     classes: np.ndarray,
-) -> _Sample:
-    """Each ensemble's logits of `classes` for its part of the rows, or for a sample of them."""
+) -> tuple[Sample, list[int]]:
+    """Each ensemble's logits of `classes` for its part of the rows, or for a sample that keeps the
+    part's shares by its weights. With the number of rows from each part."""
     width, each = max(1, problem.matrix.shape[1]), len(ensembles[0]) * len(classes)
-    size = min(_MOST_ROWS, _MOST_CELLS // width, _MOST_LOGITS // each)
+    size = min(_MOST_ROWS, _MOST_CELLS // width, _MOST_LOGITS // each) // len(parts)
     rng = np.random.default_rng(problem.seed)
-    parts = [_some(problem.in_order(rows), problem.y, size // len(parts), rng) for rows in parts]
-    logits = [
-        _logits(ensemble, problem.matrix[rows], classes)
-        for ensemble, rows in zip(ensembles, parts, strict=True)
-        if len(rows)
-    ]
-    rows = np.concatenate(parts)
-    y = problem.y[rows]
-    weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
-    # Samples, later rows and other groups all have shares of their own.
-    weights = weights * np.bincount(problem.y, problem.weights)[y] / np.bincount(y, weights)[y]
-    # Against the priors, they count as the equal rows that would be as precise (Kish).
-    weights *= weights.sum() / (weights @ weights)
-    return _Sample(np.concatenate(logits, axis=2), classes.searchsorted(y), weights)
+    taken = [_some(problem.in_order(part), problem.y, size, rng) for part in parts]
+    logits, weights = [], []
+    for ensemble, part, rows in zip(ensembles, parts, taken, strict=True):
+        if len(rows):
+            logits.append(_logits(ensemble, problem.matrix[rows], classes))
+            totals = _totals(problem, part)
+            weights.append(with_totals(problem.y[rows], _weights(problem, rows), totals))
+    y = classes.searchsorted(problem.y[np.concatenate(taken)])
+    sample = Sample.of(np.concatenate(logits, axis=2), y, np.concatenate(weights))
+    return sample, [len(rows) for rows in taken]
 
 
 def _some(rows: np.ndarray, y: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -114,71 +146,4 @@ def _logits(networks: Sequence[Network], matrix: np.ndarray, classes: np.ndarray
     for own, network in zip(logits, networks, strict=True):
         for rows in slices(network, len(matrix)):
             own[:, rows] = forward(network.layers, inputs[id(network.scaler)][rows]).T[classes]
-    return logits - logits.max(axis=1, keepdims=True)
-
-
-def _softmax(sample: _Sample, slope: float, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each network's probabilities, and the logarithm of what they were divided by."""
-    odds = np.exp(slope * sample.logits + offsets[:, None])  # a row's largest logit is 0
-    total = odds.sum(axis=1, keepdims=True)
-    odds /= total
-    return odds, np.log(total[:, 0])
-
-
-def _fit_held_out(sample: _Sample) -> tuple[float, np.ndarray]:
-    """The slope and the offsets that give the networks' mean probabilities the least log loss."""
-    logits, y, weights = sample
-    rows, counts = np.arange(len(y)), np.bincount(y, weights, logits.shape[1])
-
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        slope = np.exp(point[0])
-        errors, _ = _softmax(sample, slope, point[1:])
-        right = errors[:, y, rows] / len(logits)
-        likelihood = right.sum(axis=0) + _LEAST_LIKELIHOOD
-        errors[:, y, rows] -= 1
-        errors *= (weights * right / likelihood)[:, None]
-        gradient = np.r_[slope * np.vdot(errors, logits), errors.sum(axis=(0, 2))]
-        return -weights @ np.log(likelihood), gradient
-
-    priors = np.r_[_LOG_SLOPE_PRIOR, np.full(len(counts), _OFFSET_PRIOR)]
-    point = _most_probable(loss, priors, np.r_[weights.sum(), counts])
-    return float(np.exp(point[0])), point[1:]
-
-
-def _excess(sample: _Sample, slope: float, offsets: np.ndarray) -> np.ndarray:
-    """For each class, its mean probability less its share."""
-    sums = _softmax(sample, slope, offsets)[0].mean(axis=0) @ sample.weights
-    return (sums - np.bincount(sample.y, sample.weights, len(sums))) / sample.weights.sum()
-
-
-def _fit_sums(sample: _Sample, slope: float, offsets: np.ndarray, excess: np.ndarray) -> np.ndarray:
-    """The offsets, near those given, with which the sample has this `excess`."""
-    weights = sample.weights
-    counts = np.bincount(sample.y, weights, len(offsets))
-    wanted = counts + excess * weights.sum()
-
-    def loss(move: np.ndarray) -> tuple[float, np.ndarray]:
-        # It is convex, and its gradient is what the sums are off by.
-        probabilities, log_totals = _softmax(sample, slope, offsets + move)
-        value = log_totals.mean(axis=0) @ weights - wanted @ move
-        return value, probabilities.mean(axis=0) @ weights - wanted
-
-    return offsets + _most_probable(loss, np.full(len(offsets), _MOVE_PRIOR), counts)
-
-
-def _most_probable(
-    loss: Callable[[np.ndarray], tuple[float, np.ndarray]], priors: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
-    """The point with the least `loss` under normal priors. So many `rows` bear on each number."""
-    units = 1 / np.sqrt(1 + rows)  # in which each bends the loss about equally
-
-    def with_priors(scaled: np.ndarray) -> tuple[float, np.ndarray]:
-        point = scaled * units
-        value, gradient = loss(point)
-        return value + np.square(point / priors).sum() / 2, (gradient + point / priors**2) * units
-
-    bounds = np.outer(_FARTHEST * priors / units, [-1, 1])
-    start = np.zeros(len(priors))
-    options = {"gtol": _CLOSE_ENOUGH}
-    best = minimize(with_priors, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return best.x * units
+    return logits

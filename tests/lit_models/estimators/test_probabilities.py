@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, log_loss
 
 from lit_models import (
@@ -60,6 +61,29 @@ def test_probabilities_sum_to_the_count_while_the_decision_serves_the_score(mode
     assert proba[:, 1].sum() == pytest.approx(400, rel=0.12)
     assert log_loss(Y_TEST, proba) < 1.3 * BEST_LOG_LOSS
     assert balanced_accuracy_score(Y_TEST, model.predict(X_TEST)) > balanced
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS[:3])
+@pytest.mark.parametrize("faults", ["early", "late", "in two groups"])
+def test_the_count_holds_though_the_fault_rate_differs_between_stretches(model, faults):
+    rng, place = np.random.default_rng(1), np.arange(3000)
+    faulty = rng.random(3000) < np.where(place < 900, 0.16, 0.015)
+    x, new = (rng.normal(size=(len(f), 3)) + 1.2 * f[:, None] for f in (faulty, np.tile(faulty, 5)))
+    order = {"early": {"times": place}, "late": {"times": -place}}
+    fitted = clone(model).set_params(false_alarms=None)
+    fitted.fit(x, faulty, **order.get(faults, {"groups": place // 450}))
+    assert fitted.predict_proba(new)[:, 1].sum() == pytest.approx(5 * faulty.sum(), rel=0.1)
+
+
+def test_faults_that_were_collected_on_purpose_can_be_weighted_down():
+    x, y = plant(3000, 2, share=0.5)
+    weights = np.where(y == "worn", 0.04 / 0.96, 1)
+    # Logistic regression is the true model here, and shares the luck of these rows.
+    ours, reference = (
+        model.fit(x, y, sample_weight=weights).predict_proba(X_TEST)[:, 1].sum()
+        for model in (SDAEClassifier(random_state=0, false_alarms=None), LogisticRegression(C=1e4))
+    )
+    assert ours == pytest.approx(reference, rel=0.05)
 
 
 @pytest.mark.parametrize("model", CLASSIFIERS)
