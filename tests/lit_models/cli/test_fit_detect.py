@@ -158,7 +158,8 @@ def test_inspect_shows_a_detectors_reading_without_the_heavy_libraries(log):
 
 
 def test_a_counter_is_named_and_raises_no_alarm(log, capsys, no_report):
-    log.assign(run_hours=1000.5 + 24 * log.index).to_csv("data.csv", index=False)
+    hours = 1000.5 + np.random.default_rng(0).uniform(20, 24, len(log)).cumsum()
+    log.assign(run_hours=hours).to_csv("data.csv", index=False)
     assert fit("--time", "day") == 0
     assert "'run_hours'" in capsys.readouterr().out
     assert results()["test_false_alarm_rate"] < 0.1
