@@ -2,7 +2,8 @@
 
 The peers are the mean distance to three nearest neighbours on standardised inputs, and the
 network's confidence. Every estimator has the same novelty, so the quickest one is fitted.
-`--cost` times the novelty beside a default fit and its predictions.
+`--cost` times the novelty beside a default fit and its predictions. `--rare` shows how often a
+scattered fault with few training rows is unknown, and whether it hides a new fault.
 """
 
 import argparse
@@ -99,9 +100,27 @@ def cost(rows: int, columns: int) -> None:
     print(f"For 200,000 rows, novelty takes {novelty:.2f} s and predict {predict:.2f} s")
 
 
+def rare(faulty: int, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(2000 + faulty, 10)), rng.permutation(2000 + faulty) < faulty
+    X[y] = 2 * X[y] + 3
+    training = TrainingRows.of(X, y, Classes)
+    problem = training.problem(training.matrix(), training.plan(None, None), [], seed)
+    novelty = fit_known(problem, 0.01, training.schema)
+    healthy = rng.normal(size=(2000, 10))
+    new = healthy + np.repeat([3, -3], 5)
+    kinds = {"healthy": healthy, "known fault": 2 * healthy + 3, "new fault": new}
+    return {f"{kind} %": 100 * np.mean(novelty(rows) > 1) for kind, rows in kinds.items()}
+
+
 def main(args: argparse.Namespace) -> None:
     if args.cost:
         cost(*args.cost)
+        return
+    if args.rare:
+        for faulty in args.rare:
+            shares = pd.DataFrame([rare(faulty, seed) for seed in range(20)]).mean()
+            print(faulty, shares.round(1).to_dict())
         return
     means = {}
     for name in args.sets:
@@ -121,4 +140,5 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", nargs="+", type=int, default=range(3))
     parser.add_argument("--plan", action="store_true", help="split as psotune fit does")
     parser.add_argument("--cost", nargs=2, type=int, metavar=("ROWS", "COLUMNS"))
+    parser.add_argument("--rare", nargs="+", type=int, metavar="ROWS")
     main(parser.parse_args())
