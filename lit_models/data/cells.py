@@ -40,6 +40,7 @@ _TIME = re.compile(
     rf"(?:[t ,]*{_CLOCK})?|{_CLOCK}",
     re.I,
 )
+YEAR_FIRST = re.compile(r"\d{4}")
 _LONGEST_NUMBER = 64
 
 
@@ -142,13 +143,23 @@ def is_time(text: str) -> bool:
 
 
 def parse_times(texts: list[str]) -> pd.DatetimeIndex:
-    """Dates and times, given in the order of the file, as values that sort."""
+    """Dates and times, given in the order of the file, as values that sort. Others are NaT."""
     texts = [re.sub("[年月]", "-", _narrow(t)).replace("日", " ").strip("- ") for t in texts]
+    # pandas would read "now" and "today" from this computer's clock.
+    cells = pd.Series([text if re.search(r"\d", text) else None for text in texts], dtype=object)
+    is_year_first = np.array([YEAR_FIRST.match(text) is not None for text in texts], bool)
     short = [m for text in texts if (m := re.match(r"(\d\d?)([-/.])(\d\d?)\2", text))]
+    # A placeholder such as 99/99/9999 says nothing about the others.
+    short = [m for m in short if 1 <= min(int(m[1]), int(m[3])) <= 12]
+
+    def read(some: pd.Series, day_first: bool) -> pd.Series:
+        return pd.to_datetime(some, format="mixed", dayfirst=day_first, utc=True, errors="coerce")
 
     def parse(day_first: bool) -> pd.DatetimeIndex:
-        times = pd.to_datetime(texts, format="mixed", dayfirst=day_first, utc=True)
-        return times.tz_localize(None)
+        # Told that the day is first, pandas would take 2024-12-01 for 12 January.
+        parts = [read(cells[is_year_first], False), read(cells[~is_year_first], day_first)]
+        times = pd.concat([part for part in parts if len(part)] or parts).sort_index()
+        return pd.DatetimeIndex(times).tz_localize(None)
 
     if not short or any(int(m[3]) > 12 for m in short):
         return parse(False)
@@ -158,7 +169,7 @@ def parse_times(texts: list[str]) -> pd.DatetimeIndex:
     if np.array_equal(month_first.argsort(), day_first.argsort()):
         return month_first
     for times in (month_first, day_first):
-        if times.is_monotonic_increasing:
+        if times.dropna().is_monotonic_increasing:
             return times
     raise ValueError(
         f"{short[0].string!r} may be day first or month first. Write dates as 2024-12-31."

@@ -21,6 +21,9 @@ _MOST_GAPS = 0.1  # of the rows; every row has a source, but only some have a fa
 # To a detector, so few are kinds of rows, and more are batches, of which new ones will come.
 FEW_KINDS = 10
 MOST_TRIED = 10  # candidates, since trying each takes a pass over the table
+# These headings can only name a machine. Under "pump" or "battery" may stand a state or a reading.
+_SURELY_MACHINE = re.compile(r"(?:^| )(?:machine|asset|device|rig|id|no|number)$|设备$|机组$|号$")
+_SLIPS = 0.05  # of the rows, which may be logged twice, or in the hour that the autumn repeats
 
 
 def group_candidates(columns: Sequence[Column], y: np.ndarray) -> list[Column]:
@@ -47,6 +50,27 @@ def find_groups(
         if holds_pure and has_alike_rows(column, features, y):
             return column
     return pure[0] if pure else None
+
+
+def find_machines(columns: Sequence[Column], clocks: Sequence[Column]) -> Column | None:
+    """The column of whole numbers or words that names a log's machines, if its heading says so."""
+    for column in columns:
+        if not (names.MACHINE.search(column.words) or names.PLACE.search(column.words)):
+            continue
+        if column.is_time or (column.is_numeric and not column.is_whole):
+            continue
+        if not 1 < len(column.counts) <= column.counts.sum() / _LEAST_ROWS:
+            continue
+        if _SURELY_MACHINE.search(column.words) or any(_share(column, c) for c in clocks):
+            return column
+    return None
+
+
+def _share(machines: Column, clock: Column) -> bool:
+    """Whether most machines have a row at each time, and none has two."""
+    pairs = len(pd.unique(joint_codes(machines.codes + 1, clock.codes + 1)))
+    possible = len(machines.counts) * len(clock.counts)
+    return 2 * pairs > possible + len(clock.counts) and pairs >= (1 - _SLIPS) * len(clock)
 
 
 def names_pure_groups(column: Column, y: np.ndarray) -> bool:

@@ -14,11 +14,16 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from lit_models.data.cells import YEAR_FIRST
 from lit_models.data.columns import Column
-from lit_models.data.times import in_order
+from lit_models.data.times import as_written, read_times
 
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_SET_BACK = pd.Timedelta(hours=1)  # the most by which a clock is put back, as in the autumn
+# A date that repeats tells the time only if it has more values than dates of service would, and
+# no more rows to each than a minute has seconds.
+_FEW_DATES, _MOST_ROWS_AT_ONCE = 10, 60
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,13 @@ def in_sequence(machines: np.ndarray, times: Any = None) -> np.ndarray:
     """The places of the rows, machine by machine, and each machine's in the order of time.
 
     `machines` are whole numbers. Equal times keep their order, and a row without a time stays
-    behind its machine's row above it.
+    behind its machine's row above it. A machine whose rows never run backwards keeps its order.
     """
     if times is None:
         return np.argsort(machines, kind="stable")
-    return np.lexsort((_ranks(machines, times), machines))
+    ranks, backwards = _course(machines, times)
+    is_disordered = np.isin(machines, machines[backwards])
+    return np.lexsort((np.where(is_disordered, ranks, 0), machines))
 
 
 def series_of(machines: np.ndarray, times: Any = None) -> list[np.ndarray]:
@@ -61,37 +68,45 @@ def series_of(machines: np.ndarray, times: Any = None) -> list[np.ndarray]:
 
 
 def runs_backwards(machines: np.ndarray, times: Any) -> np.ndarray:
-    """Whether each row is earlier than its machine's row above it."""
-    return _steps(machines, times) < 0
+    """Whether each row is earlier than its machine's row above it, but for a clock set back."""
+    return _course(machines, times)[1]
 
 
 def times_of(column: Column) -> Any:
-    """Values that sort as the column's times do."""
+    """Values that sort as the column's times do. They are equal where those give no order."""
+    if not len(column.counts) or _is_time_of_day(column):
+        return np.zeros(len(column))
     if column.is_time and (times := _in_one_form(column)) is not None:
         return times
-    try:
-        return in_order(column.sortable()) if len(column.counts) else np.zeros(len(column))
-    except ValueError as error:
-        if repr(column.name) in str(error):
-            raise
-        raise ValueError(f"in column {column.name!r}, {error}") from error
+    return read_times(column)
 
 
 def find_time(dates: Sequence[Column], machines: np.ndarray | None) -> Column | None:
     """Of these columns of dates, the finest that orders each machine's rows, if any does."""
     for column in sorted(dates, key=lambda column: -len(column.counts)):
-        # A time of day alone would shuffle the days of a longer file.
-        if column.is_time and _TIME_OF_DAY.match(column.sample.spellings[1][0]):
-            continue
         codes = np.zeros(len(column), int) if machines is None else machines
         with suppress(ValueError):  # dates that are unclear give no order
-            steps = _steps(codes, times_of(column))
-            is_sorted = (steps > 0).any() != (steps < 0).any()
-            # Unsorted dates that repeat may as well be those of a service or a delivery.
-            repeats = pd.DataFrame({"machine": codes, "time": column.codes}).duplicated().any()
-            if is_sorted or not repeats:
+            if not _is_time_of_day(column) and _tells_the_time(column, codes):
                 return column
     return None
+
+
+def _tells_the_time(column: Column, machines: np.ndarray) -> bool:
+    ranks, backwards = _course(machines, times_of(column))
+    repeats = pd.DataFrame({"machine": machines, "time": column.codes}).duplicated()
+    if not repeats.any():
+        return True
+    # Dates that repeat may as well be those of a service or a delivery.
+    if len(column.counts) <= _FEW_DATES or len(column) > _MOST_ROWS_AT_ONCE * (~repeats).sum():
+        return False
+    goes_forwards = (pd.Series(ranks).groupby(machines).diff() > 0).any()
+    return bool(goes_forwards != backwards.any())
+
+
+def _is_time_of_day(column: Column) -> bool:
+    """With no date, so that sorting by it would shuffle the days."""
+    some = column.sample.spellings[1][:50] if column.is_time else []
+    return 2 * sum(_TIME_OF_DAY.match(text) is not None for text in some) > len(some)
 
 
 def _in_one_form(column: Column) -> pd.DatetimeIndex | None:
@@ -100,8 +115,9 @@ def _in_one_form(column: Column) -> pd.DatetimeIndex | None:
     if _ISO_DATE.match(first):
         forms = ["ISO8601"]
     else:
+        ways = [False] if YEAR_FIRST.match(first) else [False, True]
         with warnings.catch_warnings(action="ignore"):  # where the day cannot be first, or must be
-            guesses = [guess_datetime_format(first, day_first) for day_first in (False, True)]
+            guesses = [guess_datetime_format(first, day_first) for day_first in ways]
         forms = [form for form in dict.fromkeys(guesses) if form is not None]
     readings = []
     for form in forms:
@@ -111,13 +127,18 @@ def _in_one_form(column: Column) -> pd.DatetimeIndex | None:
     return readings[0] if len(orders) == 1 else None
 
 
-def _steps(machines: np.ndarray, times: Any) -> np.ndarray:
-    """From the time of each machine's row above, in ranks. A machine's first row has NaN."""
-    return pd.Series(_ranks(machines, times)).groupby(machines).diff().to_numpy()
-
-
-def _ranks(machines: np.ndarray, times: Any) -> np.ndarray:
-    if pd.isna(times).all():
-        return np.zeros(len(machines))
-    ranks = pd.Series(pd.factorize(in_order(times), sort=True)[0])
-    return ranks.mask(ranks < 0).groupby(machines).ffill().fillna(-1).to_numpy()
+def _course(machines: np.ndarray, times: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The rank of each row's time, and whether the row runs backwards."""
+    if (column := as_written(times)) is not None:
+        times = times_of(column)
+    codes, moments = pd.factorize(pd.Series(times), sort=True)
+    ranks = pd.Series(codes).mask(codes < 0).groupby(machines).ffill().fillna(-1).astype(int)
+    above = ranks.groupby(machines).shift(fill_value=-1)
+    backwards = np.array(ranks < above)
+    if isinstance(moments, pd.DatetimeIndex) and backwards.any():
+        # A clock is set back from the latest time that it has shown. In a shuffled file, or one
+        # with the newest first, steps back follow each other before that time is reached again.
+        is_from_latest = (above == above.groupby(machines).cummax())[backwards].to_numpy()
+        steps = moments[above[backwards]] - moments[ranks[backwards]]
+        backwards[backwards.nonzero()] = ~(is_from_latest & (steps < _SET_BACK))
+    return ranks.to_numpy(), backwards

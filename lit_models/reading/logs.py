@@ -22,27 +22,34 @@ def machines_of(cells: pd.Series) -> np.ndarray:
 def first_backwards(chunks: Iterable[tuple[np.ndarray | None, Column]]) -> str | None:
     """Why a file cannot be judged as it comes, if it cannot, from its chunks' machines and times.
 
-    A chunk is read below its machines' last times as they were written, since only dates that are
-    read together are sure to have their days and months the same way round.
+    A chunk is read below its machines' latest and last times, which differ after a clock was set
+    back. They are kept as they were written, since only dates that are read together are sure to
+    have their days and months the same way round.
     """
-    last: dict[Any, Any] = {}
+    earlier: dict[Any, tuple[Any, Any]] = {}
     for groups, times in chunks:
         is_dated = pd.notna(times.cells)
         machines = (np.zeros(len(times), int) if groups is None else groups)[is_dated]
-        known = [machine for machine in pd.unique(machines) if machine in last]
+        known = [machine for machine in pd.unique(machines) if machine in earlier]
         cells = times.cells[is_dated]
         if known:
-            machines = np.concatenate([np.array(known, machines.dtype), machines])
-            cells = np.concatenate([pd.Series([last[name] for name in known]).to_numpy(), cells])
-        rows = pd.Index(np.append(np.zeros(len(known), int), times.rows[is_dated]))
+            machines = np.concatenate([np.array(known, machines.dtype).repeat(2), machines])
+            above = pd.Series([cell for name in known for cell in earlier[name]])
+            cells = np.concatenate([above.to_numpy(), cells])
+        rows = pd.Index(np.append(np.zeros(2 * len(known), int), times.rows[is_dated]))
         try:
             values = times_of(Column(times.name, cells, rows, times.decimal))
         except ValueError as error:  # The whole file may still make them clear.
             return str(error).rstrip(".")
-        if (backwards := runs_backwards(pd.factorize(machines)[0], values)).any():
+        codes = pd.factorize(machines)[0]
+        if (backwards := runs_backwards(codes, values)).any():
             return f"{times.name!r} runs backwards in row {rows[backwards.argmax()]}"
-        has_time = np.asarray(pd.notna(values))
-        last.update(zip(machines[has_time].tolist(), cells[has_time].tolist(), strict=True))
+        ranks = pd.Series(pd.factorize(values, sort=True)[0])
+        dated = ranks[ranks >= 0]
+        places = dated.index.to_series().groupby(codes[dated.index])
+        latest, last = dated.groupby(codes[dated.index]).idxmax(), places.last()
+        kept = zip(cells[latest].tolist(), cells[last].tolist(), strict=True)
+        earlier.update(zip(machines[last].tolist(), kept, strict=True))
     return None
 
 

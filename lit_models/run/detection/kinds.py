@@ -12,10 +12,10 @@ import pandas as pd
 
 from lit_models import table as tables
 from lit_models.data import names
-from lit_models.data.bookkeeping import holds_file_names
+from lit_models.data.bookkeeping import DATES, holds_file_names
 from lit_models.data.columns import Column
 from lit_models.data.frames import frame_of
-from lit_models.data.groups import FEW_KINDS
+from lit_models.data.groups import FEW_KINDS, find_machines
 from lit_models.data.modes import find_modes
 from lit_models.data.plan import SplitPlan
 from lit_models.reading.samples import FILES, Samples
@@ -37,6 +37,8 @@ class Makeup:
     @classmethod
     def find(cls, data: Data, sound: Samples) -> "Makeup":
         column = data.named_groups(_as_one_class(sound))
+        if data.group is None and (column is None or column.is_time):
+            column = _machines(sound) or column
         if column is not None:
             return cls(data, sound, column, _names_kinds(column, sound))
         if data.group is not None:
@@ -121,6 +123,13 @@ class Makeup:
         if self.column is None or not self.are_kinds:
             return self.sound.codes
         return pd.factorize(self.column.codes)[0]
+
+
+def _machines(sound: Samples) -> Column | None:
+    """Of a file for which no groups were given, so that only its times can stand aside."""
+    free = [column for column in sound.columns if column.name not in sound.keep]
+    dates = [column for column in sound.columns if sound.useless.get(column.name) == DATES]
+    return find_machines(free, [*sound.aside, *dates])
 
 
 def _names_kinds(column: Column, sound: Samples) -> bool:

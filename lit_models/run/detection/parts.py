@@ -17,6 +17,7 @@ from lit_models.data.names import counted, match_names
 from lit_models.data.plan import SplitPlan
 from lit_models.data.sequences import SeriesColumns, find_time, series_of, times_of
 from lit_models.reading import detecting
+from lit_models.reading.files import naming
 from lit_models.reading.samples import Samples
 from lit_models.run import unseen
 from lit_models.run.data import Data, same_column
@@ -39,10 +40,14 @@ class Log:
     """The classes; none if the rows' health is not known."""
 
     @classmethod
-    def of(cls, samples: Samples, rows: Rows, groups: Any, times: Any, healthy: list[str]) -> "Log":
-        series = np.asarray(samples.parts)
-        if groups is not None:
-            series = joint_codes(series, pd.factorize(groups, use_na_sentinel=False)[0])
+    def of(cls, samples: Samples, rows: Rows, names: SeriesColumns, healthy: list[str]) -> "Log":
+        columns = {column.name: column for column in samples.columns + samples.aside}
+        series, times = np.asarray(samples.parts), None
+        if names.group in columns:
+            series = joint_codes(series, columns[names.group].codes + 1)
+        if names.time in columns:
+            with naming(samples.name):
+                times = times_of(columns[names.time])
         return cls(rows, np.asarray(samples.columns[0].rows), series_of(series, times), healthy)
 
     @property
@@ -129,10 +134,9 @@ def _held_out(data: Data, samples: Samples, classes: list[str], seed: int) -> He
     )
     whole = data.rows(table)
     column = _group_column(data, samples, same_column(held.named or makeup.named, samples))
-    machines = None if column is None else column.codes
-    clock = _time_column(data, samples, column)
-    log = Log.of(samples, whole, machines, None if clock is None else times_of(clock), classes)
-    groups = None if makeup.are_kinds else machines
+    series = _series(data, samples, held.named, makeup.named)
+    log = Log.of(samples, whole, series, classes)
+    groups = None if column is None or makeup.are_kinds else column.codes
     within = makeup.within.take(held.train) if data.time is None or makeup.are_kinds else held.plan
 
     train, tested = whole.take(places[held.train]), places[held.test]
@@ -158,7 +162,7 @@ def _held_out(data: Data, samples: Samples, classes: list[str], seed: int) -> He
         _digests(data, samples),
         len(places),
         lambda: (whole.take(places), makeup.plan),
-        _series(column, clock),
+        series,
     )
 
 
@@ -173,8 +177,9 @@ def _with_test_set(
     train = _as_healthy(data.rows(table).take(places))
 
     column = _group_column(data, sound, found)
-    clock = _time_column(data, sound, column)
-    aside = list(dict.fromkeys(c.name for c in (*samples.aside, found, clock) if c is not None))
+    series = _series(data, sound, found)
+    aside = [column.name for column in (*samples.aside, found) if column is not None]
+    aside = list(dict.fromkeys(aside + series.names))
     wanted = ",".join(classes) if samples.label else named
     later = detecting.read_test(
         data.test, table.expected(), aside, wanted, label, **data.test_reading
@@ -198,12 +203,10 @@ def _with_test_set(
             f"{plan.grouped_by} that train. They show the false alarms of those, not of new ones."
         )
         known = known._replace(shared=None, notes=[note])
-    machines = None
-    if column is not None and known.tested is not None:
-        machines = ready.aside[column.name].to_numpy()
-    times = None if clock is None else ready.aside.get(clock.name)
-    log = Log.of(later, rows, machines, None if times is None else times.to_numpy(), tested_classes)
-    groups = None if makeup.are_kinds else machines
+    log = Log.of(later, rows, series, tested_classes)
+    groups = None
+    if column is not None and known.tested is not None and not makeup.are_kinds:
+        groups = ready.aside[column.name].to_numpy()
     seen, what = unseen.seen_rows(train, offered, plan, known.shared)
     new = tested[~seen]
     evidence = _evidence(log, new, groups, makeup.within)
@@ -232,7 +235,7 @@ def _with_test_set(
         _digests(data, samples) | {"test data": _digest(later)},
         len(places) + len(tested),
         partial(joined, train, plan, offered, known.trained, known.tested),
-        _series(column, clock),
+        series,
     )
 
 
@@ -249,16 +252,20 @@ def _group_column(data: Data, samples: Samples, found: Column | None) -> Column 
     return found if data.group is None else samples.aside[0]
 
 
+def _series(data: Data, samples: Samples, *found: Column | None) -> SeriesColumns:
+    """Of the columns that were `found` to name groups, one of dates is never the machine."""
+    named = next((column for column in found if column is not None and not column.is_time), None)
+    machines = _group_column(data, samples, same_column(named, samples))
+    clock = _time_column(data, samples, machines)
+    return SeriesColumns(*(None if column is None else column.name for column in (machines, clock)))
+
+
 def _time_column(data: Data, samples: Samples, groups: Column | None) -> Column | None:
     if data.time is not None:
         return samples.aside[-1]
     dates = [c for c in samples.columns if samples.useless.get(c.name) == DATES]
     machines = np.asarray(samples.parts)
     return find_time(dates, machines if groups is None else joint_codes(machines, groups.codes + 1))
-
-
-def _series(groups: Column | None, clock: Column | None) -> SeriesColumns:
-    return SeriesColumns(*(None if column is None else column.name for column in (groups, clock)))
 
 
 def _with_the_others(

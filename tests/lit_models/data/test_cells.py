@@ -54,6 +54,20 @@ def test_long_class_codes_stay_apart():
     assert class_key("90071992547409931") != class_key("90071992547409932")
 
 
+@pytest.mark.parametrize(
+    "later", ["2024-12-01 10:00:00", "2024/12/01 10:00", "2024年12月1日 10:00"]
+)
+def test_a_date_that_begins_with_the_year_is_never_day_first(later):
+    times = parse_times([later, "30/11/2024 10:00", "02/12/2024 10:00"])
+    assert times.strftime("%b %d").tolist() == ["Dec 01", "Nov 30", "Dec 02"]
+
+
+@pytest.mark.parametrize("odd", ["0000-00-00 00:00:00", "2024-11-30 24:00:00", "99/99/9999", "now"])
+def test_an_unreadable_time_is_a_gap_and_changes_no_other(odd):
+    times = parse_times(["01/02/2024", odd, "13/02/2024"])
+    assert times.tolist() == [pd.Timestamp("2024-02-01"), pd.NaT, pd.Timestamp("2024-02-13")]
+
+
 def test_dates_are_read_the_only_way_that_fits():
     assert parse_times(["01/02/2024", "13/02/2024"])[0] == pd.Timestamp("2024-02-01")
     assert parse_times(["2024年2月1日"])[0] == pd.Timestamp("2024-02-01")

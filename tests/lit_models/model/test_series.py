@@ -46,6 +46,8 @@ ORDERS = {
     "shuffled": LOG.sample(frac=1, random_state=0),
     "one row late": LOG.iloc[np.r_[:400, 401:480, 400]],
 }
+# The clocks go back after the 25th, which is where a chunk of four machines' rows ends.
+AUTUMN = pd.date_range("2024-10-26 22:50", periods=120, freq="10min", tz="Europe/Berlin")
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +130,7 @@ def test_any_interleaving_in_any_tables(detector, machines, step):
         lambda times: times.dt.strftime("%Y-%m-%dT%H:%M:%S+02:00"),
         lambda times: (times - times.min()).dt.total_seconds() / 7,
         lambda times: "hour " + (times.rank(method="dense")).astype(int).astype(str),
+        lambda times: times.dt.strftime("%Y day %j, %H h"),
     ],
 )
 def test_times_in_any_form(write, folder, predict):
@@ -136,6 +139,54 @@ def test_times_in_any_form(write, folder, predict):
         found, err = predict(log.assign(time=write(log["time"])))
         np.testing.assert_allclose(found["novelty"], one_by_one(load(folder), log), rtol=1e-5)
         assert ("judged in the order" in err) == (order == "newest first")
+
+
+def with_odd(times, odd):
+    return times.where(np.arange(len(times)) % 24 != 5, odd)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        AUTUMN.strftime("%Y-%m-%d %H:%M"),
+        AUTUMN.strftime("%d.%m.%Y %H:%M"),
+        (AUTUMN + pd.Timedelta("20min")).tz_localize(None),
+        LOG["time"][:120].dt.strftime("%H:%M"),
+        with_odd(AUTUMN.astype(str), "0000-00-00 00:00:00"),
+        with_odd(AUTUMN.astype(str), "2024-10-26 24:00:00"),
+        with_odd("hour " + pd.RangeIndex(120).astype(str), "error"),
+    ],
+)
+def test_a_file_that_is_in_order_stays_so(times, folder, predict, monkeypatch):
+    monkeypatch.setattr(logs, "MOST_SORTED_CELLS", 0)
+    log, model = ORDERS["interleaved"], load(folder)
+    written = log.assign(time=np.repeat(np.asarray(times), 4))
+    np.testing.assert_allclose(predict(written)[0]["novelty"], one_by_one(model, log), rtol=1e-5)
+    np.testing.assert_allclose(model.novelty(written), one_by_one(model, log), rtol=1e-5)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=7), st.integers(1, 4))
+def test_chunks_and_the_whole_file_agree_on_what_runs_backwards(ticks, step):
+    times = pd.Timestamp("2024-10-27") + pd.to_timedelta(ticks, "min") * 10
+    (column,) = columns_of(pd.DataFrame({"time": times.strftime("%Y-%m-%d %H:%M")}))
+    places = np.arange(len(ticks))
+    chunks = [(None, column.take(places[at : at + step])) for at in places[::step]]
+    steps = [(max(ticks[:at]), ticks[at - 1], ticks[at]) for at in places[1:]]
+    is_kept = all(now >= last or (last == top and last - now < 6) for top, last, now in steps)
+    assert (logs.first_backwards(chunks) is None) == is_kept
+    wanted = places if is_kept else np.argsort(ticks, kind="stable")
+    assert in_sequence(np.zeros_like(places), times).tolist() == wanted.tolist()
+
+
+def test_a_refusal_of_times_names_the_column_the_row_and_the_cause(folder, predict):
+    log = LOG[:120].assign(time=AUTUMN.strftime("%Y-%m-%d %H:%M %Z"))
+    out, err = predict(log, status=1)
+    assert not out and "row 2, column 'time': '2024-10-26 22:50 CEST'" in err and "zones" in err
+    log["time"] = AUTUMN.astype(str).where(log.index < 100, AUTUMN.strftime("2024-13-45 %H:%M"))
+    assert "row 102, column 'time': '2024-13-45" in predict(log, status=1)[1]
+    with pytest.raises(ValueError, match="row 100, column 'time': '2024-13-45"):
+        load(folder).novelty(log)
 
 
 def test_gaps_in_machines_and_times(folder, predict):
@@ -245,6 +296,8 @@ def test_only_dates_that_order_the_rows_are_found_as_their_time():
     serviced = np.resize(["2025-03-01", "2024-01-01", "2025-01-01"], len(LOG))
     hour = LOG["time"].dt.strftime("%H:%M")
     assert found(LOG, serviced=serviced, hour=hour) is None
+    assert found(LOG, serviced=np.where(LOG.index % 120 < 50, "2024-01-05", "2024-06-07")) is None
+    assert found(LOG, local=np.tile(AUTUMN.strftime("%Y-%m-%d %H:%M"), 4)) == "local"
 
 
 @pytest.mark.parametrize("how", ["given", "found"])

@@ -264,6 +264,34 @@ def test_later_rows_of_the_same_machines_show_the_false_alarms(group, part):
     assert len(parts.test) == 200 and len(parts.log.series) == 4
 
 
+STAMPS = pd.date_range("2024-10-27", periods=200, freq="10min", tz="Europe/Berlin")
+
+
+@pytest.mark.parametrize("time", [None, "stamp"])
+@pytest.mark.parametrize(("name", "machines"), [("machine", 3), ("pump", 2), ("line", 4)])
+def test_numbered_machines_that_share_their_times_are_found(name, machines, time, part):
+    log = NOISE.assign(**{name: ROW % machines + 1}, stamp=STAMPS[ROW // machines], label="normal")
+    parts = part(log, time=time)
+    assert parts.series == SeriesColumns(name, "stamp")
+    assert [rows.tolist() for rows in parts.log.series] == [
+        ROW[first::machines].tolist() for first in range(machines)
+    ]
+
+
+def test_dates_states_and_readings_are_not_the_machine(part):
+    log = NOISE.assign(pump=ROW // 7 % 2, battery=ROW * 7 % 23, stamp=STAMPS[ROW // 3])
+    assert part(log.assign(label="normal")).series == SeriesColumns(None, "stamp")
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M", "%H:%M"])
+def test_the_report_keeps_the_order_of_a_test_set_in_local_time(form, part):
+    earlier = NOISE.assign(stamp=(STAMPS - pd.Timedelta(days=9)).strftime("%Y-%m-%d %H:%M"))
+    later = (NOISE + 0.0001).assign(stamp=STAMPS.strftime(form))
+    later.loc[50, "stamp"] = "0000-00-00 00:00:00"
+    parts = part(earlier, test=later)
+    assert parts.series.time == "stamp" and parts.log.series[0].tolist() == ROW.tolist()
+
+
 def test_an_episode_of_a_fault_is_one_observation_in_a_series_alone(part):
     state = np.select([ROW // 30 == 1, ROW // 30 == 3], ["leak", "leak"], "normal")
     for options, observations in [({"time": "at"}, 2), ({}, 60)]:
