@@ -17,6 +17,7 @@ from lit_models.data.frames import frame_of
 from lit_models.data.giveaways import giveaways
 from lit_models.data.names import locate
 from lit_models.data.plan import Split, SplitPlan
+from lit_models.data.times import every_time
 from lit_models.reading.files import naming
 from lit_models.reading.matching import read_like
 from lit_models.reading.samples import Paths, Samples, read_samples
@@ -121,7 +122,7 @@ class Data:
                 if (gaps := column.codes < 0).any():
                     row = column.rows[gaps.argmax()]
                     raise ValueError(f"column {column.name!r} has no value in row {row}.")
-            times = named[-1].sortable() if self.time is not None else None
+            times = every_time(named[-1]) if self.time is not None else None
             plan = SplitPlan.given(len(samples.y), times=times, task=samples.task)
         return plan if self.group is None else plan.with_groups(samples.aside[0], found=False)
 

@@ -318,3 +318,10 @@ def test_drift_and_spikes_are_no_modes(memory):
         values = lfilter([1], [1, -memory], rng.normal(size=(500, 4)), axis=0)
         values[rng.integers(500, size=5), 0] = -9999
         assert find_modes(columns_of(pd.DataFrame(values, columns=[*"abcd"]))) is None
+
+
+@pytest.mark.parametrize("odd", ["0000-00-00 00:00:00", "2024-10-27 24:00:00"])
+def test_a_split_by_time_names_the_row_that_it_cannot_read(odd, part):
+    log = NOISE.assign(stamp=STAMPS.astype(str).where(ROW != 50, odd))
+    with pytest.raises(ValueError, match=f"row 52, column 'stamp': '{odd}' cannot be read"):
+        part(log, time="stamp")
