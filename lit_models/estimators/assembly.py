@@ -1,5 +1,6 @@
 """From trained networks to the model that is delivered."""
 
+from lit_models import training
 from lit_models.data.schema import Schema
 from lit_models.model import Model, Network
 from lit_models.model.usual import Usual
@@ -16,6 +17,7 @@ def assemble(
     false_alarms: float | None,
 ) -> Model:
     """With `false_alarms` None, the model has no novelty."""
-    known = None if false_alarms is None else fit_known(problem, float(false_alarms), schema)
+    with training.one_thread():  # so that a seed gives one answer, whatever else is running
+        known = None if false_alarms is None else fit_known(problem, float(false_alarms), schema)
     usual = Usual.fit(schema, problem.matrix, problem.y, task)
     return Model(schema, networks, task, known=known, usual=usual)

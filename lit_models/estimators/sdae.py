@@ -138,7 +138,8 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         if self.calibrate:
             problem = replace(problem, folds=calibration_folds(problem))
             on_folds = self._train(problem, range(len(problem.folds)), device, weights)
-            networks = calibrated(problem, networks, [[network] for network in on_folds])
+            with training.one_thread():
+                networks = calibrated(problem, networks, [[network] for network in on_folds])
         self.model_ = self._assemble(rows.schema, problem, networks, rows.task)
         return self
 
