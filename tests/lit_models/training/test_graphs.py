@@ -33,9 +33,7 @@ def test_fits_on_several_threads_give_what_they_give_alone():
     alone = [probabilities(seed) for seed in range(8)]
     with ThreadPoolExecutor(4) as threads:
         together = list(threads.map(probabilities, range(8)))
-    np.testing.assert_allclose(
-        together, alone, rtol=1e-6
-    )  # BLAS's threads move float32's last digit
+    np.testing.assert_allclose(together, alone, rtol=1e-12)  # BLAS's threads move the last digit
 
 
 @pytest.mark.gpu
