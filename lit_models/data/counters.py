@@ -12,17 +12,17 @@ from lit_models.data.clocks import is_named_as_counter
 from lit_models.data.plan import SplitPlan
 
 # The changes that a column must show. A few may be the settings of an experiment.
-_NAMED_CHANGES, _TIMED_CHANGES, _CHANGES = 2, 8, 20
+_FEWEST_CHANGES, _CHANGES = 8, 20
 _SCREENED_STEPS = 2000
 # The shares of the changes that may go back: resets, which are abrupt, and a clock's slips.
 _RESETS, _SLIPS, _ABRUPT = 0.2, 0.01, 3.0
-# A column goes round if so many of its cycles, and half of them, cover such a share of its range.
-_ROUNDS = ((3, 0.85), (10, 0.5))
+_RETURNING = 0.5  # a sawtooth covers such a share of its range more than once
 _SWEEP_ROWS = 50  # a shorter rise in each group may be a sweep of an experiment
 _TAIL, _SPARSE = 0.05, 3.5  # a sorted measurement covers its ends so many times faster
 _REGULAR = 0.5  # the scatter of the pace, over that of a sorted sample
 _MOST_FLEETS = 5  # columns that are tried as the names of machines
-_TOTAL = re.compile(r"\b(?:total|totali[sz]er|cum|cumulative|count|starts|k?wh|mwh)\b|累计")
+_TOTAL = re.compile(r"\b(?:totali[sz]er|cum|cumulative|starts|[km]?wh)\b|\b(?:total|m3)$|累计")
+_DURATION = re.compile(r"(?<!run) time$")  # such as a cycle time, which is a measurement
 
 
 def counters_in(frame: pd.DataFrame, plan: SplitPlan) -> list[str]:
@@ -41,8 +41,11 @@ def counters_in(frame: pd.DataFrame, plan: SplitPlan) -> list[str]:
 
 
 def is_named_as_count(name: str) -> bool:
+    """Whether a column of this name, if it rises for good, is a counter and no drifting sensor."""
     words = names.words(name)
-    return is_named_as_counter(words) or bool(_TOTAL.search(words))
+    if is_named_as_counter(words):
+        return not _DURATION.search(words)
+    return any(kind.search(words) for kind in (_TOTAL, names.COUNTER, names.IDENTIFIER))
 
 
 def find_counters(
@@ -55,7 +58,7 @@ def find_counters(
     """The columns that only rise, or only fall, along `rows`, but for resets and machines.
 
     So does a measurement that the table was sorted by. Unless the rows are `timed`, it therefore
-    takes a steady pace and one more sign: a name, regular steps, or that the rest `is_series`.
+    takes a steady pace and one more sign: regular steps, or that the rest `is_series`.
     """
     numbers = frame.select_dtypes("number")
     counters: list[str] = []
@@ -64,7 +67,7 @@ def find_counters(
         for name in _mostly_one_way(numbers.drop(columns=counters), sequence, machines):
             values = numbers[name].to_numpy(float, na_value=np.nan)
             known = sequence[~np.isnan(values[sequence])]
-            if _counts(name, values[known], machines[known], timed, is_series):
+            if _counts(values[known], machines[known], timed, is_series):
                 counters.append(name)
     return [name for name in frame if name in counters]
 
@@ -99,7 +102,7 @@ def _mostly_one_way(numbers: pd.DataFrame, sequence: np.ndarray, machines: np.nd
 
 
 def _counts(
-    name: str, values: np.ndarray, machines: np.ndarray, timed: bool, is_series: Callable[[], bool]
+    values: np.ndarray, machines: np.ndarray, timed: bool, is_series: Callable[[], bool]
 ) -> bool:
     if not values.any():
         return False
@@ -109,7 +112,9 @@ def _counts(
     if np.sign(steps).sum() < 0:
         values, steps = -values, -steps
     rises = steps[steps > 0]
-    if len(rises) < _NAMED_CHANGES:
+    # Machines that each pass through the same few settings show no more than one of them does.
+    changes = min(len(rises), len(np.unique(values)) - 1)
+    if changes < _FEWEST_CHANGES:
         return False
     resets = steps < -_ABRUPT * np.median(rises)
     slips = (steps < 0) & ~resets
@@ -117,26 +122,23 @@ def _counts(
         return False
     stretches = np.split(values, 1 + np.flatnonzero(resets | new_machine))
     longest = max(stretches, key=len)
-    if (resets.any() or len(longest) < _SWEEP_ROWS) and _goes_round(stretches):
-        return False
-
-    named = is_named_as_count(name)
-    # Machines that each pass through the same few settings show no more than one of them does.
-    changes = min(len(rises), len(np.unique(values)) - 1)
-    if changes < (_NAMED_CHANGES if named else _TIMED_CHANGES):
+    if (resets.any() or len(longest) < _SWEEP_ROWS) and _returns(stretches):
         return False
     if timed:
         return True
     if _has_sparse_end(longest, float(np.median(rises))):
         return False
-    return named or (changes >= _CHANGES and _is_regular(longest)) or is_series()
+    return (changes >= _CHANGES and _is_regular(longest)) or is_series()
 
 
-def _goes_round(stretches: list[np.ndarray]) -> bool:
-    """Whether a column covers its range again and again, as the hour of the day does."""
-    whole = max(map(np.max, stretches)) - min(map(np.min, stretches))
-    shares = np.array([np.ptp(stretch) for stretch in stretches]) / whole
-    return any((shares >= share).sum() >= max(cycles, len(shares) / 2) for cycles, share in _ROUNDS)
+def _returns(stretches: list[np.ndarray]) -> bool:
+    """Whether a column's values come again, as those of a filter that is cleaned do."""
+    ends = np.array([(stretch.min(), stretch.max()) for stretch in stretches]).ravel()
+    order = np.argsort(ends, kind="stable")
+    # How many stretches cover the values between each end and the next.
+    covers = np.tile([1, -1], len(stretches))[order].cumsum()[:-1]
+    widths = np.diff(ends[order])
+    return bool(widths[covers > 1].sum() >= _RETURNING * widths.sum())
 
 
 def _has_sparse_end(rising: np.ndarray, step: float) -> bool:
@@ -148,7 +150,7 @@ def _has_sparse_end(rising: np.ndarray, step: float) -> bool:
 def _is_regular(rising: np.ndarray) -> bool:
     """Whether the pace is more even than any sorted sample's, whose values fall by chance."""
     changes = np.flatnonzero(np.diff(rising))
-    if len(changes) < _TIMED_CHANGES:
+    if len(changes) < _FEWEST_CHANGES:
         return False
     waits = np.diff(changes)
     paces = np.diff(rising)[changes[1:]] / waits

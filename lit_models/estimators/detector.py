@@ -1,5 +1,6 @@
 """An outlier detector that learns from healthy rows alone."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -32,12 +33,14 @@ class SDAEDetector(OutlierMixin, ModelEstimator):
         false_alarms: The share of new healthy rows that may be flagged.
         lags: How many earlier rows help to judge a row. "auto" takes 7 where the training rows
             are a series, and none otherwise.
+        keep: Columns to learn as they are, though they look like counters or hold bad-value codes.
         gpus: 1 trains the autoencoders on a GPU.
     """
 
     false_alarms: float = FALSE_ALARMS
     _: KW_ONLY
     lags: int | str = "auto"
+    keep: str | Sequence[str] | None = None
     gpus: int = 0
     random_state: Any = None
 
@@ -58,7 +61,8 @@ class SDAEDetector(OutlierMixin, ModelEstimator):
         if len(X) < 2:
             raise ValueError("A detector needs more than 1 sample, to hold rows out.")
         self.device_ = training.devices(self.gpus)[0]
-        watched, false_alarms = Watched.find(X, groups, times, schema), float(self.false_alarms)
+        watched = Watched.find(X, groups, times, schema, self._kept())
+        false_alarms = float(self.false_alarms)
         schema, self.plan_ = watched.schema, watched.plan
         order = Order.find(watched.frame, self.plan_, lags, false_alarms, seed)
         with training.one_thread():
@@ -67,6 +71,7 @@ class SDAEDetector(OutlierMixin, ModelEstimator):
         series = series_columns(X, groups, times, schema, self.plan_)
         self.model_ = Model(schema, [], Healthy(), known=known, usual=usual, series=series)
         self.folds_, self.lags_, self.offset_ = order.folds, order.lags, -1.0
+        self.codes_, self.drifting_ = watched.codes, watched.drifting
         self.cautions_ = watched.notes
         self.notes_ = _notes(order, false_alarms) + self.cautions_
         return self
@@ -93,6 +98,11 @@ class SDAEDetector(OutlierMixin, ModelEstimator):
     def decision_function(self, X: Any, *, groups: Any = None, times: Any = None) -> np.ndarray:
         """Negative where a row is flagged."""
         return self.score_samples(X, groups=groups, times=times) - self.offset_
+
+    def _kept(self) -> list[str]:
+        if self.keep is None:
+            return []
+        return [str(name) for name in np.atleast_1d(self.keep)]
 
     def _lags(self) -> int | None:
         if isinstance(self.lags, str) and self.lags == "auto":

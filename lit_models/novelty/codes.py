@@ -22,13 +22,18 @@ _FEWEST_REPEATS, _FEWEST_READINGS = 3, 10
 _UNORDERED_SHARE, _IN_ORDER = 0.02, 0.5  # the second is a correlation of neighbouring readings
 _LASTING = 0.75  # the share of a value's rows that follow one of its own, in a state of the plant
 _TAIL = 0.01  # of the readings, at each end, that may be wild themselves
+# Positive nines may be a set-point or an open valve. As a code, they lie so many spreads out.
+_NINES_SPREADS = 10
 
 
-def find_codes(values: np.ndarray) -> Codes:
+def find_codes(values: np.ndarray, flags: np.ndarray | None = None) -> Codes:
     """The exact values that lie further from all readings of their column than those spread.
 
     An operating mode is none: its readings scatter, or it lasts, or it moves other columns too.
+    The `flags` are those of the same rows' categories.
     """
+    if flags is None:
+        flags = values[:, :0]
     ordered = np.sort(np.ascontiguousarray(values.T))  # gaps go last
     last = (~np.isnan(ordered)).sum(axis=1, keepdims=True).clip(1) - 1
     places = np.rint(last * [0.3, 0.7]).astype(int)
@@ -37,8 +42,14 @@ def find_codes(values: np.ndarray) -> Codes:
     with np.errstate(over="ignore"):  # a code may be the largest float
         has_break = np.fmax.reduce(np.diff(ordered), axis=1, initial=0) > upper - lower
         for column in np.flatnonzero(has_break).tolist():
-            for value in _far_values(ordered[column, : last[column, 0] + 1]):
-                if _is_familiar(value) or _is_dropout(values, column, value):
+            for value, is_familiar in _far_values(ordered[column, : last[column, 0] + 1]):
+                rows = values[:, column] == value
+                if is_familiar:
+                    # Text has no say here: it may be the logger's own mark of a bad value.
+                    is_code = not (_is_positive_nines(value) and _others_move(values, column, rows))
+                else:
+                    is_code = _is_dropout(values, flags, column, rows)
+                if is_code:
                     columns.append(column)
                     codes.append(value)
     return Codes(np.array(columns, np.int64), np.array(codes, np.float64))
@@ -53,7 +64,8 @@ def spared_rows(cells: np.ndarray) -> np.ndarray:
     return has_code & (has_code.mean() <= 0.5)
 
 
-def _far_values(ordered: np.ndarray) -> Iterator[float]:
+def _far_values(ordered: np.ndarray) -> Iterator[tuple[float, bool]]:
+    """Each with whether it is a familiar code."""
     distinct, counts = np.unique(ordered, return_counts=True)
     shares = counts / len(ordered)
     familiar = np.zeros(len(distinct), bool)
@@ -62,16 +74,26 @@ def _far_values(ordered: np.ndarray) -> Iterator[float]:
     candidates = set(np.flatnonzero(familiar))
     others = np.flatnonzero(~familiar)
     # A column that mostly rests at one value has far readings of its own.
-    if len(others) > _FEWEST_READINGS and shares.max() < 0.5:
+    scatters = len(others) > _FEWEST_READINGS and shares.max() < 0.5
+    if scatters:
         ends = others[[0, -1]]
         candidates |= set(ends[(counts[ends] >= _FEWEST_REPEATS) & (shares[ends] <= _MOST_SHARE)])
     for place in sorted(candidates):
         rest = others[others != place]
-        if len(rest):
-            readings = np.repeat(distinct[rest], counts[rest])
-            low, high = np.quantile(readings, [_TAIL, 1 - _TAIL], method="nearest")
-            if np.abs(distinct[rest] - distinct[place]).min() > high - low:
-                yield float(distinct[place])
+        if not len(rest):
+            continue
+        value = float(distinct[place])
+        readings = np.repeat(distinct[rest], counts[rest])
+        low, high = np.quantile(readings, [_TAIL, 1 - _TAIL], method="nearest")
+        distance = np.abs(distinct[rest] - value).min()
+        if distance <= high - low:
+            continue
+        # Settings hardly spread, so the nines must also be twice their size.
+        is_near = distance <= max(_NINES_SPREADS * (high - low), value / 2)
+        if familiar[place] and not (_is_positive_nines(value) and is_near):
+            yield value, True
+        elif scatters:
+            yield value, False
 
 
 def _may_be_familiar(values: np.ndarray) -> np.ndarray:
@@ -85,14 +107,28 @@ def _is_familiar(value: float) -> bool:
     return size >= _HUGE or size in _TYPE_ENDS or bool(_NINES.fullmatch(f"{value:.7g}"))
 
 
-def _is_dropout(values: np.ndarray, column: int, value: float) -> bool:
-    """Whether a value comes in single rows or short bursts, in which all else is as usual."""
-    rows = values[:, column] == value
+def _is_positive_nines(value: float) -> bool:
+    return value > 0 and bool(_NINES.fullmatch(f"{value:.7g}"))
+
+
+def _is_dropout(values: np.ndarray, flags: np.ndarray, column: int, rows: np.ndarray) -> bool:
+    """Whether a value's `rows` come singly or in short bursts, in which all else is as usual."""
     if (rows[1:] & rows[:-1]).sum() > _LASTING * rows.sum():
         return False
     readings = pd.Series(values[~rows, column]).rank()
     if rows.mean() > _UNORDERED_SHARE and readings.autocorr() < _IN_ORDER:
         return False
+    return not (_others_move(values, column, rows) or _moved(flags, rows).any())
+
+
+def _others_move(values: np.ndarray, column: int, rows: np.ndarray) -> bool:
+    """Whether another measurement moves in these rows, and not just to a code of its own."""
+    others = [other for other in np.flatnonzero(_moved(values, rows)) if other != column]
+    medians = (np.nanmedian(values[rows, other]) for other in others)
+    return not all(map(_is_familiar, medians))
+
+
+def _moved(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Marks the columns that most of these rows have beyond the range of the other rows."""
     low, high = np.fmin.reduce(values[~rows]), np.fmax.reduce(values[~rows])
-    moved = ((values[rows] < low) | (values[rows] > high)).mean(axis=0) > 0.5
-    return bool(moved.sum() == 1)
+    return ((values[rows] < low) | (values[rows] > high)).mean(axis=0) > 0.5

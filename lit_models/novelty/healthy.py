@@ -10,7 +10,7 @@ from lit_models.novelty.limits import fit_limits, glitches
 from lit_models.novelty.order import Order
 from lit_models.novelty.straying import straying
 from lit_models.novelty.threshold import threshold
-from lit_models.novelty.watched import Watched
+from lit_models.novelty.watched import Watched, without_drift
 from lit_models.novelty.window import fit_windows, restless_sensors, scores_in_order
 
 _MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000
@@ -28,7 +28,8 @@ _CLEARANCE = 1 + 1e-4  # keeps a score that ties with the threshold below it, ho
 def fit_healthy(
     watched: Watched, order: Order, false_alarms: float, seed: int, device: str
 ) -> HealthyRows:
-    matrix, schema, spared = watched.matrix, watched.schema, watched.spared
+    matrix = without_drift(watched.matrix, watched.drifting)
+    schema, spared = watched.schema, watched.spared
     measurements = len(schema.measurements)
     restless = restless_sensors(
         matrix[:, :measurements], order.rows[~spared[order.rows]], order.lags
@@ -46,6 +47,7 @@ def fit_healthy(
 
     parts = [*(train for train, _ in folds), np.arange(len(matrix))]
     *of_folds, distances = fit_distances(matrix, measurements, parts, strays, seed, device)
+    distances.scaler.gain[watched.drifting] = 0  # only their limits read them
     held_rows = [matrix[held] for _, held in folds]
     outputs = [fit(rows) for fit, rows in zip(of_folds, held_rows, strict=True)]
     scales = np.quantile(np.vstack([squares for _, squares in outputs]), _SCALE_LEVEL, axis=0)
@@ -65,6 +67,7 @@ def fit_healthy(
 
     room = (1 + strays[:measurements]) ** _RANGE_POWER
     limits, excess = fit_limits(matrix, schema, folds, false_alarms, room)
+    limits = watched.loosened(limits)
     # The rows beyond the limits are false alarms already.
     within = excess == 0
     alarms_left = max(false_alarms - wild.mean() - (~within).mean(), _LEAST_ALARMS * false_alarms)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,21 +12,26 @@ import pandas as pd
 
 from lit_models.data import bookkeeping, frames
 from lit_models.data.columns import Column
-from lit_models.data.counters import counters_in
+from lit_models.data.counters import counters_in, is_named_as_count
 from lit_models.data.modes import find_modes
 from lit_models.data.names import counted, listing, words
 from lit_models.data.plan import SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.data.times import in_order
 from lit_models.model.novelty.codes import Codes
+from lit_models.model.novelty.limits import Limits
 from lit_models.novelty.codes import find_codes, spared_rows
 from lit_models.novelty.order import thinned
 
 _DATES = "dates or times (to order the rows by them, pass them as times=)"
 _NAMES = "identifiers or free text"
 _COUNTERS = (
-    "counters, whose later values would all be new (to watch a rate, give the differences instead)"
+    "counters, whose later values would all be new (to watch a rate, give the differences; to "
+    "watch the values, use --keep or keep=)"
 )
+# A column that moves one way may be wear, or a counter. It may go on by so many times its range.
+_DRIFT_RANGES = 5
+_DRIFT_UNIT = 0.1  # of the range
 _SEARCHED_CELLS, _FEWEST_SEARCHED = 2_000_000, 1000  # for codes, and the rows that they need
 _NAMED_CODES = 10  # the most that a note lists
 
@@ -36,44 +41,76 @@ class Watched:
     schema: Schema
     """It ignores the columns that count, date or name the rows."""
     frame: pd.DataFrame
+    """For finding the rows' order. The drifting columns are empty in it."""
     matrix: np.ndarray
     """Like `frame`, it has gaps for the bad-value codes."""
+    codes: Codes
+    drifting: np.ndarray
+    """The places of the measurements that only rise or fall, and are not named as counters."""
     spared: np.ndarray
     """Marks the rows that are not learned, for their codes."""
     plan: SplitPlan
     notes: list[str]
 
     @classmethod
-    def find(cls, X: Any, groups: Any, times: Any, schema: Schema | None) -> Watched:
+    def find(
+        cls, X: Any, groups: Any, times: Any, schema: Schema | None, keep: Sequence[str] = ()
+    ) -> Watched:
         """A `schema` comes from a file, whose reader has left out dates and identifiers."""
         table = frames.as_frame(X)
+        if absent := [name for name in keep if name not in table]:
+            raise ValueError(f"keep names no column of X: {listing(absent)}.")
         unwatched: dict[str, str] = {}
         if schema is None:
-            unwatched = dict(_bookkeeping(table))
+            found = _bookkeeping(table)
+            unwatched = {name: why for name, why in found if why == _DATES or name not in keep}
             schema = Schema.fit(_blanked(X, table, unwatched))
         dates = [table[name] for name, why in unwatched.items() if why == _DATES]
 
         frame = schema.select(X)
         raw = schema.encode(frame)
-        codes = find_codes(_spread_rows(raw)[:, : len(schema.measurements)])
+        names, searched = schema.measurements, _spread_rows(raw)
+        codes = find_codes(searched[:, : len(names)], searched[:, len(names) + len(schema.gaps) :])
+        codes = codes.without(np.isin(names, keep))
         matrix = codes.as_gaps(raw)
-        names = schema.measurements
         frame = frame.assign(**{names[column]: matrix[:, column] for column in codes.columns})
 
         plan = _plan(frame, groups, times, dates)
-        if counters := counters_in(frame, plan):
+        one_way = [name for name in counters_in(frame, plan) if name not in keep]
+        counters = [name for name in one_way if is_named_as_count(name)]
+        drifting = [name for name in one_way if name not in counters]
+        if one_way:
             unwatched |= dict.fromkeys(counters, _COUNTERS)
             schema = schema.ignoring(counters)
-            frame = schema.select(frame)
             matrix = schema.encode(frame)
-            still_read = ~np.isin(names, counters)[codes.columns]
-            codes = Codes(codes.columns[still_read], codes.values[still_read])
+            codes = codes.without(np.isin(names, counters))
+            frame = schema.ignoring(drifting).select(frame)
             plan = _plan(frame, groups, times, dates)
         if unwatched and len(schema.ignored) == len(schema.features):
             raise ValueError(" ".join(["No column is left to watch.", *_on_columns(unwatched)]))
         cells = codes.cells(raw)
-        notes = _on_columns(unwatched) + _on_codes(names, codes, cells.sum(axis=0))
-        return cls(schema, frame, matrix, spared_rows(cells), plan, notes)
+        notes = _on_columns(unwatched) + _on_drift(drifting)
+        notes += _on_codes(names, codes, cells.sum(axis=0))
+        places = np.flatnonzero(np.isin(names, drifting))
+        return cls(schema, frame, matrix, codes, places, spared_rows(cells), plan, notes)
+
+    def loosened(self, limits: Limits) -> Limits:
+        """With room for the drifting columns to go on."""
+        values = self.matrix[:, self.drifting]
+        least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+        low, high, unit = limits.low.copy(), limits.high.copy(), limits.unit.copy()
+        low[self.drifting] = least - _DRIFT_RANGES * (most - least)
+        high[self.drifting] = most + _DRIFT_RANGES * (most - least)
+        unit[self.drifting] = _DRIFT_UNIT * (most - least)
+        return replace(limits, low=low, high=high, unit=unit)
+
+
+def without_drift(matrix: np.ndarray, drifting: np.ndarray) -> np.ndarray:
+    """With these columns at 0, so that they add nothing to a distance. A gap stays one."""
+    if len(drifting):
+        matrix = matrix.copy()
+        matrix[:, drifting] *= 0
+    return matrix
 
 
 def _bookkeeping(table: pd.DataFrame) -> Iterator[tuple[str, str]]:
@@ -137,6 +174,16 @@ def _on_columns(unwatched: dict[str, str]) -> list[str]:
     ]
 
 
+def _on_drift(drifting: list[str]) -> list[str]:
+    if not drifting:
+        return []
+    return [
+        f"Watched loosely, as columns that only rise or only fall: {listing(drifting)}. A value is "
+        f"flagged beyond {_DRIFT_RANGES} times the range seen. Drop a counter, and name a "
+        "measurement with --keep or keep= to watch it closely."
+    ]
+
+
 def _on_codes(names: list[str], codes: Codes, counts: np.ndarray) -> list[str]:
     if not codes:
         return []
@@ -148,5 +195,6 @@ def _on_codes(names: list[str], codes: Codes, counts: np.ndarray) -> list[str]:
         found.append(f"and {len(codes) - _NAMED_CODES:,} more")
     return [
         f"Taken as bad-value codes, and not learned: {', '.join(found)}. New rows that hold one "
-        "are flagged, on top of the false alarms. To let them pass, make such cells empty."
+        "are flagged, on top of the false alarms. To let them pass, make such cells empty. "
+        "If they are real values, name the column with --keep or keep=."
     ]

@@ -24,6 +24,11 @@ class Codes:
     def __len__(self) -> int:
         return len(self.values)
 
+    def without(self, marked: np.ndarray) -> Codes:
+        """Less those of the marked measurements."""
+        stay = ~marked[self.columns]
+        return Codes(self.columns[stay], self.values[stay])
+
     def cells(self, matrix: np.ndarray) -> np.ndarray:
         """(rows, codes): where encoded rows hold each code."""
         with np.errstate(over="ignore"):

@@ -10,6 +10,7 @@ from sklearn.ensemble import IsolationForest
 
 from lit_models.data.plan import Split
 from lit_models.data.scaling import Scaler
+from lit_models.model.novelty.codes import Codes
 from lit_models.novelty.codes import find_codes, spared_rows
 from lit_models.novelty.distances import fit_scaler
 from lit_models.novelty.order import thinned
@@ -93,11 +94,13 @@ def fit_baselines(
     folds: Sequence[Split],
     false_alarms: float,
     seed: int = 0,
+    codes: Codes | None = None,
 ) -> list[Baseline]:
-    """`matrix` holds the healthy training rows, and `folds` are the detector's `folds_`."""
+    """`matrix` holds the healthy training rows, and `folds` and `codes` are the detector's."""
     most_rows = max(_MOST_AXES, _MOST_CELLS // matrix.shape[1])
     # Bad-value codes are kept from them as from the detector, which they would otherwise flatter.
-    codes = find_codes(matrix[thinned(np.arange(len(matrix)), most_rows), :measurements])
+    if codes is None:
+        codes = find_codes(matrix[thinned(np.arange(len(matrix)), most_rows), :measurements])
     sound = ~spared_rows(codes.cells(matrix))
     matrix = codes.as_gaps(matrix)
     folds = [(train[sound[train]], held[sound[held]]) for train, held in folds]

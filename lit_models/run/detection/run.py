@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import lit_models
-from lit_models.data.plan import Split, SplitPlan
+from lit_models.data.plan import SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.model import Model, load
 from lit_models.model.shift import ShiftWatch
@@ -79,7 +79,10 @@ class DetectionRun(BaseRun):
 
     def _fit(self, rows: Rows, plan: SplitPlan, schema: Schema) -> Any:
         detector = lit_models.SDAEDetector(
-            false_alarms=self.folder.delivery.alarm_share, gpus=self.gpus, random_state=self.seed
+            false_alarms=self.folder.delivery.alarm_share,
+            keep=[name for name in self.parts.digests["keep"] if name in schema.features],
+            gpus=self.gpus,
+            random_state=self.seed,
         )
         return detector.fit(rows.X, groups=plan, schema=schema)
 
@@ -94,7 +97,7 @@ class DetectionRun(BaseRun):
         from lit_models.report import detection
 
         parts, model, log = self.parts, fitted.model_, self.parts.log
-        scores = self._scores(model, fitted.folds_)
+        scores = self._scores(model, fitted)
         notes = parts.notes + fitted.notes_
         cautions = [
             parts.notes[0],
@@ -120,8 +123,9 @@ class DetectionRun(BaseRun):
         }
         return Account(results, partial(self._draw, scores, settings, notes, cautions))
 
-    def _scores(self, model: Model, folds: list[Split]) -> list[Any]:
+    def _scores(self, model: Model, fitted: Any) -> list[Any]:
         """Ours first, and then the baselines'."""
+        from lit_models.novelty.watched import without_drift
         from lit_models.report import detection
         from lit_models.report.detection.baselines import fit_baselines
 
@@ -140,9 +144,13 @@ class DetectionRun(BaseRun):
         scores = [detection.score(NAME, novelty[parts.test], test)]
 
         self.say("Training the baselines.")
-        trained = schema.encode(parts.train.X)
-        for baseline in fit_baselines(trained, len(schema.measurements), folds, share, self.seed):
-            scores.append(detection.score(baseline.name, baseline(matrix[parts.test]), test))
+        trained = without_drift(schema.encode(parts.train.X), fitted.drifting_)
+        tested = without_drift(matrix[parts.test], fitted.drifting_)
+        count = len(schema.measurements)
+        for baseline in fit_baselines(
+            trained, count, fitted.folds_, share, self.seed, fitted.codes_
+        ):
+            scores.append(detection.score(baseline.name, baseline(tested), test))
         return scores
 
     def _on_shifts(self, model: Model, scores: Any) -> list[str]:

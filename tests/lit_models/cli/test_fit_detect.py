@@ -163,3 +163,15 @@ def test_a_counter_is_named_and_raises_no_alarm(log, capsys, no_report):
     assert fit("--time", "day") == 0
     assert "'run_hours'" in capsys.readouterr().out
     assert results()["test_false_alarm_rate"] < 0.1
+
+
+@pytest.mark.parametrize("kept", [False, True])
+def test_keep_overrides_drift_and_codes(log, no_report, kept):
+    log["wear"] = np.random.default_rng(0).uniform(0.5, 1, len(log)).cumsum().round(2)
+    log.loc[::25, "noise"] = -999
+    log.to_csv("data.csv", index=False)
+    assert fit("--time", "day", *(["--keep", "wear", "--keep", "noise"] if kept else [])) == 0
+    notes = " ".join(results()["notes"])
+    assert ("loosely" in notes) == ("bad-value" in notes) == (not kept)
+    worn = log[201:220].assign(wear=1000)
+    assert (np.median(load("run/model").novelty(worn)) > 1) == kept

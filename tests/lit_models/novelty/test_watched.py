@@ -37,7 +37,10 @@ def flagged(detector, X):
 
 
 def ignored(X, groups=None, times=None):
-    return Watched.find(X, groups, times, None).schema.ignored
+    """The columns that no distance reads."""
+    watched = Watched.find(X, groups, times, None)
+    drifting = [watched.schema.measurements[place] for place in watched.drifting]
+    return watched.schema.ignored + drifting
 
 
 def some(rows, share, seed=0):
@@ -120,6 +123,49 @@ def test_a_counter_raises_no_alarms_however_the_model_is_run(tmp_path):
     np.testing.assert_allclose(exported, novelty, atol=5e-3)
 
 
+LATER = np.arange(1500)
+SAWTOOTH = np.concatenate([np.arange(n) for n in (150, 260, 180, 200, 210, 240, 260)])
+SENSORS = {
+    "filter_dp": ((0.5 + 0.002 * SAWTOOTH).round(2), 2),
+    "cleaned_twice": ((0.5 + 0.002 * (LATER % 450)).round(2), 3),
+    "oil_level": (90 - SAWTOOTH / 10, 0),
+    "total_pressure": (np.select([LATER < 300, LATER < 700], [4, 4.5], 5), 8),
+    "wear_mm": (np.random.default_rng(0).gamma(2, 1e-4, 1500).cumsum(), 5),
+    "cycle_time": (10 + LATER / 1000, 0),
+}
+
+
+@pytest.mark.parametrize("name", SENSORS)
+def test_a_sensor_that_looks_like_a_counter_shows_a_gross_fault(name):
+    values, fault = SENSORS[name]
+    X = pump(1500).assign(**{name: values})
+    detector, new = SDAEDetector(random_state=0).fit(X[:1000]), X[1000:]
+    faulty = new.assign(**{name: fault})
+    assert flagged(detector, new) < 0.05 and flagged(detector, faulty) == 1
+    assert set(detector.explain(faulty[:20], 1).reason_1) == {name}
+    assert bool(detector.cautions_) == (name in ("wear_mm", "cycle_time"))
+
+
+@pytest.mark.parametrize("name", ["cycle_time", "total_power", "particle_count", "kwh", "hours"])
+def test_no_name_makes_a_counter_of_what_the_rows_are_sorted_by(name):
+    X = pump(memory=0).assign(**{name: np.random.default_rng(0).uniform(10, 20, ROWS)})
+    assert ignored(X.sort_values(name)) == []
+
+
+@pytest.mark.parametrize("name", ["run_hours", "total_m3", "Energy kWh", "row number", "time"])
+def test_a_named_counter_has_no_limit(name):
+    assert Watched.find(pump().assign(**{name: STEPS}), None, None, None).schema.ignored == [name]
+
+
+def test_kept_columns_are_learned_as_they_are():
+    X = pump().assign(hours=STEPS, wear=STEPS / 7, c=np.where(some(ROWS, 0.1), -999, 5))
+    detector = SDAEDetector(keep=["hours", "wear", "c"], random_state=0).fit(X)
+    assert not detector.cautions_ and flagged(detector, X) < 0.05
+    assert flagged(detector, X.assign(hours=4000)) == flagged(detector, X.assign(wear=600)) == 1
+    with pytest.raises(ValueError, match="keep names no column of X: 'huors'"):
+        SDAEDetector(keep="huors").fit(X)
+
+
 def test_a_table_of_counters_alone_is_refused():
     with pytest.raises(ValueError, match="No column is left to watch.*counters"):
         SDAEDetector().fit(pd.DataFrame({"hours": STEPS / 12}))
@@ -147,7 +193,7 @@ def test_dates_and_identifiers_do_not_hide_a_series(values, hint):
 def test_dates_show_a_series_that_was_shuffled():
     X = pump().assign(when=STAMPS.astype(str), c=STEPS / 7).sample(frac=1, random_state=0)
     watched = Watched.find(X, None, None, None)
-    assert watched.plan.reach and watched.schema.ignored == ["when", "c"]
+    assert watched.plan.reach and ignored(X) == ["when", "c"]
     np.testing.assert_array_equal(watched.plan.position, X.index)
 
 
@@ -197,6 +243,26 @@ def test_an_operating_mode_is_no_code(mode, shuffled):
     else:
         X.loc[500:560, "flow"] = (X.flow + 979).round()
     assert not find_codes((X.sample(frac=1, random_state=0) if shuffled else X).to_numpy())
+
+
+def test_nines_may_be_a_state_of_the_plant():
+    X, lasting = pump(), STEPS % 500 > 430
+    for usual in (900, np.where(STEPS % 200 < 100, 900, 920), 300 + 30 * X.amps):
+        assert not find_codes(X.assign(c=np.where(lasting, 999, usual)).to_numpy())
+    X["valve"] = np.where(lasting, 99.9, X.amps / 2 + 10)
+    assert list(find_codes(X.to_numpy()).values) == [99.9]
+    assert not find_codes(X.assign(temp=X.temp + 30 * lasting).to_numpy())
+    X.loc[lasting] = 9999
+    assert len(find_codes(X.to_numpy())) == 5
+
+
+def test_text_may_show_that_a_zero_is_a_state():
+    X, off = pump(), STEPS % 30 < 3
+    X["pump"] = np.where(off, "off", "on")
+    X.loc[off, "flow"] = 0
+    assert not Watched.find(X, None, None, None).codes
+    assert Watched.find(X.assign(pump=np.roll(X.pump, 9)), None, None, None).codes
+    assert Watched.find(X.replace({"flow": {0: -9999}}), None, None, None).codes
 
 
 @pytest.mark.parametrize(("code", "share"), [(-9999, 0.006), (-999.9, 0.06), (32767, 0.03)])
