@@ -6,7 +6,7 @@ from lit_models.data.plan import Split
 from lit_models.model.novelty import HealthyRows
 from lit_models.model.novelty.window import Measured
 from lit_models.novelty.distances import fit_distances
-from lit_models.novelty.limits import fit_limits, glitches
+from lit_models.novelty.limits import fit_limits, glitches, loosened
 from lit_models.novelty.order import Order
 from lit_models.novelty.straying import straying
 from lit_models.novelty.threshold import threshold
@@ -67,7 +67,7 @@ def fit_healthy(
 
     room = (1 + strays[:measurements]) ** _RANGE_POWER
     limits, excess = fit_limits(matrix, schema, folds, false_alarms, room)
-    limits = watched.loosened(limits)
+    limits = loosened(limits, watched.drifting, watched.matrix[:, watched.drifting])
     # The rows beyond the limits are false alarms already.
     within = excess == 0
     alarms_left = max(false_alarms - wild.mean() - (~within).mean(), _LEAST_ALARMS * false_alarms)

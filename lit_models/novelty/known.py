@@ -13,7 +13,7 @@ from lit_models.model.novelty import KnownRows
 from lit_models.model.novelty.codes import Codes
 from lit_models.model.novelty.prototypes import Prototypes
 from lit_models.novelty.codes import find_codes
-from lit_models.novelty.limits import fit_limits, glitches
+from lit_models.novelty.limits import fit_limits, glitches, loosened
 from lit_models.novelty.passing import passing_columns
 from lit_models.novelty.prototypes import fit_prototypes
 from lit_models.novelty.sample import Sample, lively_columns
@@ -32,7 +32,7 @@ def fit_known(problem: Problem, false_alarms: float, schema: Schema) -> KnownRow
     """The folds are drawn afresh from the plan: a search's may hold out few rows, or none."""
     measurements, seed = problem.measurements, problem.seed
     classes = problem.y if problem.n_classes else np.zeros(len(problem.y), int)
-    passing = passing_columns(problem, schema)
+    passing, drifting = passing_columns(problem, schema)
     sample = Sample.draw(problem.matrix, classes, schema, passing, false_alarms, seed)
     matrix = problem.matrix[sample.rows]
     codes = _common_codes(matrix[:, :measurements], _GLITCH_ALARMS * false_alarms)
@@ -48,6 +48,7 @@ def fit_known(problem: Problem, false_alarms: float, schema: Schema) -> KnownRow
         matrix, schema, folds, false_alarms, by_chance=by_chance, classes=classes
     )
     limits = limits.without_ranges(passing[:measurements])
+    limits = loosened(limits, drifting, problem.matrix[:, drifting])
     counted = np.concatenate([by_chance[held] for _, held in folds])
     if counted.any():
         # The rows beyond the limits are false alarms already.

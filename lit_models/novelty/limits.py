@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -26,6 +27,9 @@ _DECILE = 0.1
 # A column whose end lies further beyond its decile than that of normal rows has a heavy tail.
 # New rows will outrun it by far more, so its reach grows with a power of that ratio.
 _TAIL_SLACK, _TAIL_POWER, _HEAVIEST_TAIL = 1.15, 3, 30.0
+# A column that moves one way may be wear, or a counter. It may go on by so many times its range.
+DRIFT_RANGES = 5
+_DRIFT_UNIT = 0.1  # of the range
 _FEWEST_ROWS = 10  # with fewer, the deciles are the ends
 _GLITCH = 30.0  # a value so many times further from the median than both deciles
 _CLASS_GLITCHES = 0.02  # more wild rows in a class are what that class is like
@@ -209,3 +213,13 @@ def category_flags(schema: Schema) -> np.ndarray:
     sizes = [len(schema.gaps), *map(len, schema.categories.values())]
     owners = np.repeat(np.arange(len(sizes)), sizes)
     return owners[:, None] == np.arange(1, len(sizes))
+
+
+def loosened(limits: Limits, columns: np.ndarray, values: np.ndarray) -> Limits:
+    """With room for these drifting `columns` to go on from their `values`, (rows, columns)."""
+    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+    low, high, unit = limits.low.copy(), limits.high.copy(), limits.unit.copy()
+    low[columns] = least - DRIFT_RANGES * (most - least)
+    high[columns] = most + DRIFT_RANGES * (most - least)
+    unit[columns] = _DRIFT_UNIT * (most - least)
+    return replace(limits, low=low, high=high, unit=unit)

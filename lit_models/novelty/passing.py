@@ -18,8 +18,9 @@ _LOT_ROWS = 3  # on average; with fewer, a number is a reading that seldom repea
 _ALIKE = 0.8  # neighbours' labels differ so much less than those of any two rows
 
 
-def passing_columns(problem: Problem, schema: Schema) -> np.ndarray:
-    """Marks the counters and the lots among the `column_names`.
+def passing_columns(problem: Problem, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
+    """Marks the counters and the lots among the `column_names`, and gives the places of those
+    counters that may as well be drifting measurements.
 
     A table that was sorted by its label, or by a cause of that, has columns that look the same. So
     where the labels follow the order of the rows, it takes times or a telling name as well.
@@ -39,10 +40,12 @@ def passing_columns(problem: Problem, schema: Schema) -> np.ndarray:
         and _comes_in_lots(frame[name].to_numpy()[order])
     ]
     may_count = {name for name in schema.measurements if is_log or is_named_as_count(name)}
+    one_way: set[str] = set()
     if may_count and len(order) > 1:
         with_texts = frame.astype(dict.fromkeys(schema.categories, "category"))
-        passing += may_count.intersection(counters_in(with_texts, plan))
-    return np.isin(names, passing)
+        one_way = may_count.intersection(counters_in(with_texts, plan))
+    drifting = [name for name in one_way if not is_named_as_count(name) and name not in passing]
+    return np.isin(names, [*passing, *one_way]), np.flatnonzero(np.isin(names, drifting))
 
 
 def _labels_follow(y: np.ndarray, are_classes: bool) -> bool:

@@ -19,8 +19,8 @@ from lit_models.data.plan import SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.data.times import in_order
 from lit_models.model.novelty.codes import Codes
-from lit_models.model.novelty.limits import Limits
 from lit_models.novelty.codes import find_codes, spared_rows
+from lit_models.novelty.limits import DRIFT_RANGES
 from lit_models.novelty.order import thinned
 
 _DATES = "dates or times (to order the rows by them, pass them as times=)"
@@ -29,9 +29,6 @@ _COUNTERS = (
     "counters, whose later values would all be new (to watch a rate, give the differences; to "
     "watch the values, use --keep or keep=)"
 )
-# A column that moves one way may be wear, or a counter. It may go on by so many times its range.
-_DRIFT_RANGES = 5
-_DRIFT_UNIT = 0.1  # of the range
 _SEARCHED_CELLS, _FEWEST_SEARCHED = 2_000_000, 1000  # for codes, and the rows that they need
 _NAMED_CODES = 10  # the most that a note lists
 
@@ -93,16 +90,6 @@ class Watched:
         notes += _on_codes(names, codes, cells.sum(axis=0))
         places = np.flatnonzero(np.isin(names, drifting))
         return cls(schema, frame, matrix, codes, places, spared_rows(cells), plan, notes)
-
-    def loosened(self, limits: Limits) -> Limits:
-        """With room for the drifting columns to go on."""
-        values = self.matrix[:, self.drifting]
-        least, most = np.fmin.reduce(values), np.fmax.reduce(values)
-        low, high, unit = limits.low.copy(), limits.high.copy(), limits.unit.copy()
-        low[self.drifting] = least - _DRIFT_RANGES * (most - least)
-        high[self.drifting] = most + _DRIFT_RANGES * (most - least)
-        unit[self.drifting] = _DRIFT_UNIT * (most - least)
-        return replace(limits, low=low, high=high, unit=unit)
 
 
 def without_drift(matrix: np.ndarray, drifting: np.ndarray) -> np.ndarray:
@@ -179,7 +166,7 @@ def _on_drift(drifting: list[str]) -> list[str]:
         return []
     return [
         f"Watched loosely, as columns that only rise or only fall: {listing(drifting)}. A value is "
-        f"flagged beyond {_DRIFT_RANGES} times the range seen. Drop a counter, and name a "
+        f"flagged beyond {DRIFT_RANGES} times the range seen. Drop a counter, and name a "
         "measurement with --keep or keep= to watch it closely."
     ]
 

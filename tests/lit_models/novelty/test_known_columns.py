@@ -112,6 +112,14 @@ def test_counters_and_lots_may_go_on(columns, timed, fit_novelty):
     assert unknown(model, later.assign(a=0.0)) == unknown(model, later.assign(site="west")) == 1
 
 
+def test_a_drifting_measurement_keeps_a_loose_limit(fit_novelty):
+    X, y = plant()
+    X = X.assign(wear_mm=STEPS.cumsum() / 5000)
+    model, later = fit_novelty(X[:LEARNED], y[:LEARNED]), X[LEARNED:]
+    assert unknown(model, later) < 0.03
+    assert unknown(model, later.assign(wear_mm=5.0)) == 1
+
+
 def test_a_sorted_table_keeps_its_guards(fit_novelty):
     X, _ = plant(600)
     kinds = np.arange(600) // 50
