@@ -35,7 +35,7 @@ def test_the_model_predicts_what_it_did(run):
     stored, model = pd.read_csv(f"{run}-predictions.csv"), load(run)
     X = read_table("data.csv", keep=model.features).X
     assert model.predict(X).tolist() == stored["prediction"].tolist()
-    np.testing.assert_allclose(model.predict_proba(X), stored.iloc[:, -3:], atol=1e-5)
+    np.testing.assert_allclose(model.predict_proba(X), stored.filter(like="probability_"), atol=1e-5)
 
 
 def test_the_study_opens_whole_and_can_be_extended(run, monkeypatch, capsys):
@@ -76,6 +76,19 @@ def test_the_command_predicts_what_it_did(run, capsys):
     assert main(["predict", str(run), "data.csv"]) == 0
     found = pd.read_csv(io.StringIO(capsys.readouterr().out))
     pd.testing.assert_frame_equal(found, pd.read_csv(f"{run}-predictions.csv"), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["costs", "quantity", "detector"])
+def test_a_model_of_each_kind_answers_as_it_did(name, monkeypatch, capsys):
+    monkeypatch.chdir(Path(__file__).parent / "fixtures/v4-models")
+    assert main(["predict", name, "data.csv", "--explain", "1"]) == 0
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    stored = pd.read_csv(f"{name}-predictions.csv")
+    # Where the reasons are strong, rounding cannot change their order.
+    unknown = stored["unknown"] == 1
+    assert 0 < unknown.sum() < len(stored)
+    pd.testing.assert_frame_equal(found[unknown], stored[unknown], atol=1e-5)
+    pd.testing.assert_frame_equal(found.loc[:, :"unknown"], stored.loc[:, :"unknown"], atol=1e-5)
 
 
 def test_an_estimator_continues_a_study_on_the_folds_that_it_began_with(tmp_path):
