@@ -35,7 +35,9 @@ def test_the_model_predicts_what_it_did(run):
     stored, model = pd.read_csv(f"{run}-predictions.csv"), load(run)
     X = read_table("data.csv", keep=model.features).X
     assert model.predict(X).tolist() == stored["prediction"].tolist()
-    np.testing.assert_allclose(model.predict_proba(X), stored.filter(like="probability_"), atol=1e-5)
+    np.testing.assert_allclose(
+        model.predict_proba(X), stored.filter(like="probability_"), atol=1e-5
+    )
 
 
 def test_the_study_opens_whole_and_can_be_extended(run, monkeypatch, capsys):
