@@ -8,6 +8,7 @@ from lit_models.data.sequences import SeriesColumns
 from lit_models.model.network import Network
 from lit_models.model.novelty import Novelty
 from lit_models.model.usual import Usual
+from lit_models.signals.windowing import Windowing
 from lit_models.tasks import AnyTask
 
 
@@ -24,6 +25,8 @@ class ModelParts:
     usual: Usual | None = None
     series: SeriesColumns = SeriesColumns()
     """For a detector with lags: where a table tells which rows precede which."""
+    windowing: Windowing | None = None
+    """For a model of recordings: how a raw signal becomes the schema's rows."""
 
     @property
     def features(self) -> list[str]:

@@ -1,0 +1,1 @@
+"""From files to recordings: raw signals on disk, with their classes and conditions."""
