@@ -27,4 +27,27 @@ class Statistics:
         return np.stack([windows.mean(axis=-1), spread, roughness], axis=-1)
 
 
-FAMILIES: dict[str, Family] = {"statistics": Statistics()}
+class Bands:
+    """The log power in equal bands of frequency."""
+
+    def edges(self, length: int) -> np.ndarray:
+        lines = length // 2
+        return np.linspace(0, lines, min(lines, 64) + 1).astype(int) + 1
+
+    def names(self, length: int, rate: float | None) -> list[str]:
+        edges = (self.edges(length) - 1) / length * (rate or 1)
+        unit = "Hz" if rate else "cycles/sample"
+        return [f"{a:.4g}-{b:.4g} {unit}" for a, b in zip(edges[:-1], edges[1:], strict=True)]
+
+    def __call__(self, windows: np.ndarray) -> np.ndarray:
+        power = np.abs(np.fft.rfft(windows)) ** 2
+        starts = self.edges(windows.shape[-1])[:-1]
+        return np.log(np.add.reduceat(power, starts, axis=-1) + _FLOOR)
+
+
+FAMILIES: dict[str, Family] = {"statistics": Statistics(), "bands": Bands()}
+
+
+def candidates(length: int) -> list[str]:
+    """The families that suit windows of this length, the most robust first."""
+    return ["bands", "statistics"] if length >= 64 else ["statistics"]
