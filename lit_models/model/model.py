@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,10 @@ class Model(ModelParts):
         from lit_models.model.export import export  # needs the onnx extra
 
         export(self, path)
+
+    def of_features(self) -> "Model":
+        """The same model without its windowing: it takes a table of the windows' features."""
+        return replace(self, windowing=None)
 
     def sequence(self) -> RowSequence:
         """For rows that come in several tables, and are encoded once for all that is asked."""

@@ -1,4 +1,4 @@
-"""Whether the parts of a model fit together: schema, scalers, layers and task.
+"""Whether the parts of a model fit together: windowing, schema, scalers, layers and task.
 
 NumPy broadcasts, so parts that do not fit can give wrong predictions in place of an error.
 """
@@ -7,6 +7,8 @@ from lit_models.data.schema import Schema
 from lit_models.model.encoding import encoded_width
 from lit_models.model.parts import ModelParts
 from lit_models.model.widths import output_width, scaled_width
+from lit_models.signals.families import FAMILIES
+from lit_models.signals.windowing import Windowing
 from lit_models.tasks import Classes, Healthy, Quantity
 
 
@@ -14,6 +16,8 @@ def check_shapes(model: ModelParts) -> None:
     """Raise a ValueError that names the first part that does not fit."""
     schema = model.schema
     _check_schema(schema)
+    if model.windowing is not None:
+        _check_windowing(model.windowing, schema)
     if isinstance(model.task, Healthy):
         if model.known is None or model.networks:
             raise ValueError("a detector has a novelty, and no other networks")
@@ -49,3 +53,17 @@ def _check_schema(schema: Schema) -> None:
         raise ValueError(f"{min(strangers)!r} is described, but is no feature")
     if not set(schema.gaps) <= set(range(len(schema.measurements))):
         raise ValueError("gaps are flagged for a measurement that does not exist")
+
+
+def _check_windowing(windowing: Windowing, schema: Schema) -> None:
+    if windowing.family not in FAMILIES:
+        raise ValueError(f"the windows' features are of an unknown family, {windowing.family!r}")
+    if windowing.length < 2:
+        raise ValueError(f"a window cannot have a length of {windowing.length}")
+    if windowing.rate is not None and windowing.rate <= 0:
+        raise ValueError(f"a signal cannot have a rate of {windowing.rate}")
+    if len(set(windowing.channels)) < len(windowing.channels):
+        raise ValueError("a channel is listed twice")
+    computed = set(windowing.names) - set(schema.categories)
+    if strangers := [name for name in schema.features if name not in computed]:
+        raise ValueError(f"the windows of these channels do not give the feature {strangers[0]!r}")

@@ -21,6 +21,7 @@ from lit_models.model.novelty import KINDS, Novelty
 from lit_models.model.parts import ModelParts
 from lit_models.model.shapes import check_shapes
 from lit_models.model.usual import Usual
+from lit_models.signals.windowing import Windowing
 from lit_models.tasks import AnyTask, Classes, Healthy, Quantity
 from lit_models.tasks.decision import Decision
 from lit_models.utils.files import Damaged, atomic, checked, format_version, read_json, write_json
@@ -52,6 +53,7 @@ class _Description(msgspec.Struct):
     novelty: dict[str, Any] | None = None
     usual: dict[str, Any] | None = None
     series: SeriesColumns = SeriesColumns()
+    windowing: Windowing | None = None
 
 
 class _Options(TypedDict, total=False):
@@ -110,6 +112,8 @@ def write(model: ModelParts, folder: str | os.PathLike[str]) -> None:
         "usual": usual,
         "series": asdict(model.series),
     }
+    if model.windowing is not None:
+        description["windowing"] = asdict(model.windowing)
     write_json(folder / "model.json", description)
     for old in folder.iterdir():
         if old.name != weights and re.match(_WEIGHTS_NAME, old.name):
@@ -127,7 +131,7 @@ def read(folder: str | os.PathLike[str]) -> ModelParts:
         schema, task = description.columns, _task(description)
         networks = _networks(description.networks, arrays)
         model = ModelParts(schema, networks, task, description.label, source)
-        model.series = description.series
+        model.series, model.windowing = description.series, description.windowing
         if description.novelty is not None:
             model.known = _novelty(description.novelty, arrays, schema)
         if description.usual is not None:

@@ -18,6 +18,7 @@ from lit_models.data.schema import Schema
 from lit_models.model import Dense, Model, Network
 from lit_models.reading.grid import Options
 from lit_models.reading.places import Source
+from lit_models.signals.windowing import Windowing
 from lit_models.tasks import Classes, Quantity
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -188,3 +189,41 @@ def test_nothing_that_the_reader_remembers_is_lost(tmp_path):
     source = asdict(Source(["y"], ["a", "y"], options=given.lasting("gbk"), order="F"))
     replace(small_model(Classes(np.array([0, 1])))[0], source=source).save(tmp_path)
     assert load(tmp_path).source == source
+
+
+@pytest.fixture
+def windowed(tmp_path):
+    """A saved model of two channels' statistics."""
+    windowing = Windowing(("a", "b"), 16, "statistics", 100.0)
+    signal = np.random.default_rng(0).normal(size=(640, 2))
+    X = windowing.features(signal, windowing.starts(len(signal)))
+    schema = Schema.fit(X)
+    layer = Dense(np.ones((X.shape[1], 2)), np.zeros(2), "linear")
+    network = Network(Scaler.fit(schema.encode(X), X.shape[1], "standard", None), [layer])
+    model = Model(schema, [network], Classes(np.array([0, 1])), windowing=windowing)
+    model.save(tmp_path)
+    return model
+
+
+def test_only_a_model_of_recordings_stores_a_windowing(windowed, tmp_path):
+    assert load(tmp_path).windowing == windowed.windowing
+    windowed.of_features().save(tmp_path)
+    assert "windowing" not in json.loads((tmp_path / "model.json").read_text("utf-8"))
+    assert load(tmp_path).windowing is None
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"family": "wavelets"}, "unknown family, 'wavelets'"),
+        ({"length": 0}, "length of 0"),
+        ({"length": "long"}, "windowing.length"),
+        ({"rate": -1}, "rate of -1"),
+        ({"channels": ["a", "a"]}, "listed twice"),
+        ({"channels": ["a"]}, "do not give the feature 'b: "),
+    ],
+)
+def test_a_damaged_windowing_is_named(windowed, tmp_path, change, reason):
+    describe(tmp_path, lambda description: description["windowing"].update(change))
+    with pytest.raises(ValueError, match=f"model.json is damaged.*{reason}"):
+        load(tmp_path)
