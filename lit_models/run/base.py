@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from lit_models.model import Model
 from lit_models.run.contents import MODEL, SCORED_MODEL, Budget
 from lit_models.run.folder import Folder
+from lit_models.signals.windowing import Windowing
 from lit_models.table import Table
 
 
@@ -55,6 +56,11 @@ class BaseRun(ABC):
         """The training file, if there is one."""
 
     @property
+    def _windowing(self) -> Windowing | None:
+        """For recordings: how the rows were made from the signal."""
+        return None
+
+    @property
     @abstractmethod
     def _row_counts(self) -> tuple[int, int]:
         """The rows that the scored model trains on, and those of a refitted one."""
@@ -92,7 +98,7 @@ class BaseRun(ABC):
     def _save(self, model: Model, name: str) -> None:
         if (table := self._table) is not None:
             model = replace(model, label=table.label or None, source=asdict(table.source))
-        model.save(self.folder.path / name)
+        replace(model, windowing=self._windowing).save(self.folder.path / name)
 
     def _which_model(self) -> dict[str, Any]:
         refit, (scored_rows, all_rows) = self.folder.delivery.refit, self._row_counts

@@ -1,6 +1,6 @@
 """From a run's files to its parts: the split first, and then the features."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -53,6 +53,12 @@ class Data:
     test: Paths | None = None
     test_reading: dict[str, Any] = field(default_factory=dict)
     test_size: float = 0.3
+    names: str | None = None
+    """The pattern of the files' names."""
+    window: int | None = None
+    """The samples of a window, if the files are recordings."""
+    held_out: Sequence[str] = ()
+    """Each "COLUMN=VALUE" of `--hold-out`."""
 
     def read(self, reader: Callable[..., Samples] = read_samples) -> Samples:
         aside = [name for name in dict.fromkeys([self.group, self.time]) if name is not None]

@@ -11,6 +11,7 @@ import pandas as pd
 from lit_models.data.copies import find_copies
 from lit_models.data.names import counted, listing
 from lit_models.data.plan import SplitPlan, linked
+from lit_models.signals.windowing import Windowing
 from lit_models.table import Table
 from lit_models.tasks import TASKS
 from lit_models.tasks.quantity import share_beyond
@@ -45,6 +46,26 @@ class Rows(NamedTuple):
         return total.hexdigest()[:16]
 
 
+class Unlabelled(NamedTuple):
+    """Rows without a label that a fit may learn from, in the columns of its labelled rows."""
+
+    X: pd.DataFrame
+    groups: np.ndarray | None = None
+    """Each row's number among the `units` of the labelled rows' plan; -1 if it is in none."""
+    times: np.ndarray | None = None
+    """Each row's place on the scale of that plan's `position`, if it has one."""
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """For `fit`."""
+        given = {
+            "unlabelled": self.X,
+            "unlabelled_groups": self.groups,
+            "unlabelled_times": self.times,
+        }
+        return {name: value for name, value in given.items() if value is not None}
+
+
 @dataclass
 class Parts:
     """Training and test rows, and how they were parted."""
@@ -64,6 +85,12 @@ class Parts:
     """Every row of the training file."""
     every_row: Callable[[], tuple[Rows, SplitPlan]] | None = None
     """Gives the rows for a refit, and their plan, if they are more than `train` and `test`."""
+    unlabelled: Unlabelled | None = None
+    """The rows without a label that the split lets training see. They follow `plan`."""
+    every_unlabelled: Callable[[SplitPlan], Unlabelled | None] | None = None
+    """Gives those for a refit, from its plan. Without it, a refit has the same rows as training."""
+    windowing: Windowing | None = None
+    """For recordings: how the rows were made from the signal."""
 
     def __post_init__(self) -> None:
         if self.plan.task == "classes":

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from lit_models.run.migration import identified_parts
 from lit_models.run.options import Resources, Settings
 from lit_models.run.rows import Parts
 from lit_models.run.tasks import RUN_TASKS
+from lit_models.signals.windowing import Windowing
 from lit_models.table import Table
 from lit_models.tuning.settings import storage_url
 
@@ -80,10 +82,25 @@ class Run(BaseRun):
         # The scorings of the tasks differ, so the identity needs no task of its own.
         settings = settings.for_task(samples.task, data.weight is not None)
         parts, identity = identified_parts(data, samples, settings, Path(out))
+        return cls.from_parts(parts, identity, out, settings, resources, say, delivery)
+
+    @classmethod
+    def from_parts(
+        cls,
+        parts: Parts,
+        identity: dict[str, Any],
+        out: str | os.PathLike[str],
+        settings: Settings,
+        resources: Resources,
+        say: Callable[[str], None] = lambda text: None,
+        delivery: Delivery = USUAL_DELIVERY,
+    ) -> "Run":
+        """Say how the rows were read and parted. `identity` is of the data, in JSON's values."""
         for table in parts.tables:
             say(table.describe())
         say("\n".join(parts.notes))
-        return cls(parts, out, settings, resources, identity, say, delivery)
+        settings = settings.for_task(parts.plan.task, parts.train.weights is not None)
+        return cls(parts, out, settings, resources, identity | asdict(settings), say, delivery)
 
     def is_finished(self) -> bool:
         """Whether the folder holds this run, with as large a budget as is asked for now."""
@@ -171,6 +188,10 @@ class Run(BaseRun):
     @property
     def _table(self) -> Table | None:
         return self.parts.tables[0] if self.parts.tables else None
+
+    @property
+    def _windowing(self) -> Windowing | None:
+        return self.parts.windowing
 
     @property
     def _row_counts(self) -> tuple[int, int]:
