@@ -34,7 +34,7 @@ class StoredSearch:
 
     @cached_property
     def model_(self) -> Model:
-        return load(self._folder.scored_model)
+        return load(self._folder.scored_model).of_features()
 
     def summary(self) -> dict[str, Any]:
         summary = msgspec.structs.asdict(self._search)
