@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from lit_models.data.schema import Schema
 from lit_models.estimators.assembly import assemble
 from lit_models.estimators.rows import TrainingRows
+from lit_models.estimators.unlabelled import UnlabelledRows
 from lit_models.model import Model, Network
 from lit_models.tasks import Classes, Quantity, Task
 from lit_models.tasks.decision import Decision, check_miss_cost, clearly_healthy, healthy_class
@@ -24,6 +25,7 @@ from lit_models.tuning.problem import Problem
 class ModelEstimator(BaseEstimator):
     """A subclass has the parameters `false_alarms` and `random_state`. Its `fit` sets `model_`."""
 
+    learns_from_unlabelled: ClassVar[bool] = False
     _needs_novelty: ClassVar[bool] = True  # else `false_alarms` may be None
     false_alarms: Any
     random_state: Any
@@ -109,6 +111,14 @@ class NetworkEstimator(TransformerMixin, ModelEstimator):
         if (missing := pd.isna(y)).any():
             raise ValueError(f"Input y contains NaN: row {missing.argmax() + 1} has no label.")
         return TrainingRows.of(X, y, self._task, sample_weight, schema)
+
+    def _unlabelled(self, X: Any, groups: Any, times: Any) -> UnlabelledRows:
+        if X is not None and not self.learns_from_unlabelled:
+            raise ValueError(
+                f"{type(self).__name__} does not learn from unlabelled rows. "
+                "PSOSDAEClassifier and SDAEClassifier do."
+            )
+        return UnlabelledRows(X, groups, times)
 
     def _assemble(
         self, schema: Schema, problem: Problem, networks: list[Network], task: Task

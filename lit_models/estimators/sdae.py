@@ -120,19 +120,33 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         module: A subclass of `SDAE` to train in its place.
     """
 
+    learns_from_unlabelled = True
+
     class_weight: Any = "auto"
     miss_cost: float = 1.0
     healthy: Any = None
     calibrate: bool = True
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, times: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        times: Any = None,
+        unlabelled: Any = None,
+        unlabelled_groups: Any = None,
+        unlabelled_times: Any = None,
     ) -> Self:
         """The calibration comes from the same network trained on folds of the split plan, which
         `groups` and `times` shape as they do a search's."""
         rows, seed = self._prepare(X, y, sample_weight), self._seed()
         self.plan_ = rows.plan(groups, times)
         problem = rows.problem(rows.matrix(), self.plan_, [], seed)
+        more = self._unlabelled(unlabelled, unlabelled_groups, unlabelled_times)
+        problem = more.added_to(problem, rows, groups, times)
+        self.n_unlabelled_ = problem.n_unlabelled
         device, weights = training.devices(self.gpus)[0], class_weights(self.class_weight, problem)
         networks = self._train(problem, [None], device, weights)
         if self.calibrate:

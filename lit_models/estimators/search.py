@@ -20,6 +20,7 @@ from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.estimators.base import NetworkEstimator
 from lit_models.estimators.scorers import fitness_for
+from lit_models.estimators.unlabelled import UnlabelledRows
 from lit_models.model import Model
 from lit_models.novelty.threshold import FALSE_ALARMS
 from lit_models.tasks import Quantity
@@ -117,6 +118,7 @@ class SearchEstimator(NetworkEstimator):
         times: Any,
         schema: Schema | None,
         sample_weight: Any = None,
+        more: UnlabelledRows | None = None,
     ) -> Self:
         began = time.monotonic()
         self._validate_params()
@@ -130,6 +132,9 @@ class SearchEstimator(NetworkEstimator):
         else:
             folds, scored_on = choose_folds(rows.y, cv, self.plan_, seed)
         problem = rows.problem(rows.matrix(), self.plan_, folds, seed, self.pca and int(self.pca))
+        if more is not None:
+            problem = more.added_to(problem, rows, groups, times)
+        self.n_unlabelled_ = problem.n_unlabelled
 
         def fitness_on(problem: Problem) -> Fitness:
             return fitness_for(settings["scoring"], problem, lambda: rows.of_user(problem.held_out))
@@ -201,6 +206,9 @@ class SearchEstimator(NetworkEstimator):
         schema: Schema | None = None,
         sample_weight: Any = None,
         *,
+        unlabelled: Any = None,
+        unlabelled_groups: Any = None,
+        unlabelled_times: Any = None,
         positions: Sequence[Params] | None = None,
         timeout: float | None = None,
     ) -> Model:
@@ -213,6 +221,7 @@ class SearchEstimator(NetworkEstimator):
         """
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         self._validate_params()
+        more = self._unlabelled(unlabelled, unlabelled_groups, unlabelled_times)
         if positions is None:
             check_is_fitted(self, "model_")
             positions = self.ensemble_params_
@@ -222,6 +231,8 @@ class SearchEstimator(NetworkEstimator):
         # A splitter may hold the numbers of other rows.
         folds, _ = choose_folds(rows.y, None if is_splitter(self.cv) else self.cv, plan, seed)
         problem = rows.problem(rows.matrix(), plan, folds, seed, self.pca and int(self.pca))
+        problem = more.added_to(problem, rows, groups, times)
+        self.refit_n_unlabelled_ = problem.n_unlabelled
         family, devices = self._family(problem), training.devices(int(self.gpus))
         outline = twin._assemble(rows.schema, problem, [], rows.task)
         with start_workers(problem, family, devices, n_jobs=self.n_jobs, dask=self.dask) as workers:

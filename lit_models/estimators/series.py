@@ -18,14 +18,19 @@ def series_columns(
         return SeriesColumns()  # A run names them itself.
     group, time = _name(groups), _name(times)
     if groups is None:
-        found = (n for n in schema.features if plan.grouped_by.startswith(f"groups of {n!r}"))
-        group = next(found, None)
+        group = group_column(schema, plan)
     if times is None:
         unwatched = frames.columns_of(frames.as_frame(X)[schema.ignored])
         dates = [column for column in unwatched if column.is_time]
         clock = find_time(dates, plan.units if plan.grouped_by else None)
         time = None if clock is None else clock.name
     return SeriesColumns(group, time)
+
+
+def group_column(schema: Schema, plan: SplitPlan) -> str | None:
+    """The feature in which the plan found its groups."""
+    found = (n for n in schema.features if plan.grouped_by.startswith(f"groups of {n!r}"))
+    return next(found, None)
 
 
 def _name(values: Any) -> str | None:

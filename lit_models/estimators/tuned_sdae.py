@@ -37,6 +37,10 @@ class _TunedSDAE(SearchEstimator):
         times: Any = None,
         schema: Schema | None = None,
         sample_weight: Any = None,
+        *,
+        unlabelled: Any = None,
+        unlabelled_groups: Any = None,
+        unlabelled_times: Any = None,
     ) -> Self:
         """Search, then train the final model on all the rows.
 
@@ -47,7 +51,8 @@ class _TunedSDAE(SearchEstimator):
 
         A run gives its whole plan as `groups`, and the `schema` that it fitted on these rows.
         """
-        return self._search(X, y, groups, times, schema, sample_weight)
+        more = self._unlabelled(unlabelled, unlabelled_groups, unlabelled_times)
+        return self._search(X, y, groups, times, schema, sample_weight, more)
 
     def _extra_names(self) -> list[str]:
         settings = [n for n in Member.__dataclass_fields__ if n not in ("hidden_sizes", "seed")]
@@ -120,6 +125,8 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
         n_fits_: The networks that the search trained.
         search_seconds_: The time that it took.
     """
+
+    learns_from_unlabelled = True
 
     class_weight: Any = "auto"
     miss_cost: float = 1.0

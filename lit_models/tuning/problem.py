@@ -14,6 +14,7 @@ from lit_models.data.scaling import Scaler
 from lit_models.model import Dense
 from lit_models.tasks import Classes, Task
 from lit_models.training.clock import Clock
+from lit_models.tuning.unlabelled import Unlabelled
 
 Params = dict[str, Any]
 Space = dict[str, BaseDistribution]
@@ -51,11 +52,16 @@ class Problem:
     seed: int
     pca: int | None = None
     weights: np.ndarray | None = None  # of each row
+    unlabelled: Unlabelled | None = None
     _scaled: dict[tuple[int | None, str], Scaled] = field(init=False, default_factory=dict)
 
     @property
     def n_classes(self) -> int | None:
         return self.task.outputs if isinstance(self.task, Classes) else None
+
+    @property
+    def n_unlabelled(self) -> int:
+        return 0 if self.unlabelled is None else len(self.unlabelled.matrix)
 
     @property
     def held_out(self) -> np.ndarray:
@@ -114,6 +120,8 @@ class Problem:
         data = [self.matrix, self.y if self.n_classes else self.task.labels(self.y)]
         if self.weights is not None:
             data.append(self.weights)
+        if self.unlabelled is not None:
+            data += self.unlabelled.arrays()
         return {
             "seed": self.seed,
             "data": _digest(*data),
