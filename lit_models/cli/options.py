@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+_SHORTEST_WINDOW = 2  # a single sample is a row of a table
 _FORMAT: dict[str, dict[str, Any]] = {
     "sheet": {"metavar": "SHEET", "help": "the workbook's sheet; several (a,b) are stacked"},
     "variables": {"metavar": "X,Y", "help": "the Matlab or NumPy variables, the labels last"},
@@ -78,7 +79,31 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     many: dict[str, Any] = {"metavar": "COLUMNS", "action": "append", "default": []}
     group.add_argument("--drop", help="columns to leave out", **many)
     group.add_argument("--keep", help="columns to use that would be dropped", **many)
+    _add_recording_arguments(parser)
     add_format_arguments(parser)
+
+
+def _add_recording_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("recordings", "Raw signals, with a column for each channel.")
+    group.add_argument(
+        "--window",
+        type=_window,
+        metavar="N",
+        help="read the files as recordings, and judge N samples at a time",
+    )
+    group.add_argument(
+        "--names",
+        metavar="PATTERN",
+        help="the class and conditions in each file's name, as in '{class}_{load}'",
+    )
+
+
+def _window(text: str) -> int:
+    if not text.isdecimal() or int(text) < _SHORTEST_WINDOW:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a number of samples, {_SHORTEST_WINDOW} or more"
+        )
+    return int(text)
 
 
 def add_test_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from lit_models.data.names import PART, NotHere
 from lit_models.reading import arrays
-from lit_models.reading.folders import Files, is_npz, magic_of
+from lit_models.reading.folders import Files, is_npz, magic_of, stem_of
 from lit_models.reading.grid import MAX_COLUMNS, Options, Parts, prefixed
 from lit_models.reading.parts import choose
 from lit_models.reading.places import Source
@@ -25,7 +25,6 @@ _PACKED = (b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf", b"\xfd7zXZ", b"\x1f\x9d", b"BZh9
 _FOREIGN = (b"\x89HDF", b"\x89PNG", b"%PDF", b"TDSm", b"SQLite f")
 _ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _MOST_TURNED_CELLS = 20_000_000  # turned text is parsed cell by cell
-_EXTENSION = re.compile(r"(\.[a-z]\w*)?(\.gz)?$", re.I)  # not the ".007" of "ball_0.007"
 _PART_AFFIX = re.compile(rf"^(?:{PART.pattern})[-_. ]+|[-_. ]+(?:{PART.pattern})$", re.I)
 
 
@@ -120,7 +119,7 @@ def _readings(
                 readings, advice = [{"": sparse[place]}], ""
             else:
                 readings, advice = _file_readings(content, options, label, source)
-        stem = _PART_AFFIX.sub("", _EXTENSION.sub("", path.name))
+        stem = _PART_AFFIX.sub("", stem_of(path))
         folders = [folder for folder in name.split("/")[:-1] if folder not in parts_of_a_split]
         folder = [*folders, stem][0].removesuffix(".zip") if nested else top.name
         for parts in readings:

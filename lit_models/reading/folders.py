@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from lit_models.data.names import counted, listing
 from lit_models.reading.grid import check_bytes, prefixed
@@ -22,6 +22,7 @@ _NO_TABLE = re.compile(
     r"|\.(md|pdf|docx?|html?|json|ya?ml|png|jpe?g|py|m|ipynb|names|ini|db)$",
     re.I,
 )
+_EXTENSION = re.compile(r"(\.[a-z]\w*)?(\.gz)?$", re.I)  # not the ".007" of "ball_0.007"
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
 _BLOCK = 1 << 20
 
@@ -72,6 +73,11 @@ def magic_of(path: Path) -> bytes:
         raise ValueError("this is a pipe or a device, not a file.")
     with path.open("rb") as file:
         return file.read(8)
+
+
+def stem_of(path: PurePath) -> str:
+    """The file's name without its extension."""
+    return _EXTENSION.sub("", path.name)
 
 
 def _natural(path: Path) -> list[str]:
