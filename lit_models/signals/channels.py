@@ -1,0 +1,102 @@
+"""The names of channels, which may carry their recording's number: X105_DE_time, X118_DE_time."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from lit_models.data.names import match_names
+
+_WORD = re.compile(r"[^\W\d_]+\d*|\d+")
+# Such a number tells the channels apart, and not the recordings.
+_NUMBERED_CHANNEL = re.compile(
+    r"(?<![a-z])(?:ch|chan|channel|sensor|axis|ai|通道)[ _]?\d+|\{\d+\}", re.I
+)
+_SERIAL = re.compile(r"\D*\d{2,}")
+UNNAMED = "signal"
+
+
+def match_channels(channels: Sequence[str], names: Sequence[str]) -> dict[str, int]:
+    """Where each channel stands among a file's variables, as far as that is beyond doubt.
+
+    A channel that is not there by its name is the one variable that has its words, in order:
+    DE_time is X999_DE_time, and so is X105_DE_time.
+    """
+    found = match_names(channels, names)
+    free = {place: name for place, name in enumerate(names) if place not in found.values()}
+    guesses = {}
+    for channel in channels:
+        if channel in found:
+            continue
+        for wanted in (channel, _without(channel, _serials(channel))):
+            places = [place for place, name in free.items() if _has_words(name, wanted)]
+            if len(places) == 1:
+                guesses[channel] = places[0]
+            if places:
+                break
+    claims = Counter(guesses.values())
+    return found | {channel: place for channel, place in guesses.items() if claims[place] == 1}
+
+
+def common_names(files: Sequence[tuple[str, Sequence[str]]]) -> list[list[str]]:
+    """For each file's path and variables, the variables' names less what is that file's own."""
+    vocabularies = [{word for name in names for word in _words(name)} for _, names in files]
+    everywhere = set.intersection(*vocabularies)
+    lone = [names[0].casefold() for _, names in files if len(names) == 1]
+    # A lone variable is often named after what was recorded: normal, inner, outer.
+    named_at_will = len(set(lone)) == len(files) > 1 and not everywhere
+    result = []
+    for path, names in files:
+        own = _own_words(names, set(_words(path)), everywhere, len(files) > 1)
+        common = [_without(name, own) for name in names]
+        if named_at_will and not _NUMBERED_CHANNEL.search(names[0]):
+            common = [UNNAMED]
+        result.append(common if len(set(common)) == len(names) else list(names))
+    return result
+
+
+def _own_words(
+    names: Sequence[str], in_path: set[str], everywhere: set[str], has_others: bool
+) -> set[str]:
+    """The words that tell a file's variables from other files', and not from each other."""
+    if not has_others:
+        # Nothing to compare with, but a long number in every name is the recording's.
+        serials = [serials for name in names if (serials := _serials(name))]
+        return set.intersection(*serials) if serials else set()
+    spare = [words for name in names if (words := set(_free_words(name)) - everywhere)]
+    if len(spare) > 1 and (shared := set.intersection(*spare)):
+        return shared
+    numbered = {word for words in spare for word in words if word[-1].isdigit()}
+    if len(names) > 1:
+        numbered = set(filter(_SERIAL.fullmatch, numbered))
+    return numbered | {word for words in spare for word in words & in_path}
+
+
+def _words(name: str) -> list[str]:
+    return [word.casefold() for word in _WORD.findall(name)]
+
+
+def _free_words(name: str) -> list[str]:
+    return _words(_NUMBERED_CHANNEL.sub(" ", name))
+
+
+def _serials(name: str) -> set[str]:
+    return set(filter(_SERIAL.fullmatch, _free_words(name)))
+
+
+def _without(name: str, words: Collection[str]) -> str:
+    """The name less those words. Where that would leave nothing, their letters stay."""
+    if not any(word in words for word in _words(name)):
+        return name
+    rest = _WORD.sub(lambda word: "" if word[0].casefold() in words else word[0], name)
+    if not _WORD.search(rest):
+        rest = re.sub(r"\d+", "", name) if re.fullmatch(r"\D+\d+", name) else UNNAMED
+    return re.sub(r"([\W_])[_. ]+", r"\1", rest).strip("_. -")
+
+
+def _has_words(name: str, wanted: str) -> bool:
+    """Whether a name has the wanted words in order. DE is in DE105, but ch1 is not in ch12."""
+    words = iter(_words(name))
+    return bool(_words(wanted)) and all(
+        any(word == other or word == other.rstrip("0123456789") for other in words)
+        for word in _words(wanted)
+    )
