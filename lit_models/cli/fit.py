@@ -46,6 +46,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help="rows kept for the test (default: 0.3)",
     )
+    add(
+        "--hold-out",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="test on a condition, such as load=3, that takes no part in training",
+    )
     add("--group", metavar="COLUMN", help="keep rows of one machine, batch or patient on one side")
     add("--time", metavar="COLUMN", help="train on earlier rows and score on later ones")
 
@@ -143,6 +150,9 @@ def run(args: argparse.Namespace) -> int:
         test=args.test or (args.files[0] if part else None),
         test_reading=part,
         test_size=args.test_size,
+        names=args.names,
+        window=args.window,
+        held_out=args.hold_out,
     )
     settings = Settings(**options(Settings))
     resources = Resources(**options(Resources), began=began)
