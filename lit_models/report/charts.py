@@ -61,7 +61,7 @@ def convergence(history: curves.History) -> Chart:
 def confusion(scores: Scores) -> Chart:
     counts, shares = curves.confusion(scores)
     caption = (
-        "Each row is a true class, and shows what the model called its test rows. The diagonal "
+        "Each line is a true class, and shows what the model called its test rows. The diagonal "
         "(blue) is right; anything off it (orange) is a mistake. Darker means a larger share of "
         "that class."
     )

@@ -38,7 +38,8 @@ class ClassSections:
             )
 
     def text(self) -> list[str]:
-        table = [["Class", "Rows", *(printable(model.name) for model in self.scores)]]
+        names = [printable(model.name) for model in self.scores]
+        table = [["Class", self.scores[0].wording("Rows"), *names]]
         for name, rows, pairs in self._by_class():
             cells = [f"{percent(precision)} / {percent(recall):>6}" for precision, recall in pairs]
             table.append([shorten(printable(name), 40), f"{rows:,}", *cells])

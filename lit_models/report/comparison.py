@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from lit_models.data.names import counted
+from lit_models.report.breakdown import breakdown
 from lit_models.report.measures import BaseScores, Measure
 from lit_models.report.sections import sections
 from lit_models.report.text import align, printable
@@ -71,6 +72,10 @@ def duels(scores: Sequence[BaseScores]) -> list[Duel]:
 
 def findings(scores: Sequence[BaseScores], results: Sequence[Duel]) -> list[str]:
     """The verdict: a headline, then a sentence or two on each rival, then any remarks."""
+    return list(map(scores[0].wording, _findings(scores, results)))
+
+
+def _findings(scores: Sequence[BaseScores], results: Sequence[Duel]) -> list[str]:
     ours, name = scores[0], printable(scores[0].name)
     doubt = ours.doubt(name)
     lines = [doubt.text] if doubt else []
@@ -154,8 +159,9 @@ def verdict(scores: Sequence[BaseScores]) -> str:
 
 def comparison_json(scores: Sequence[BaseScores]) -> dict[str, Any]:
     """Every model's scores, the paired tests and the verdict, as plain values for JSON."""
-    results = duels(scores)
+    results, each = duels(scores), breakdown(scores[0])
     return {
+        **(each.to_dict() if each else {}),
         "models": [model.to_dict() for model in scores],
         "comparisons": [result._asdict() for result in results],
         "verdict": "\n".join(findings(scores, results)),
@@ -168,19 +174,21 @@ def comparison_table(scores: Sequence[BaseScores]) -> str:
     columns = [["Model", *names]]
     for key, measure in ours.MEASURES.items():
         estimates = [getattr(model, key) for model in scores]
-        columns.append([measure.label, *measure.cells(estimates)])
+        columns.append([ours.wording(measure.label), *measure.cells(estimates)])
     notes = [
-        textwrap.fill(f"{name}: {printable(model.note)}", 100, subsequent_indent="  ")
+        textwrap.fill(f"{name}: {printable(ours.wording(model.note))}", 100, subsequent_indent="  ")
         for name, model in zip(names, scores, strict=True)
         if model.note
     ]
-    evidence = counted(len(ours.truth), "test row")
+    each = breakdown(ours)
+    evidence = counted(len(ours.truth), ours.wording("test row"))
     if ours.group_count < len(ours.truth):
         evidence += f" in {counted(ours.group_count, 'independent group')}"
     parts = [
         f"Scores on {evidence} (95% confidence intervals)",
         align(list(zip(*columns, strict=True))),
         *sections(scores).text(),
+        *(each.text() if each else []),
         "\n".join(notes),
     ]
     return "\n\n".join(filter(None, parts))

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from lit_models.data.names import counted
 from lit_models.model import Model
 from lit_models.report import charts, comparison
+from lit_models.report.breakdown import breakdown
 from lit_models.report.curves import History
 from lit_models.report.lettering import Lettering
 from lit_models.report.measures import BaseScores
@@ -71,8 +72,11 @@ def write_report(
     ]
     top = importance.tables["Feature importance"].head(charts.SHOWN_FEATURES)
     features = dict(zip(top["No."] - 1, top["Feature"], strict=True))
-    words = Lettering(own.classes, features, [history.fitness, *(s.name for s in scores)])
+    others = [history.fitness, *(model.name for model in scores)]
+    words = Lettering(own.classes, features, others, ours.wording)
     sheets = _score_sheets(scores, duels) | own.sheets(y_train)
+    if each := breakdown(ours):
+        sheets |= each.sheets()
     if novelty is not None:
         sheets |= novelty.sheets()
     if cautions:
@@ -98,6 +102,7 @@ def write_report(
         sizes={"training row": len(X_train), "test row": len(X_test), "feature": X_test.shape[1]},
         notes=notes,
         novelty=novelty,
+        breakdown=each,
         **own.page(y_train),
     )
 
@@ -130,9 +135,10 @@ def _score_sheets(
 def _on_groups(ours: BaseScores) -> list[str]:
     if ours.group_count == len(ours.truth):
         return []
+    members = "duplicate or related rows" if ours.windows is None else "one recording or block each"
     return [
-        f"The {len(ours.truth):,} test rows form {counted(ours.group_count, 'group')} of duplicate "
-        "or related rows. The intervals and comparisons allow for that."
+        f"The {len(ours.truth):,} test rows form {counted(ours.group_count, 'group')} of "
+        f"{members}. The intervals and comparisons allow for that."
     ]
 
 

@@ -151,7 +151,9 @@ def reliability(ax: Axes, words: Lettering, table: pd.DataFrame) -> None:
         (line,) = ax.plot(given, bins["Share true"], **look)
         entries.append((line, str(name) if pd.isna(number) else words.classes[number - 1]))
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    ax.set(xlabel="Probability given", ylabel="Share of those rows where it was true")
+    ax.set(
+        xlabel="Probability given", ylabel=words.wording("Share of those rows where it was true")
+    )
     _shares_on_both_axes(ax)
     legend(ax, [*entries, (diagonal, "Perfect")])
 
@@ -170,7 +172,7 @@ def precision_recall(
             ax.plot(recall, precision, "o", c=colour, ms=7, mec="white", zorder=4)
         entries.append((line, f"{words.classes[number - 1]}  (AP {average:.3f})"))
     ax.set(xlim=(0, 1.02), ylim=(-0.02, 1.02))
-    ax.set(xlabel="Recall (rows found)", ylabel="Precision (alarms that are right)")
+    ax.set(xlabel=words.wording("Recall (rows found)"), ylabel="Precision (alarms that are right)")
     _shares_on_both_axes(ax)
     legend(ax, entries)
 

@@ -9,6 +9,7 @@ from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
 from lit_models.report.text import printable, shorten
+from lit_models.report.wording import ROWS, Wording
 
 _BASE_FONT = "DejaVu Sans"  # ships with matplotlib
 # Parts of the file names of good Chinese sans-serif fonts on Windows, macOS and Linux.
@@ -23,9 +24,17 @@ class Lettering:
         classes: A label for each class.
         features: A label for each feature, by its position.
         key: (label, name) wherever a label is not the name in full.
+        wording: For our own words on rows.
     """
 
-    def __init__(self, classes: Sequence[str], features: dict[int, str], others: Iterable[str]):
+    def __init__(
+        self,
+        classes: Sequence[str],
+        features: dict[int, str],
+        others: Iterable[str],
+        wording: Wording = ROWS,
+    ):
+        self.wording = wording
         names = [*classes, *features.values(), *others]
         self.families, self._missing = _find_fonts({c for name in names for c in printable(name)})
         self.key: list[tuple[str, str]] = []

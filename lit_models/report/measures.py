@@ -11,6 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
+from lit_models.report.wording import ROWS, TestedWindows, Wording
+
 TAIL = 0.025  # the chance left beyond each end of a 95% interval
 
 
@@ -66,6 +68,7 @@ class BaseScores(ABC):
     groups: np.ndarray  # (rows,), numbered from 0
     predict: Callable[[Any], Any] | None
     predict_work: float = 0.0  # multiplications or their like for one row, where they are many
+    windows: TestedWindows | None = None
 
     TASK: ClassVar[str]
     MEASURES: ClassVar[dict[str, Measure]]  # the first is the headline
@@ -79,6 +82,10 @@ class BaseScores(ABC):
     @property
     def group_count(self) -> int:
         return int(self.groups.max()) + 1
+
+    @property
+    def wording(self) -> Wording:
+        return ROWS if self.windows is None else self.windows.wording
 
     @property
     def all_rows(self) -> np.ndarray:

@@ -1,19 +1,22 @@
 """Writes the files that every kind of report has: figures, a workbook and one HTML page."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
+from jinja2.ext import Extension
+from jinja2.lexer import Token, TokenStream
 
 from lit_models.data.names import counted
 from lit_models.report import figures
 from lit_models.report.charts import Chart
 from lit_models.report.lettering import Lettering
 from lit_models.report.text import percent, printable
+from lit_models.report.wording import Wording
 from lit_models.report.workbook import write_workbook
 from lit_models.utils.files import atomic
 
@@ -36,7 +39,7 @@ def write_files(
     settings = {
         name: value if isinstance(value, Real) else str(value) for name, value in params.items()
     }
-    sheets = dict(sheets)
+    sheets, wording = dict(sheets), words.wording
     for chart in shown:
         sheets |= chart.tables
     sheets["Settings"] = pd.DataFrame(
@@ -44,17 +47,17 @@ def write_files(
     )
     if words.key:
         sheets["Key"] = pd.DataFrame(words.key, columns=["In the figures", "Name"])
-    about = [(sheet, chart.caption) for chart in shown for sheet in chart.tables]
+    about = [(sheet, wording(chart.caption)) for chart in shown for sheet in chart.tables]
     sheets["About"] = pd.DataFrame(about, columns=["Sheet", "Its figure"])
-    write_workbook(folder / "report.xlsx", sheets)
+    write_workbook(folder / "report.xlsx", sheets, wording)
 
     drawn = {c.name: (folder / "figures" / f"{c.name}.svg").read_bytes() for c in shown}
-    page = _template(template).render(
+    page = _template(template, wording).render(
         charts={chart.name: chart for chart in shown},
         images={name: base64.b64encode(svg).decode() for name, svg in drawn.items()},
         key=words.key,
         settings={name: _setting(value) for name, value in settings.items()},
-        reading=reading.expandtabs().splitlines(),
+        reading=[printable(line) for line in reading.expandtabs().splitlines()],
         **variables,
     )
     with atomic(folder / "report.html") as temporary:
@@ -66,11 +69,22 @@ def _setting(value: Any) -> str:
     return str(value) if isinstance(value, str | Integral) else f"{value:.4g}"
 
 
-def _template(name: str) -> jinja2.Template:
+def _template(name: str, wording: Wording) -> jinja2.Template:
+    """Its own text and its variables get the `wording`, unless they are escaped already."""
+
+    class Worded(Extension):
+        def filter_stream(self, stream: TokenStream) -> Iterable[Token]:
+            for token in stream:
+                yield token._replace(value=wording(token.value)) if token.type == "data" else token
+
+    def finalize(value: Any) -> Any:
+        return value if hasattr(value, "__html__") else wording(printable(value))
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("lit_models.report", ""),
         autoescape=True,
-        finalize=lambda value: value if hasattr(value, "__html__") else printable(value),
+        finalize=finalize,
+        extensions=[Worded],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

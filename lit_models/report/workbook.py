@@ -9,12 +9,13 @@ import pandas as pd
 import xlsxwriter
 
 from lit_models.report.text import printable, width
+from lit_models.report.wording import ROWS, Wording
 from lit_models.utils.files import atomic
 
 _CELL_LIMIT = 32_767  # Excel's, in characters
 
 
-def write_workbook(path: Path, sheets: dict[str, pd.DataFrame]) -> None:
+def write_workbook(path: Path, sheets: dict[str, pd.DataFrame], wording: Wording = ROWS) -> None:
     """One sheet for each table. A named index becomes the first column."""
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
@@ -23,6 +24,7 @@ def write_workbook(path: Path, sheets: dict[str, pd.DataFrame]) -> None:
             sheet = book.add_worksheet(name)
             indexed = table.index.name is not None
             header = [table.index.name] * indexed + list(table.columns)
+            header = [wording(text) if isinstance(text, str) else text for text in header]
             rows = [header, *table.itertuples(index=indexed, name=None)]
             for i, row in enumerate(rows):
                 for j, value in enumerate(row):

@@ -11,6 +11,7 @@ from scipy.special import stdtr
 
 from lit_models.data.names import counted
 from lit_models.report.comparison import FEWEST_GROUPS, Duel, account, headline
+from lit_models.report.detection.breakdown import breakdown
 from lit_models.report.detection.scores import MEASURES, DetectorScores, Tested
 from lit_models.report.text import align, percent, printable, shorten
 
@@ -59,7 +60,7 @@ def findings(scores: Sequence[DetectorScores]) -> list[str]:
             lines.append(f"{rival.name} {account(MEASURES['auroc'], ours.name, *values, result)}")
     else:
         lines.append(_why_no_comparison(ours.test))
-    return lines + _on_alarms(ours) + _on_faults(ours)
+    return list(map(ours.test.wording, lines + _on_alarms(ours) + _on_faults(ours)))
 
 
 def _why_no_comparison(test: Tested) -> str:
@@ -103,8 +104,9 @@ def _on_faults(ours: DetectorScores) -> list[str]:
 
 
 def comparison_json(scores: Sequence[DetectorScores]) -> dict[str, Any]:
-    test = scores[0].test
+    test, each = scores[0].test, breakdown(scores[0])
     return {
+        **(each.to_dict() if each else {}),
         "test_healthy_rows": int(test.is_healthy.sum()),
         "test_faulty_rows": int(test.is_fault.sum()),
         "models": [model.to_dict() for model in scores],
@@ -121,7 +123,7 @@ def describe_rows(test: Tested) -> str:
         if count := int(rows.sum()):
             groups = test.observations(rows)
             within = f" in {counted(groups, 'independent group')}" if groups < count else ""
-            parts.append(counted(count, f"{kind} row") + within)
+            parts.append(counted(count, test.wording(f"{kind} row")) + within)
     return ", and ".join(parts)
 
 
@@ -146,10 +148,12 @@ def comparison_table(scores: Sequence[DetectorScores]) -> str:
     if len(ours.faults) > 1:
         columns = [
             ["Fault", *(shorten(printable(fault.name), 40) for fault in ours.faults)],
-            ["Rows", *(f"{fault.rows:,}" for fault in ours.faults)],
+            [ours.test.wording("Rows"), *(f"{fault.rows:,}" for fault in ours.faults)],
         ]
         for model in scores:
             rates = [fault.detection_rate for fault in model.faults]
             columns.append([model.name, *MEASURES["detection_rate"].cells(rates)])
         parts += ["Detection rate for each fault", align(list(zip(*columns, strict=True)))]
+    if each := breakdown(ours):
+        parts += each.text()
     return "\n\n".join(parts)

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from lit_models.report.detection import charts, comparison
+from lit_models.report.detection.breakdown import breakdown
 from lit_models.report.detection.scores import MEASURES, DetectorScores
 from lit_models.report.lettering import Lettering
 from lit_models.report.page import write_files
@@ -29,13 +30,16 @@ def write_report(
     shown = [charts.over_time(ours)]
     if "auroc" in ours.estimates:
         shown.append(charts.trade_off(scores))
+    sheets = _sheets(scores, duels)
+    if each := breakdown(ours):
+        sheets |= each.sheets()
     return write_files(
         Path(folder),
         "detection.html",
         shown,
-        Lettering([], {}, [model.name for model in scores]),
+        Lettering([], {}, [model.name for model in scores], ours.test.wording),
         [],
-        _sheets(scores, duels) | {"Cautions": pd.DataFrame({"Caution": cautions})},
+        sheets | {"Cautions": pd.DataFrame({"Caution": cautions})},
         settings,
         reading,
         title=title,
@@ -51,6 +55,7 @@ def write_report(
         outcomes={(duel.rival, duel.measure): duel.outcome for duel in duels},
         cautions=cautions,
         notes=notes,
+        breakdown=each,
     )
 
 

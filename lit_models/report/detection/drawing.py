@@ -59,7 +59,7 @@ def novelty_over_time(ax: Axes, words: Lettering, table: pd.DataFrame) -> None:
         ax.xaxis.set_major_locator(locator := AutoDateLocator())
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     else:
-        quantity_axis(ax.xaxis, axis)
+        quantity_axis(ax.xaxis, words.wording(axis))
     ax.grid(axis="y")
     legend(ax, entries)
 

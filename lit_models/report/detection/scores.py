@@ -10,6 +10,7 @@ import pandas as pd
 from lit_models.report.measures import Estimate, Measure, estimate_share, share_of
 from lit_models.report.scores import interval
 from lit_models.report.text import percent
+from lit_models.report.wording import ROWS, TestedWindows, Wording
 
 # Each is there only if the test has the rows for it.
 MEASURES = {
@@ -47,6 +48,12 @@ class Tested:
     numbers: np.ndarray  # in the file
     times: np.ndarray | None
     false_alarms: float  # that every threshold allows for
+    windows: TestedWindows | None = None
+    reasons: np.ndarray | None = None  # of windows: our detector's first, for some that it flags
+
+    @property
+    def wording(self) -> Wording:
+        return ROWS if self.windows is None else self.windows.wording
 
     @cached_property
     def is_healthy(self) -> np.ndarray:

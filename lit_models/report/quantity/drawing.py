@@ -23,7 +23,7 @@ def predicted(ax: Axes, words: Lettering, table: pd.DataFrame) -> None:
     quantity_axis(ax.xaxis, "True value")
     quantity_axis(ax.yaxis, "Predicted value")
     ax.grid()
-    legend(ax, [(dots, "Test row"), (diagonal, "Perfect prediction")])
+    legend(ax, [(dots, words.wording("Test row")), (diagonal, "Perfect prediction")])
 
 
 def residuals(ax: Axes, words: Lettering, table: pd.DataFrame) -> None:
@@ -39,7 +39,7 @@ def residuals(ax: Axes, words: Lettering, table: pd.DataFrame) -> None:
         entries.append((_dots(ax, x, y.where(inside), BLUE), "Inside it"))
         entries.append((_dots(ax, x, y.mask(inside), ORANGE), "Outside it"))
     else:
-        entries.append((_dots(ax, x, y, BLUE), "Test row"))
+        entries.append((_dots(ax, x, y, BLUE), words.wording("Test row")))
     ax.axhline(0, c=INK, lw=0.9)
     quantity_axis(ax.xaxis, "Predicted value")
     quantity_axis(ax.yaxis, "True less predicted")
@@ -58,7 +58,8 @@ def coverage(ax: Axes, words: Lettering, table: pd.DataFrame) -> None:
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     quantity_axis(ax.xaxis, "Predicted value")
     ax.grid(axis="y")
-    legend(ax, [(Line2D([], [], c=BLUE, marker="o", ms=4.5), "Band of test rows"), (aim, "Aim")])
+    band = Line2D([], [], c=BLUE, marker="o", ms=4.5)
+    legend(ax, [(band, words.wording("Band of test rows")), (aim, "Aim")])
 
 
 def _dots(ax: Axes, x: pd.Series, y: pd.Series, colour: str) -> Line2D:
