@@ -1,6 +1,6 @@
 """Which rows are healthy, and which of their columns a detector should watch."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,30 +20,44 @@ from lit_models.tasks.decision import healthy_class, says_healthy
 _FEWEST_ROWS = 5  # some to test on, some for the threshold, and two to show a spread
 
 
-def in_training(samples: Samples, named: str | None) -> list[str]:
+class Labels(NamedTuple):
+    """The classes of a file's rows, or of some recordings' windows."""
+
+    name: str
+    """Of the file or folder."""
+    label: str
+    sizes: dict[str, int]
+
+    @classmethod
+    def of(cls, samples: Samples) -> "Labels":
+        sizes = zip(samples.levels.tolist(), np.bincount(samples.codes).tolist(), strict=True)
+        return cls(samples.name, samples.label, dict(sizes))
+
+
+def in_training(labels: Labels, named: str | None) -> list[str]:
     """The healthy classes of the training file. Without a label, that is all its rows."""
-    if not samples.label or named == UNLABELLED:
-        if UNLABELLED not in samples.levels:
-            raise ValueError(f"--healthy is empty, but no row's {samples.label!r} is.")
+    if not labels.label or named == UNLABELLED:
+        if UNLABELLED not in labels.sizes:
+            raise ValueError(f"--healthy is empty, but no row's {labels.label!r} is.")
         return [UNLABELLED]
-    sizes = _sizes(samples)
+    sizes = dict(labels.sizes)
     blank = sizes.pop(UNLABELLED, 0)
     if named is None and blank > max(sizes.values()) and not any(map(says_healthy, sizes)):
         raise ValueError(
-            f"The label {samples.label!r} is empty in {counted(blank, 'row')}. If those are the "
+            f"The label {labels.label!r} is empty in {counted(blank, 'row')}. If those are the "
             f'healthy ones, give --healthy "", or else name one of {listing(sizes)}.'
         )
     return _healthy(sizes, named)
 
 
-def in_test(test: Samples, trained: Samples, classes: list[str], named: str | None) -> list[str]:
+def in_test(test: Labels, trained: Labels, classes: list[str], named: str | None) -> list[str]:
     """The healthy classes of a test set, which need not have a row of them. No label gives none.
 
     `classes` are those of the training file.
     """
     if not test.label:
         return []
-    sizes = _sizes(test)
+    sizes = dict(test.sizes)
     if trained.label:
         if named is None:
             classes = classes + [n for n in sizes if says_healthy(n) and n not in classes]
@@ -68,31 +82,35 @@ def in_test(test: Samples, trained: Samples, classes: list[str], named: str | No
 
 def rows_of(samples: Samples, healthy: list[str]) -> np.ndarray:
     places = np.flatnonzero(np.isin(samples.y, healthy))
-    if len(places) < _FEWEST_ROWS:
+    check_enough(samples.name, len(places), "row")
+    return places
+
+
+def check_enough(name: str, count: int, noun: str) -> None:
+    if count < _FEWEST_ROWS:
         raise ValueError(
-            f"{samples.name} has {counted(len(places), 'healthy row')}, and a detector needs "
+            f"{name} has {counted(count, f'healthy {noun}')}, and a detector needs "
             f"at least {_FEWEST_ROWS}."
         )
-    return places
 
 
 def is_fault(y: np.ndarray, healthy: list[str]) -> np.ndarray:
     return ~np.isin(y, [*healthy, UNLABELLED])
 
 
-def describe(samples: Samples, healthy: list[str]) -> str:
+def describe(labels: Labels, healthy: list[str]) -> str:
     """Which rows were taken as healthy."""
-    if not samples.label:
-        return f"{samples.name} has no label, so all its rows were taken as healthy."
-    rows = counted(int(np.isin(samples.y, healthy).sum()), "row")
+    if not labels.label:
+        return f"{labels.name} has no label, so all its rows were taken as healthy."
+    rows = counted(sum(labels.sizes.get(name, 0) for name in healthy), "row")
     if healthy == [UNLABELLED]:
         what = "The rows with no class were"
     elif len(healthy) == 1:
         what = f"The class {listing(healthy)} was"
     else:
         what = f"The classes {listing(healthy)} were"
-    text = f"{what} taken as healthy: {rows} of {samples.name} (see --healthy)."
-    if others := [n for n in samples.levels.tolist() if says_healthy(n) and n not in healthy]:
+    text = f"{what} taken as healthy: {rows} of {labels.name} (see --healthy)."
+    if others := [n for n in labels.sizes if says_healthy(n) and n not in healthy]:
         text += f" Scored as faults, despite the name: {listing(others)}. --healthy takes a,b too."
     return text
 
@@ -108,17 +126,13 @@ def fit_table(samples: Samples, training: Samples, groups: Column | None) -> Tab
 def read_table(path: Paths, named: str | None, **options: Any) -> Table:
     """As `lit_models.read_table`, with the columns that all the healthy rows speak for."""
     samples = read_training(path, healthy=named, **options)
-    classes = in_training(samples, named)
+    classes = in_training(Labels.of(samples), named)
     places = rows_of(samples, classes)
     makeup = Makeup.find(Data(files=path), samples.take(places))
     table = fit_table(samples, makeup.sound, same_column(makeup.groups, samples))
     marks.check(table.X.iloc[places], table.X[is_fault(table.y, classes)], samples)
-    table.notes += [describe(samples, classes), *makeup.notes]
+    table.notes += [describe(Labels.of(samples), classes), *makeup.notes]
     return table
-
-
-def _sizes(samples: Samples) -> dict[str, int]:
-    return dict(zip(samples.levels.tolist(), np.bincount(samples.codes).tolist(), strict=True))
 
 
 def _healthy(sizes: dict[str, int], named: str | None) -> list[str]:

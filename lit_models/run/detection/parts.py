@@ -22,6 +22,7 @@ from lit_models.reading.samples import Samples
 from lit_models.run import unseen
 from lit_models.run.data import Data, same_column
 from lit_models.run.detection import healthy, marks
+from lit_models.run.detection.healthy import Labels
 from lit_models.run.detection.kinds import Makeup
 from lit_models.run.rows import Rows, joined, sentence
 from lit_models.table import Table
@@ -113,7 +114,7 @@ def part(data: Data, named: str | None, seed: int) -> HealthyParts:
             parts = part(replace(data, reading=data.reading | {"keep": keep}), named, seed)
             if parts.tables[1].label and not parts.tables[0].label:
                 return parts
-    classes = healthy.in_training(samples, named)
+    classes = healthy.in_training(Labels.of(samples), named)
     if data.test is not None:
         parts = _with_test_set(data, samples, classes, named, test_label)
     else:
@@ -157,7 +158,7 @@ def _held_out(data: Data, samples: Samples, classes: list[str], seed: int) -> He
         log,
         test,
         evidence,
-        [healthy.describe(samples, classes), *notes, *makeup.notes],
+        [healthy.describe(Labels.of(samples), classes), *notes, *makeup.notes],
         [table],
         _digests(data, samples),
         len(places),
@@ -185,7 +186,7 @@ def _with_test_set(
         data.test, table.expected(), aside, wanted, label, **data.test_reading
     )
     ready = Table.of(later, table.schema)
-    tested_classes = healthy.in_test(later, samples, classes, named)
+    tested_classes = healthy.in_test(Labels.of(later), Labels.of(samples), classes, named)
     rows = data.rows(ready)
     unseen.check_later(train.times, rows.times)
 
@@ -217,9 +218,9 @@ def _with_test_set(
             advice = " If they are later rows of the same groups, give --time."
         raise ValueError(f"All test rows {what}, so they would measure nothing.{advice}")
 
-    taken = healthy.describe(samples, classes)
+    taken = healthy.describe(Labels.of(samples), classes)
     if not samples.label and tested_classes:
-        taken += f" {healthy.describe(later, tested_classes)}"
+        taken += f" {healthy.describe(Labels.of(later), tested_classes)}"
     how = sentence(train, rows.take(test), "the rows of the test set", what="healthy rows")
     notes = [taken, how, *unseen.left_out(seen, what), *known.notes]
     if unused := len(samples.y) - len(places):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,6 +29,8 @@ _WHOLE = Budget(trials=None)  # a detector's training has no budget to vary
 
 
 class DetectionRun(BaseRun):
+    _lags: int | str = "auto"
+
     def __init__(
         self, parts: HealthyParts, folder: Folder, seed: int, gpus: int, say: Callable[[str], None]
     ) -> None:
@@ -46,11 +48,25 @@ class DetectionRun(BaseRun):
     ) -> "DetectionRun":
         """Of the settings it takes the seed, and of the resources the GPUs."""
         parts = part(data, delivery.healthy, settings.seed)
+        identity = parts.digests | {"test_size": data.test_size}
+        return cls.from_parts(parts, identity, out, settings, resources, say, delivery)
+
+    @classmethod
+    def from_parts(
+        cls,
+        parts: HealthyParts,
+        identity: dict[str, Any],
+        out: str | os.PathLike[str],
+        settings: Settings,
+        resources: Resources,
+        say: Callable[[str], None],
+        delivery: Delivery,
+    ) -> Self:
+        """Say how the rows were read and parted. `identity` is of the data."""
         for table in parts.tables:
             say(table.describe())
         say("\n".join(parts.notes))
-        options = {"seed": settings.seed, "test_size": data.test_size}
-        folder = Folder(out, {"detect": True, **parts.digests, **options}, say, delivery)
+        folder = Folder(out, {"detect": True, **identity, "seed": settings.seed}, say, delivery)
         return cls(parts, folder, settings.seed, resources.gpus, say)
 
     def is_finished(self) -> bool:
@@ -72,7 +88,7 @@ class DetectionRun(BaseRun):
         detector = self._fit(self.parts.train, self.parts.plan, self._table.schema)
         if self.folder.has_model():
             # The report needs the detector's folds and notes, but must describe the stored model.
-            detector.model_ = load(self.folder.scored_model)
+            detector.model_ = load(self.folder.scored_model).of_features()
             self._rebuild(detector, _WHOLE)
         else:
             self._deliver(detector, _WHOLE)
@@ -80,6 +96,7 @@ class DetectionRun(BaseRun):
     def _fit(self, rows: Rows, plan: SplitPlan, schema: Schema) -> Any:
         detector = lit_models.SDAEDetector(
             false_alarms=self.folder.delivery.alarm_share,
+            lags=self._lags,
             keep=[name for name in self.parts.digests["keep"] if name in schema.features],
             gpus=self.gpus,
             random_state=self.seed,
@@ -98,14 +115,9 @@ class DetectionRun(BaseRun):
 
         parts, model, log = self.parts, fitted.model_, self.parts.log
         scores = self._scores(model, fitted)
-        notes = parts.notes + fitted.notes_
-        cautions = [
-            parts.notes[0],
-            *fitted.cautions_,
-            *marks.cautions(parts.train.X, log.rows.X[log.is_fault]),
-            *self._on_shifts(model, scores[0]),
-            *self._refit_cautions(),
-        ]
+        wording = scores[0].test.wording
+        notes = list(map(wording, parts.notes + fitted.notes_))
+        cautions = list(map(wording, self._cautions(fitted, scores[0])))
         settings = {"false_alarms": model.known.false_alarms, "lags": model.known.lags}
         results = {
             "task": Healthy.name,
@@ -123,6 +135,28 @@ class DetectionRun(BaseRun):
         }
         return Account(results, partial(self._draw, scores, settings, notes, cautions))
 
+    def _cautions(self, fitted: Any, ours: Any) -> list[str]:
+        parts, log = self.parts, self.parts.log
+        return [
+            parts.notes[0],
+            *fitted.cautions_,
+            *marks.cautions(parts.train.X, log.rows.X[log.is_fault]),
+            *self._on_shifts(fitted.model_, ours),
+            *self._refit_cautions(),
+        ]
+
+    def _tested(self, model: Model) -> Any:
+        """The test rows, as the report takes them."""
+        from lit_models.report import detection
+
+        assert model.known is not None
+        parts, log = self.parts, self.parts.log
+        rows, share = log.rows.take(parts.test), model.known.false_alarms
+        healthy = ",".join(log.healthy) if log.healthy else None
+        classes = np.where(log.is_healthy[parts.test], healthy or "", rows.y)
+        numbers = log.numbers[parts.test]
+        return detection.Tested(classes, healthy, parts.evidence, numbers, rows.times, share)
+
     def _scores(self, model: Model, fitted: Any) -> list[Any]:
         """Ours first, and then the baselines'."""
         from lit_models.novelty.watched import without_drift
@@ -131,12 +165,7 @@ class DetectionRun(BaseRun):
 
         assert model.known is not None
         parts, log, schema = self.parts, self.parts.log, model.schema
-        rows, share = log.rows.take(parts.test), model.known.false_alarms
-        healthy = ",".join(log.healthy) if log.healthy else None
-        classes = np.where(log.is_healthy[parts.test], healthy or "", rows.y)
-        test = detection.Tested(
-            classes, healthy, parts.evidence, log.numbers[parts.test], rows.times, share
-        )
+        test, share = self._tested(model), model.known.false_alarms
         matrix = schema.encode(log.rows.X)
         novelty = np.empty(len(matrix))
         for places in log.series if model.known.lags else [np.arange(len(matrix))]:
