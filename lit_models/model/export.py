@@ -22,6 +22,8 @@ from lit_models.model.encoding import matrix_of
 from lit_models.model.graph import Graph
 from lit_models.model.novelty import Novelty
 from lit_models.model.parts import ModelParts
+from lit_models.model.signals import features_graph
+from lit_models.signals.windowing import Windowing
 from lit_models.tasks import Classes, Healthy, Quantity
 from lit_models.utils.files import atomic
 
@@ -71,10 +73,14 @@ def _blurs_novelty(known: Novelty, rows: np.ndarray, measurements: int) -> np.nd
 
 
 def export(model: ModelParts, path: str | os.PathLike[str]) -> None:
-    fine = fine_columns(model)
     g = Graph()
+    if model.windowing is None:
+        fine = fine_columns(model)
+        inputs, about_inputs = _table_inputs(model, is_fine=bool(fine))
+    else:
+        fine = []
+        inputs, about_inputs = _signal_input(g, model.windowing, model.schema)
     encoded = _encode(g, model.schema)
-    names: dict[str, Any] = {"features": model.schema.measurements, "text": model.text_features}
     if isinstance(model.task, Classes):
         outputs, about = _classes(g, model.task, *_networks(g, model, encoded))
     elif isinstance(model.task, Quantity):
@@ -88,22 +94,12 @@ def export(model: ModelParts, path: str | os.PathLike[str]) -> None:
         healthy, fault = model.task.predictions(np.array([0.0, np.inf])).astype(np.int64)
         g.op("Where", "unknown", fault, healthy, out="prediction")
 
-    kinds = {
-        "features": TensorProto.DOUBLE if fine else TensorProto.FLOAT,
-        "text": TensorProto.STRING,
-    }
-    graph = helper.make_graph(
-        g.nodes,
-        model.task.name,
-        [_value(key, kinds[key], ["rows", len(used)]) for key, used in names.items() if used],
-        outputs,
-        g.constants,
-    )
+    graph = helper.make_graph(g.nodes, model.task.name, inputs, outputs, g.constants)
     # Opset 19 is the first that compares strings.
     proto = helper.make_model(
         graph, producer_name="psosampler", opset_imports=[helper.make_opsetid("", 19)], ir_version=9
     )
-    about = {"task": model.task.name} | names | about
+    about = {"task": model.task.name} | about_inputs | about
     helper.set_model_props(proto, {k: json.dumps(v, ensure_ascii=False) for k, v in about.items()})
     onnx.checker.check_model(proto)
     with atomic(path) as temporary:
@@ -113,6 +109,31 @@ def export(model: ModelParts, path: str | os.PathLike[str]) -> None:
             f"The input 'features' is float64, because float32 cannot hold {listing(fine)}.",
             stacklevel=2,
         )
+
+
+def _table_inputs(model: ModelParts, is_fine: bool) -> tuple[list[Any], dict[str, Any]]:
+    """The graph's inputs, and their metadata."""
+    names = {"features": model.schema.measurements, "text": model.text_features}
+    kinds = {
+        "features": TensorProto.DOUBLE if is_fine else TensorProto.FLOAT,
+        "text": TensorProto.STRING,
+    }
+    inputs = [_value(key, kinds[key], ["rows", len(used)]) for key, used in names.items() if used]
+    return inputs, names
+
+
+def _signal_input(
+    g: Graph, windowing: Windowing, schema: Schema
+) -> tuple[list[Any], dict[str, Any]]:
+    """As `_table_inputs`. The "features" are then computed in the graph, a row for each window."""
+    places = {name: place for place, name in enumerate(windowing.names)}
+    used = [places[name] for name in schema.features]
+    g.op("Gather", features_graph(g, windowing, "signal"), used, axis=1, out="features")
+    # Always float64. In float32 a large offset would drown a channel's weak bands in rounding, and
+    # band energies do not tell whether there is one.
+    signal = _value("signal", TensorProto.DOUBLE, ["samples", len(windowing.channels)])
+    about = {"channels": windowing.channels, "window": windowing.length, "rate": windowing.rate}
+    return [signal], about
 
 
 def _encode(g: Graph, schema: Schema) -> str:

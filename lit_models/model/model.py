@@ -14,8 +14,11 @@ from lit_models.data.names import counted, match_names
 from lit_models.model.blocks import Assessment, Block, RowSequence, table_order
 from lit_models.model.network import forward, mean_output
 from lit_models.model.parts import ModelParts
+from lit_models.model.raw import raw_windows
 from lit_models.model.reasons import Reasons
 from lit_models.model.store import read, write
+from lit_models.model.windows import window_tables
+from lit_models.signals.windowing import Windowing
 from lit_models.tasks import Classes, Healthy, Quantity, Task
 
 _METHODS = {
@@ -23,6 +26,7 @@ _METHODS = {
     Quantity.name: "This model predicts a quantity: use predict or predict_interval.",
     Healthy.name: "This model is a detector, trained on healthy rows: use predict or novelty.",
 }
+_NO_WINDOWS = "This model was trained on a table, not on windows of a signal."
 
 
 class Model(ModelParts):
@@ -31,6 +35,10 @@ class Model(ModelParts):
     A detector that looks at earlier rows takes each machine's rows in the order of time. `groups`
     and `times` give each row's machine and time; without them, the columns of `X` that `series`
     names do. Answers are in the order of `X`.
+
+    For a model of recordings, which has a `windowing`, `X` is one raw signal: (samples, channels),
+    a frame or a mapping of channels, or a stack (windows, length, channels). There is an answer for
+    each window. They lie end to end, or begin `step` samples apart; `positions` tells where.
     """
 
     @property
@@ -44,59 +52,81 @@ class Model(ModelParts):
         """The earlier rows on which a row's answer depends."""
         return 0 if self.known is None else self.known.lags
 
-    def predict(self, X: Any, *, groups: Any = None, times: Any = None) -> np.ndarray:
+    def predict(
+        self, X: Any, *, groups: Any = None, times: Any = None, step: int | None = None
+    ) -> np.ndarray:
         """A class or a quantity for each row. From a detector, 1 is healthy and -1 a fault."""
         if isinstance(self.task, Healthy):
-            return self.task.predictions(self.novelty(X, groups=groups, times=times))
-        outputs = (self._outputs(self.task, block) for block in self._blocks(X))
+            return self.task.predictions(self.novelty(X, groups=groups, times=times, step=step))
+        outputs = (self._outputs(self.task, block) for block in self._blocks(X, step))
         return np.concatenate([self.task.predictions(part) for part in outputs])
 
-    def novelty(self, X: Any, *, groups: Any = None, times: Any = None) -> np.ndarray:
+    def novelty(
+        self, X: Any, *, groups: Any = None, times: Any = None, step: int | None = None
+    ) -> np.ndarray:
         """For each row, how strange it is. Above 1 is unknown."""
         if self.known is None:
             raise ValueError(
                 "This model has no novelty: it was saved by release 0.2.0 or earlier, or fitted "
                 "with false_alarms=None. Train it again."
             )
-        blocks = self._blocks(X, groups, times)
+        blocks = self._blocks(X, step, groups, times)
         spans, parts = zip(*((b.span, b.novelty(self.known)) for b in blocks), strict=True)
         return np.concatenate(parts)[table_order(spans)]
 
-    def explain(self, X: Any, n: int = 3, *, groups: Any = None, times: Any = None) -> pd.DataFrame:
+    def explain(
+        self, X: Any, n: int = 3, *, groups: Any = None, times: Any = None, step: int | None = None
+    ) -> pd.DataFrame:
         """Each row's `n` most responsible columns, with their values and their usual values.
 
         They are for the prediction, or for the novelty where the row is unknown or the model is
         a detector. The columns are reason_1, value_1, usual_1, reason_2 and so on.
         """
-        reasons, blocks = Reasons(self, n), self._blocks(X, groups, times)
+        reasons, blocks = Reasons(self, n), self._blocks(X, step, groups, times)
         spans, tables = zip(*((b.span, reasons.of(self.assess(b))) for b in blocks), strict=True)
         return pd.concat(tables).iloc[table_order(spans)]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, step: int | None = None) -> np.ndarray:
         """One column for each of `classes_`."""
         if not isinstance(self.task, Classes):
             raise ValueError(_METHODS[self.task.name])
-        return np.concatenate([self._outputs(self.task, block) for block in self._blocks(X)])
+        return np.concatenate([self._outputs(self.task, block) for block in self._blocks(X, step)])
 
-    def predict_interval(self, X: Any) -> np.ndarray:
+    def predict_interval(self, X: Any, *, step: int | None = None) -> np.ndarray:
         """(rows, 2): the ends of the interval that holds the true value in 90% of the rows."""
         if not isinstance(self.task, Quantity):
             raise ValueError(_METHODS[self.task.name])
-        return self.task.interval(self.predict(X))
+        return self.task.interval(self.predict(X, step=step))
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any, *, step: int | None = None) -> np.ndarray:
         """The learned features: the last hidden layer of the first network."""
         if isinstance(self.task, Healthy):
             raise ValueError(_METHODS[self.task.name])
         first = self.networks[0]
-        inputs = (first.scaler.transform(block.matrix, np.float64) for block in self._blocks(X))
+        inputs = (
+            first.scaler.transform(block.matrix, np.float64) for block in self._blocks(X, step)
+        )
         return np.concatenate([forward(first.layers[:-1], x) for x in inputs])
 
-    def score(self, X: Any, y: Any) -> float:
-        """Accuracy for classes, and R² for a quantity."""
+    def score(self, X: Any, y: Any, *, step: int | None = None) -> float:
+        """Accuracy for classes, and R² for a quantity. A signal's windows may share one `y`."""
         if isinstance(self.task, Healthy):
             raise ValueError(_METHODS[self.task.name])
-        return self.task.score(y, self.predict(X))
+        predicted = self.predict(X, step=step)
+        if self.windowing is not None and np.ndim(y) == 0:
+            y = np.full(len(predicted), y)
+        return self.task.score(y, predicted)
+
+    def positions(self, X: Any, *, step: int | None = None) -> pd.DataFrame:
+        """Each window is `X[start:stop]`. Where the rate is known, it begins at `seconds`."""
+        if self.windowing is None:
+            raise ValueError(_NO_WINDOWS)
+        _, starts = raw_windows(X, self.windowing, step)
+        table = pd.DataFrame({"start": np.arange(starts.start, starts.stop, starts.step)})
+        table["stop"] = table["start"] + self.windowing.length
+        if self.windowing.rate is not None:
+            table["seconds"] = table["start"] / self.windowing.rate
+        return table
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         write(self, folder)
@@ -122,6 +152,9 @@ class Model(ModelParts):
 
     def __repr__(self) -> str:
         features = counted(len(self.features), "feature")
+        if self.windowing is not None:
+            channels = counted(len(self.windowing.channels), "channel")
+            features = f"{channels} in windows of {self.windowing.length}, {features}"
         if isinstance(self.task, Healthy):
             return f"Model({features}, a detector)"
         what = f"{self.task.outputs} classes" if isinstance(self.task, Classes) else "a quantity"
@@ -130,7 +163,18 @@ class Model(ModelParts):
     def _outputs(self, task: Task, block: Block) -> np.ndarray:
         return mean_output(self.networks, task.output, block.matrix)
 
-    def _blocks(self, X: Any, groups: Any = None, times: Any = None) -> Iterator[Block]:
+    def _blocks(
+        self, X: Any, step: int | None, groups: Any = None, times: Any = None
+    ) -> Iterator[Block]:
+        if self.windowing is not None:
+            if groups is not None or times is not None:
+                raise ValueError(
+                    "A signal is one recording in the order of time, so it takes no groups or "
+                    "times. Give each recording a call of its own."
+                )
+            return self._window_blocks(self.windowing, X, step)
+        if step is not None:
+            raise ValueError(f"{_NO_WINDOWS} So it takes no step.")
         if self.lags:
             X = to_pandas(X) if hasattr(X, "to_pandas") else X
             groups = _for_each_row(X, "groups", groups, self.series.group)
@@ -142,6 +186,13 @@ class Model(ModelParts):
                 advice = "If they are not, give groups= or times=."
                 warnings.warn(f"{self.series.notice(missing)} {advice}", stacklevel=3)
         return self.sequence().blocks(X, groups, times, is_last=True)
+
+    def _window_blocks(self, windowing: Windowing, X: Any, step: int | None) -> Iterator[Block]:
+        signal, starts = raw_windows(X, windowing, step)
+        sequence = self.sequence()
+        for _, features, series in window_tables(windowing, signal, starts):
+            for block in sequence.blocks(features, series):
+                yield replace(block, span=features.index[0] + block.span)
 
 
 def _for_each_row(X: Any, argument: str, given: Any, name: str | None) -> Any:

@@ -25,10 +25,19 @@ _OFTEN = 0.3  # of the unknown rows, in which a column must be a cause or out of
 _NAMED, _DIGITS = 8, 4
 
 
+def allowed_share(known: Novelty, usual: Usual) -> float:
+    """Of unknown rows. No threshold can be finer than one of the rows that it was taken from."""
+    return max(known.false_alarms, 1 / (usual.rows + 1))
+
+
 def too_many(unknown: int, rows: int, allowed: float) -> bool:
+    return unknown >= _FEWEST_UNKNOWN and beyond_chance(unknown, rows, allowed)
+
+
+def beyond_chance(unknown: int, rows: int, allowed: float) -> bool:
     """Whether so many unknown rows are beyond chance, even at a multiple of the `allowed` share."""
     share, bound = unknown / max(rows, 1), 1 - (1 - allowed) ** _SLACK
-    if unknown < _FEWEST_UNKNOWN or share <= bound:
+    if share <= bound:
         return False
     # Chernoff's bound on the binomial tail is exp(-rows * divergence).
     divergence = share * math.log(share / bound)
@@ -47,8 +56,11 @@ class _Sampled(NamedTuple):
 class ShiftWatch:
     """Counts the unknown rows of any number of blocks, and keeps an even sample of them."""
 
-    def __init__(self, known: Novelty, schema: Schema, usual: Usual) -> None:
+    def __init__(
+        self, known: Novelty, schema: Schema, usual: Usual, of_windows: bool = False
+    ) -> None:
         self._known, self._schema, self._usual = known, schema, usual
+        self._row, self._column = ("window", "feature") if of_windows else ("row", "column")
         self._rows = self._unknown = 0
         size = _SAMPLE_CELLS // encoded_width(schema)
         self._size = min(_MOST_SAMPLED, max(_FEWEST_SAMPLED, size))
@@ -71,13 +83,13 @@ class ShiftWatch:
     def notices(self) -> list[str]:
         """Empty if the share of unknown rows is as it should be."""
         false_alarms = self._known.false_alarms
-        # No threshold can be finer than one of the rows that it was taken from.
-        if not too_many(self._unknown, self._rows, max(false_alarms, 1 / (self._usual.rows + 1))):
+        if not too_many(self._unknown, self._rows, allowed_share(self._known, self._usual)):
             return []
         notices = [
-            f"{self._unknown:,} of {counted(self._rows, 'row')} ({self._unknown / self._rows:.0%}) "
-            f"are unknown, where about {100 * false_alarms:g}% would be usual. A fault, a failed "
-            "sensor, a changed unit or a new operating point may be the cause."
+            f"{self._unknown:,} of {counted(self._rows, self._row)} "
+            f"({self._unknown / self._rows:.0%}) are unknown, where about {100 * false_alarms:g}% "
+            "would be usual. A fault, a failed sensor, a changed unit or a new operating point may "
+            "be the cause."
         ]
         values = values_of(self._schema, np.array([row.window[-1] for row in self._sample]))
         stuck = self._stuck(values)
@@ -90,8 +102,8 @@ class ShiftWatch:
         if not moved:
             names = [column_names(self._schema)[c] for c in order if is_moved[:, c].any()]
             most = f" Most often it is {listing(names[:_REPAIRS])}." if names else ""
-            return [*notices, f"No one column has moved in many of them.{most}"]
-        notices.append("The columns that moved in these rows:")
+            return [*notices, f"No one {self._column} has moved in many of them.{most}"]
+        notices.append(f"The {self._column}s that moved in these {self._row}s:")
         for column in moved[:_NAMED]:
             notices.append(f"  {self._change(column, values, is_moved[:, column])}")
         if others := [column_names(self._schema)[column] for column in moved[_NAMED:]]:
