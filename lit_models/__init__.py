@@ -17,6 +17,8 @@ _HOMES = {
     "MLELMClassifier": "estimators.elm",
     "PSOMLELMClassifier": "estimators.elm",
     "TunedMLELMClassifier": "estimators.elm",
+    "WindowFeatures": "estimators.window_features",
+    "cut_windows": "signals.cutting",
     "SplitPlan": "data.plan",
     "read_table": "table",
     "load": "model",

@@ -32,6 +32,11 @@ class Graph:
         self.nodes[-1].output.append(f"{values}_places")
         return values
 
+    def split(self, x: str, sizes: Sequence[int], axis: int) -> list[str]:
+        first = self.op("Split", x, sizes, axis=axis)
+        self.nodes[-1].output.extend(f"{first}_{i}" for i in range(1, len(sizes)))
+        return list(self.nodes[-1].output)
+
     def scaled(self, x: str, scaler: Scaler) -> str:
         x = filled = self.op("Where", self.op("IsNaN", x), scaler.fill, x)
         n = 0 if scaler.knots is None else len(scaler.knots)

@@ -1,53 +1,73 @@
-"""The families of features. Each turns one channel's window into a few numbers."""
+"""The families of features. A stored model names its family, so none may change: add another."""
 
-from typing import Protocol
+from dataclasses import dataclass
 
 import numpy as np
 
-_FLOOR = 1e-30  # keeps the logarithm of a silent channel finite
+from lit_models.signals.batch import Batch
+from lit_models.signals.measures import Impacts, Measure, OwnSpread, Phases, Spectrum, Statistics
+
+SHORTEST = 4  # samples of a window
+SHORTEST_FOR_SPECTRA = 32  # a shorter window has hardly more bands than statistics
+_SHORTEST_FOR_OCTAVES = 256  # in a shorter one, the equal bands are as fine
 
 
-class Family(Protocol):
-    def names(self, length: int, rate: float | None) -> list[str]:
-        """Of one channel's features."""
-
-    def __call__(self, windows: np.ndarray) -> np.ndarray:
-        """(windows, channels, length) to (windows, channels, features)."""
-
-
-class Statistics:
-    """Where a slow channel stands, how far it wanders, and how much it jumps."""
-
-    def names(self, length: int, rate: float | None) -> list[str]:
-        return ["mean", "log spread", "log roughness"]
-
-    def __call__(self, windows: np.ndarray) -> np.ndarray:
-        spread = np.log(windows.std(axis=-1) + _FLOOR)
-        roughness = np.log(np.abs(np.diff(windows)).mean(axis=-1) + _FLOOR)
-        return np.stack([windows.mean(axis=-1), spread, roughness], axis=-1)
-
-
-class Bands:
-    """The log power in equal bands of frequency."""
-
-    def edges(self, length: int) -> np.ndarray:
-        lines = length // 2
-        return np.linspace(0, lines, min(lines, 64) + 1).astype(int) + 1
-
-    def names(self, length: int, rate: float | None) -> list[str]:
-        edges = (self.edges(length) - 1) / length * (rate or 1)
-        unit = "Hz" if rate else "cycles/sample"
-        return [f"{a:.4g}-{b:.4g} {unit}" for a, b in zip(edges[:-1], edges[1:], strict=True)]
+@dataclass(frozen=True)
+class Family:
+    about: str
+    """What the features are, for a report."""
+    measures: tuple[Measure, ...]
+    shortest: int = SHORTEST_FOR_SPECTRA
+    """The window from which a search tries it."""
 
     def __call__(self, windows: np.ndarray) -> np.ndarray:
-        power = np.abs(np.fft.rfft(windows)) ** 2
-        starts = self.edges(windows.shape[-1])[:-1]
-        return np.log(np.add.reduceat(power, starts, axis=-1) + _FLOOR)
+        """(windows, channels, length) to (windows, features). A channel of gaps gives gaps."""
+        batch = Batch(windows)
+        parts = []
+        for measure in self.measures:
+            features = measure(batch)
+            # A measure between neighbours has nothing for the first channel.
+            is_empty = batch.is_empty[:, windows.shape[1] - features.shape[1] :]
+            parts.append(np.where(is_empty, np.nan, features).reshape(len(windows), -1))
+        return np.hstack(parts)
 
 
-FAMILIES: dict[str, Family] = {"statistics": Statistics(), "bands": Bands()}
+# The most robust first, since the first wins a tie: the less that a family sees of the gain, the
+# speed and the sensors' mounting, the less a change of them can mislead it.
+FAMILIES = {
+    "shape": Family(
+        "the shape of the spectrum beneath its tones, whatever the gain",
+        (Spectrum(relative=True, background=True),),
+    ),
+    "tones": Family(
+        "the power in equal bands of frequency, whatever the gain", (Spectrum(relative=True),)
+    ),
+    "bands": Family("the power in equal bands of frequency", (Spectrum(),)),
+    "impacts": Family(
+        "the spectrum, kurtosis and envelope spectrum, whatever the gain",
+        (Spectrum(relative=True), Impacts()),
+    ),
+    "octaves": Family(
+        "the power in bands of 1/24 octave, which are fine at low frequencies",
+        (Spectrum(per_octave=24),),
+        _SHORTEST_FOR_OCTAVES,
+    ),
+    "statistics": Family(
+        "each channel's mean, trend, spread and roughness", (Statistics(), OwnSpread()), SHORTEST
+    ),
+    "all": Family(
+        "the spectrum, impacts, phases between channels and statistics",
+        (Spectrum(relative=True), Impacts(), Phases(), Statistics(), OwnSpread()),
+    ),
+}
 
 
 def candidates(length: int) -> list[str]:
     """The families that suit windows of this length, the most robust first."""
-    return ["bands", "statistics"] if length >= 64 else ["statistics"]
+    check_length(length)
+    return [name for name, family in FAMILIES.items() if length >= family.shortest]
+
+
+def check_length(length: int) -> None:
+    if length < SHORTEST:
+        raise ValueError(f"A window needs at least {SHORTEST} samples, got {length}.")
