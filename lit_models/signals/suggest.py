@@ -12,7 +12,7 @@ _RECORDINGS, _CELLS = 8, 1 << 18  # that are looked at, and the most of each
 
 _FEWEST_SAMPLES, _FEWEST_VALUES = 1024, 32  # a column with fewer values is a code or a setting
 _SEGMENT = 128  # samples of each spectrum that is averaged
-_RISE = 10  # of the averaged spectrum, which white noise does not reach by chance
+_RISE = 15  # of the averaged spectrum, which white noise does not reach by chance
 _SWING, _LONGEST_LAG = -0.5, 1 / 8  # a correlation, within a share of the sample: no trend has it
 
 _FAST_WINDOW, _FAST_SECONDS = 2048, 0.17  # several turns of a usual shaft
@@ -65,12 +65,9 @@ def usual_family(signals: Sequence[Signal], length: int) -> str:
     if length < 2 * SHORTEST_FOR_SPECTRA or _wanders(heads, length):
         return "statistics"
     # A channel far from zero is a pressure or the like, whose fault may be a shift of its mean.
-    for head in heads:
-        batch = Batch(head.T[None])
-        spread = batch.waves.std(axis=-1, keepdims=True) * batch.scale
-        if ((np.abs(batch.mean) > spread) & (spread > 0)).any():
-            return "all"
-    return "bands"
+    if not any(map(_has_offset, heads)):
+        return "bands"
+    return "all" if any(map(looks_like_signal, heads)) else "statistics"
 
 
 def _heads(signals: Sequence[Signal]) -> list[np.ndarray]:
@@ -107,6 +104,12 @@ def _strongest_period(head: np.ndarray) -> float:
     """In samples, of the usual channel that varies."""
     power = Batch(head.T[None]).power[0]
     return float(np.median(len(head) / (power[power.any(axis=1)].argmax(axis=1) + 1)))
+
+
+def _has_offset(head: np.ndarray) -> bool:
+    batch = Batch(head.T[None])
+    spread = batch.waves.std(axis=-1, keepdims=True) * batch.scale
+    return bool(((np.abs(batch.mean) > spread) & (spread > 0)).any())
 
 
 def _wanders(heads: Sequence[np.ndarray], length: int) -> bool:
