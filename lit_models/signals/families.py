@@ -70,4 +70,6 @@ def candidates(length: int) -> list[str]:
 
 def check_length(length: int) -> None:
     if length < SHORTEST:
-        raise ValueError(f"A window needs at least {SHORTEST} samples, got {length}.")
+        raise ValueError(
+            f"A window cannot have a length of {length}: it needs at least {SHORTEST} samples."
+        )
