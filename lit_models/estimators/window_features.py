@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lit_models.data.plan import SplitPlan
 from lit_models.estimators.windows import choose_family, sample_windows
-from lit_models.signals.families import FAMILIES, candidates
+from lit_models.signals.families import FAMILIES, SHORTEST, candidates
 from lit_models.signals.suggest import usual_family
 from lit_models.signals.windowing import Windowing
 
@@ -84,8 +84,11 @@ class WindowFeatures(TransformerMixin, BaseEstimator):
 
     def _windows(self, X: Any, reset: bool) -> np.ndarray:
         windows = validate_data(self, X, reset=reset, allow_nd=True, ensure_all_finite=False)
-        if windows.ndim > 3:
-            raise ValueError(f"X must be (windows, length, channels), got {windows.shape}.")
+        if windows.ndim > 3 or windows.shape[1] < SHORTEST:
+            raise ValueError(
+                f"X must be (windows, length, channels), with a length of at least {SHORTEST}. "
+                f"Its shape is {windows.shape}."
+            )
         return np.atleast_3d(windows)
 
     def _channel_names(self, count: int) -> tuple[str, ...]:
