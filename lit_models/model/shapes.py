@@ -7,7 +7,6 @@ from lit_models.data.schema import Schema
 from lit_models.model.encoding import encoded_width
 from lit_models.model.parts import ModelParts
 from lit_models.model.widths import output_width, scaled_width
-from lit_models.signals.families import FAMILIES
 from lit_models.signals.windowing import Windowing
 from lit_models.tasks import Classes, Healthy, Quantity
 
@@ -56,14 +55,6 @@ def _check_schema(schema: Schema) -> None:
 
 
 def _check_windowing(windowing: Windowing, schema: Schema) -> None:
-    if windowing.family not in FAMILIES:
-        raise ValueError(f"the windows' features are of an unknown family, {windowing.family!r}")
-    if windowing.length < 2:
-        raise ValueError(f"a window cannot have a length of {windowing.length}")
-    if windowing.rate is not None and windowing.rate <= 0:
-        raise ValueError(f"a signal cannot have a rate of {windowing.rate}")
-    if len(set(windowing.channels)) < len(windowing.channels):
-        raise ValueError("a channel is listed twice")
     computed = set(windowing.names) - set(schema.categories)
     if strangers := [name for name in schema.features if name not in computed]:
         raise ValueError(f"the windows of these channels do not give the feature {strangers[0]!r}")
