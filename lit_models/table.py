@@ -1,17 +1,25 @@
 """`read_table`, and the step from a file's columns to features, which follows a run's split."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lit_models.data import plan, runs
-from lit_models.data.columns import Column
+from lit_models.data.columns import Column, take_rows
 from lit_models.data.echoes import copies_of_label
 from lit_models.data.frames import frame_of
-from lit_models.data.names import listing
+from lit_models.data.groups import (
+    can_be_held_out,
+    has_alike_rows,
+    is_named,
+    is_serial,
+    looks_like_batches,
+)
+from lit_models.data.names import counted, listing
 from lit_models.data.remarks import Remarks
 from lit_models.data.schema import Schema
 from lit_models.data.selection import leaks
@@ -19,6 +27,7 @@ from lit_models.data.spellings import merge_note
 from lit_models.reading.files import naming
 from lit_models.reading.places import Expected, Source
 from lit_models.reading.samples import Columns, Paths, Samples, read_samples
+from lit_models.reading.unlabelled import UnlabelledCells, readable
 
 GROUPS = "names the groups, which no split parts (--keep makes it a feature)"
 _SHOWN_CLASSES = 40
@@ -49,6 +58,10 @@ class Table:
     notes: list[str]
     quantity: Schema | None = None
     """How the label's cells are read, if it is a quantity: its unit and decimal mark."""
+    unlabelled: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The features of the rows whose class is empty, for `fit(..., unlabelled=...)`."""
+    unlabelled_cells: UnlabelledCells | None = None
+    """Where those rows stand in the file, with their other columns."""
 
     @classmethod
     def of(
@@ -65,6 +78,7 @@ class Table:
             X = schema.convert(columns, remarks, check_types)
             aside = {column.name: column.sortable() for column in samples.aside}
         merges = [merge_note(name, merged) for name, merged in schema.spellings.items()]
+        unlabelled, cells, left_out = readable(samples.unlabelled, schema, X)
         return cls(
             X,
             samples.y,
@@ -77,8 +91,10 @@ class Table:
             samples.name,
             samples.origin,
             samples.found,
-            samples.notes + merges + remarks.notes(),
+            samples.notes + merges + remarks.notes() + left_out,
             samples.quantity,
+            unlabelled,
+            cells,
         )
 
     @property
@@ -120,6 +136,7 @@ class Table:
         return {
             "file": self._file,
             "rows": len(self.y),
+            "unlabelled_rows": len(self.unlabelled),
             "features": self.features,
             "text_features": list(self.schema.categories),
             "label": self.label,
@@ -139,6 +156,7 @@ class Table:
             "Text": [f"{len(text):,}: {listing(text, 12)}"] if text else [],
             "Label": [f"{self.label!r} ({self.found})" if self.label else f"none: {self.found}"],
             self.task.capitalize(): [self._describe_labels()] if self.label else [],
+            "No label": self._describe_unlabelled(),
             "Aside": [listing(self.aside.columns)] if self.aside.shape[1] else [],
             "Dropped": [
                 f"{', '.join(repr(n) for n in self.dropped if self.dropped[n] == why)}: {why}"
@@ -163,6 +181,11 @@ class Table:
             shown.append("...")
         return f"{len(classes)}: {', '.join(shown)}"
 
+    def _describe_unlabelled(self) -> list[str]:
+        if (cells := self.unlabelled_cells) is None:
+            return []
+        return [f"{counted(len(cells.places), 'more row')}: {listing(cells.rows[cells.places])}"]
+
     def __repr__(self) -> str:
         return self.describe()
 
@@ -175,6 +198,7 @@ def read_table(
     drop: Columns = (),
     keep: Columns = (),
     aside: Columns = (),
+    names: str | None = None,
     sheet: str | int | Sequence[str | int] | None = None,
     variables: str | Sequence[str] | None = None,
     encoding: str | None = None,
@@ -195,6 +219,8 @@ def read_table(
         drop: Columns to leave out.
         keep: Columns to use although they look like row numbers, times or the label restated.
         aside: Columns that go to `Table.aside` and are no features, such as groups or times.
+        names: The fields in each file's name, as in "{class}_{load}". `class` is the label, and
+            the others can be set aside.
         sheet: The sheet of a workbook. Several are stacked.
         variables: The Matlab variables to put side by side, the labels last.
         encoding: The encoding of a text file.
@@ -212,6 +238,7 @@ def read_table(
         drop=drop,
         keep=keep,
         aside=aside,
+        names=names,
         sheet=sheet,
         variables=variables,
         encoding=encoding,
@@ -233,9 +260,32 @@ def group_column(samples: Samples) -> Column | None:
     """The column that names recordings or batches, if there is one."""
     free = [column for column in samples.columns if column.name not in samples.keep]
     with naming(samples.name):
-        return plan.group_column(
+        found = plan.group_column(
             free, lambda: frame_of(informative(samples)), samples.targets, samples.task
         )
+    if found is None and samples.unlabelled is not None:
+        with suppress(ValueError):  # those rows cannot be read, and so will not train
+            return _group_column_of_all_rows(samples, samples.unlabelled, free)
+    return found
+
+
+def _group_column_of_all_rows(
+    samples: Samples, cells: UnlabelledCells, free: list[Column]
+) -> Column | None:
+    """With a label or two in each batch, only the other rows show that a batch's rows are alike."""
+    named = [c for c in free if is_named(c) or is_serial(c)]
+    # A single group of each class could not be held out, and the labelled rows have said so.
+    named = [c for c in named if can_be_held_out(c.codes + 1, samples.codes)]
+    if not named:
+        return None
+    places, y = cells.with_labelled(samples.columns[0], samples.codes)
+    whole = take_rows([cells.whole[column.name] for column in named], places)
+    features = frame_of(take_rows([cells.whole[c.name] for c in informative(samples)], places))
+    candidates = sorted(filter(looks_like_batches, whole), key=lambda c: len(c.counts))
+    for column in candidates:
+        if list(features) != [column.name] and has_alike_rows(column, features, y + 1):
+            return named[whole.index(column)]
+    return None
 
 
 def fit_table(

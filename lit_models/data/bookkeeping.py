@@ -4,6 +4,7 @@ A name alone never decides. It only lowers the evidence that the contents must g
 """
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -58,6 +59,11 @@ def no_feature(column: Column, first: bool = False) -> str | None:
     if len(sample.counts) >= 2 * _ENOUGH_VALUES and rises_evenly(numbers, rows):
         return EVEN_STEPS
     return None
+
+
+def useless_columns(columns: Sequence[Column], first: str) -> dict[str, str]:
+    """Those that are no features, and why. `first` names the table's first column."""
+    return {c.name: why for c in columns if (why := no_feature(c, first=c.name == first))}
 
 
 def is_worth_watching(column: Column) -> bool:

@@ -21,6 +21,7 @@ from lit_models.data.spellings import merge_note, spelling_of, usual_spellings
 from lit_models.data.units import conversion
 
 _SAMPLE_ROWS = 2000
+_FEWEST_FILLED = 20  # cells of a sample, for them to show what a column holds
 _BOUNDS = "<>≤≥=＜＞ "
 _TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -100,13 +101,20 @@ class Column:
         return self.take(sample_rows(len(self)))
 
     @cached_property
+    def _filled_sample(self) -> "Column":
+        """`sample`, unless that misses the few cells of a column such as a rare label."""
+        if self.sample is self or pd.notna(self.sample.cells).sum() >= _FEWEST_FILLED:
+            return self.sample
+        return self.take(np.flatnonzero(pd.notna(self.cells))).sample
+
+    @cached_property
     def is_numeric(self) -> bool:
         """Whether these are numbers, perhaps with a few stray words; "2, 3, 5more" is text."""
         if self.declared:
             return False
         if self.cells.dtype != object:
             return True
-        sample = self.sample
+        sample = self._filled_sample
         good, stray = sample.present, len(sample.unreadable)
         if len(np.unique(good)) >= 10:
             return stray <= len(good) or len({text for _, text in sample.unreadable}) <= 2
@@ -215,11 +223,14 @@ class Column:
 
     @cached_property
     def is_whole(self) -> bool:
-        return self.is_numeric and np.array_equal(self.sample.present, self.sample.present.round())
+        if not self.is_numeric:
+            return False
+        present = self._filled_sample.present
+        return np.array_equal(present, present.round())
 
     @cached_property
     def is_time(self) -> bool:
-        levels = [] if self.is_numeric else self.sample.spellings[1][:50]
+        levels = [] if self.is_numeric else self._filled_sample.spellings[1][:50]
         return sum(map(is_time, levels)) > 0.8 * len(levels)
 
     def values(self) -> np.ndarray | ExtensionArray:

@@ -195,7 +195,7 @@ def locate(
         return locate(parts, names, what, extra)
     raise NotHere(
         f"there is no {what} {ref!r}. Give a position from 1 to {len(names)}, "
-        f"or one of: {listing(names, 30)}."
+        f"or one of: {listing([*names, *extra], 30)}."
     )
 
 

@@ -79,7 +79,8 @@ def is_pattern(flags: Sequence[Column]) -> bool:
         return False
     raised = np.column_stack([flag.numbers == 1 for flag in flags]).sum(axis=1)
     filled = ~np.isnan(flags[0].numbers)
-    return bool((raised > 1).any() or ((raised == 0) & filled).mean() > _UNFLAGGED_SHARE)
+    unflagged = np.count_nonzero((raised == 0) & filled)
+    return bool((raised > 1).any() or unflagged > _UNFLAGGED_SHARE * filled.sum())
 
 
 def join_flags(
@@ -145,9 +146,11 @@ def rows_with_label(label: Column, known: np.ndarray) -> tuple[np.ndarray | None
     """The places of the rows that are `known` (None for all), and a note on the others."""
     if known.all():
         return None, []
-    without = label.rows[~known]
-    note = f"Left out {counted(len(without), 'row')} with no label: {listing(without)}."
-    return np.flatnonzero(known), [note]
+    return np.flatnonzero(known), [no_label_note(label.rows[~known])]
+
+
+def no_label_note(rows: pd.Index) -> str:
+    return f"Left out {counted(len(rows), 'row')} with no label: {listing(rows)}."
 
 
 def class_names(column: Column) -> tuple[np.ndarray, list[str]]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lit_models.data.bookkeeping import useless_columns
 from lit_models.data.columns import Column
 from lit_models.data.names import (
     HEALTH,
@@ -24,6 +25,7 @@ from lit_models.data.names import (
 )
 from lit_models.data.spellings import respell
 from lit_models.reading import classes, labels
+from lit_models.reading.fields import wanted_fields
 from lit_models.reading.files import first_reading
 from lit_models.reading.folders import Files, Paths, open_files
 from lit_models.reading.grid import Options, Parts, check_bytes, prefixed
@@ -31,12 +33,13 @@ from lit_models.reading.health import holds_healthy, may_be_verdict
 from lit_models.reading.matching import Match, find_matches
 from lit_models.reading.places import Expected, Source
 from lit_models.reading.roles import (
+    Asked,
     Roles,
+    check_conditions,
     check_orientation,
     class_parts,
     find_label,
     find_roles,
-    name_columns,
 )
 from lit_models.reading.samples import (
     FILES,
@@ -47,7 +50,6 @@ from lit_models.reading.samples import (
     read_stack,
     source_of,
     used_names,
-    useless_columns,
 )
 from lit_models.reading.stack import Stack
 
@@ -65,23 +67,24 @@ def read_training(
     drop: Columns = (),
     keep: Columns = (),
     aside: Columns = (),
+    names: str | None = None,
+    conditions: Sequence[str] = (),
     **options: Any,
 ) -> Samples:
     """As `read_samples`. `healthy` is the class that the user has named."""
-    given, refs = Options(**options), [label, drop, keep, aside]
+    given, asked = Options(**options), Asked(label, drop, keep, aside, conditions, names)
     with open_files(path) as files:
         check_bytes(sum(file.stat().st_size for file in files.paths.values()))
         return first_reading(
-            files, given, lambda parts: _to_samples(files, parts, given, refs, healthy), label
+            files, given, lambda parts: _to_samples(files, parts, given, asked, healthy), label
         )
 
 
 def _to_samples(
-    files: Files, parts: Parts, options: Options, refs: Sequence[Any], healthy: str | None
+    files: Files, parts: Parts, options: Options, asked: Asked, healthy: str | None
 ) -> Samples:
     stack = read_stack(parts, options)
-    added = name_columns(stack)
-    roles = find_roles(stack.columns, added, refs)
+    roles, added = find_roles(files, stack, asked)
     free = [column for column in stack.columns if column not in roles.drop + roles.aside]
     if len(stack.columns) == 1 and not stack.columns[0].is_numeric:
         raise NotHere("it has a single column of text. If there are more, give --separator.")
@@ -94,7 +97,8 @@ def _to_samples(
     )
     notes = [] if flags else _doubts(stack, free, useless, unasked, roles, healthy)
 
-    added = used_names(added, flags + roles.aside)
+    check_conditions(roles, flags)
+    added = used_names(added, flags, roles)
     if flags:
         source = source_of(stack, flags, added, options)
         label = stack.as_spelled(label_column(stack, flags, source))
@@ -120,6 +124,7 @@ def _to_samples(
         dropped,
         {column.name: useless[column.name] for column in features if column.name in useless},
         parts=stack.part_numbers(),
+        conditions=roles.conditions,
     )
 
 
@@ -243,6 +248,7 @@ def read_test(
     aside: Sequence[str] = (),
     healthy: str | None = None,
     label: str | None = None,
+    names: str | None = None,
     **options: Any,
 ) -> Samples:
     """As `read_like`. `label` is the user's, if the training file does not have that column."""
@@ -258,6 +264,7 @@ def read_test(
                 ((tables[match.title], _),) = match.chunks(expected, stream=False)
         stack = Stack({match.title: match.layout for match in matches}, tables)
         columns = {column.name: column for column in stack.columns}
+        columns |= wanted_fields(files, stack, names, [*source.labels, *aside])
         found, name = _test_label(stack, columns, matches[0], expected, healthy)
         codes, levels = _classes(found, len(stack.rows))
     if "file" in aside and "file" not in columns and "file" in source.added:
@@ -321,6 +328,8 @@ def _test_label(
         label = classes.join_flags(flags, source.label_name(), source.pattern, source.named)
         if not label.is_numeric:
             label = classes.with_classes(label, expected.classes)
+        if flags[0].name not in first.places:  # it is a field of the files' names
+            return label, label.name
         return label, ",".join(first.layout.names[first.places[flag.name]] for flag in flags)
     for kind in ("folder", "file", "source"):
         names = set(stack.called(kind)) - {""}

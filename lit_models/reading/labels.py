@@ -52,7 +52,7 @@ HANDFUL = 20  # in fewer rows, any column of small whole numbers passes for clas
 def stored_label(label: Column, features: list[Column]) -> Column:
     """The label that is stored apart, unless it is a vector of folds or of readings beside a
     labelled matrix."""
-    if _is_condition(label) or (is_measured(label) and not _says_label(label)):
+    if is_condition(label) or (is_measured(label) and not _says_label(label)):
         ends = features[:1] + features[1:][-1:]
         return choose([label, *(end for end in ends if _is_rival(end, features))])
     return label
@@ -76,7 +76,7 @@ def named_label(
         placed = chosen in useful[:1] and not (arff and OUTCOME.search(useful[-1].words))
         if chosen.words in _EVERYDAY and not placed:
             chosen = choose([chosen, *rivals])
-        return chosen, _passed_over(rivals)
+        return chosen, passed_over(rivals)
     if measured := [column for column in named if is_measured(column)]:
         return _named_quantity(measured, columns, useful, parts)
     for column in named:
@@ -101,7 +101,7 @@ def _named_quantity(
         raise _question([Candidate([c], c) for c in named + rivals], [])
     if best < 3:
         return choose(named + rivals), []
-    return named[0], _passed_over(rivals)
+    return named[0], passed_over(rivals)
 
 
 def likely_label(
@@ -120,18 +120,18 @@ def likely_label(
     candidates = [c for c in find_candidates(useful) if c.joined not in quantities]
     likely = _likely(candidates, useful)
     names = [Candidate([part], part) for part in parts]
-    if names and (ask or all(_is_condition(c.joined) for c in likely)):
+    if names and (ask or all(is_condition(c.joined) for c in likely)):
         if _only(names + likely) is None:
             raise _question(names + likely, candidates)
-        return parts[:1], _passed_over(quantities)
+        return parts[:1], passed_over(quantities)
     measured = [Candidate([column], column) for column in quantities]
     is_outcome = any(QUANTITY.search(c.words) or REMAINING_LIFE.search(c.words) for c in quantities)
-    if quantities and all(_is_condition(c.joined) for c in candidates):
+    if quantities and all(is_condition(c.joined) for c in candidates):
         # A site or a subject in the first column may be the class, and a strength its feature.
         first = [c for c in candidates if useful[0] in c.parts and not is_outcome]
         if first and not runs.is_series_within(useful[0], columns, quantities[0].numbers):
             raise _question(measured + first, candidates)
-        return quantities, _passed_over([c.joined for c in candidates])
+        return quantities, passed_over([c.joined for c in candidates])
     if not candidates:
         raise NotHere(_no_classes(columns[-1]))
     last = useful[-1]
@@ -146,7 +146,7 @@ def likely_label(
         raise _question([chosen, *(Candidate([life], life) for life in lives)], candidates)
     others = [c.joined for c in candidates if not set(c.parts) & set(chosen.parts)]
     rivals = [c for c in others if c is last or _is_rival(c, useful)]
-    return chosen.parts, _passed_over(rivals + quantities)
+    return chosen.parts, passed_over(rivals + quantities)
 
 
 def quantity_label(columns: Sequence[Column], useless: dict[str, str]) -> tuple[Column, str]:
@@ -189,7 +189,7 @@ def _says_label(column: Column) -> bool:
     return label_rank(column.name) > 1 or column.words == "t"  # Matlab's users write P and T
 
 
-def _passed_over(rivals: list[Column]) -> list[str]:
+def passed_over(rivals: list[Column]) -> list[str]:
     names = listing(rival.name for rival in rivals)
     return [f"Could be the label too: {names} (see --label)."] if rivals else []
 
@@ -251,7 +251,7 @@ def _is_doubtful(
         return False
     if useful[0] not in chosen.parts and useful[-1] not in chosen.parts:
         return True
-    if PREDICTION.search(column.words) or _is_condition(column):
+    if PREDICTION.search(column.words) or is_condition(column):
         return len(candidates) > 1
     # Whoever names the columns need not put the label last, so there the place is weak evidence.
     rivals = [c for c in useful if c not in chosen.parts and c.named and _is_rival(c, useful)]
@@ -266,14 +266,14 @@ def _is_doubtful(
     return like_others(column, useful) or (not column.is_whole and len(candidates) > 1)
 
 
-def _is_condition(column: Column) -> bool:
+def is_condition(column: Column) -> bool:
     named_so = any(kind.search(column.words) for kind in (CONDITION, SOURCE, PLACE))
     return bool(named_so) and not label_rank(column.name)
 
 
 def _is_rival(column: Column, columns: Sequence[Column]) -> bool:
     """Whether a column holds words or codes, under a name that does not speak against it."""
-    if not could_be_label(column) or _is_condition(column) or PREDICTION.search(column.words):
+    if not could_be_label(column) or is_condition(column) or PREDICTION.search(column.words):
         return False
     return not column.is_numeric or is_code(column, columns)
 

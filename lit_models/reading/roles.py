@@ -1,16 +1,21 @@
 """What each column of a stacked table is for, and whether the table lies the right way."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from lit_models.data.columns import Column
 from lit_models.data.names import NotHere, listing, locate, match_names
 from lit_models.reading import labels
+from lit_models.reading.few_labels import sparse_label
+from lit_models.reading.fields import field_columns
+from lit_models.reading.folders import Files
 from lit_models.reading.parts import is_split
+from lit_models.reading.patterns import CLASS
 from lit_models.reading.stack import Stack
 
 _PARTS = {"source": "sheets or matrices", "file": "files", "folder": "folders"}
+_BY_FILLED_ROWS = "by its contents and place, in the rows that have it"
 
 
 class Roles(NamedTuple):
@@ -20,14 +25,34 @@ class Roles(NamedTuple):
     drop: list[Column]
     keep: list[Column]
     aside: list[Column]
+    conditions: dict[str, Column]
+    """Those of `--hold-out`, by what the user called them."""
+    fields: list[Column]
+    """Those that `--names` adds."""
+
+    @property
+    def held(self) -> list[Column]:
+        """The conditions that are no features."""
+        return [column for column in self.conditions.values() if column not in self.keep]
 
 
-def name_columns(stack: Stack) -> list[Column]:
+class Asked(NamedTuple):
+    """As `Roles`, in the user's words."""
+
+    label: Any
+    drop: Any
+    keep: Any
+    aside: Any
+    conditions: Sequence[str]
+    names: str | None
+
+
+def name_columns(stack: Stack, fields: Iterable[str]) -> list[Column]:
     """Columns that name each row's folder, file or sheet, where these differ."""
     kinds = {"folder": "folder", "file": "path"}
     if len(set(stack.called("path"))) == 1:
         kinds = {"source": "source"}
-    taken = match_names(list(kinds), [column.name for column in stack.columns])
+    taken = match_names(list(kinds), [*(column.name for column in stack.columns), *fields])
     return [
         stack.name_column(kind, name)
         for name, kind in kinds.items()
@@ -35,13 +60,50 @@ def name_columns(stack: Stack) -> list[Column]:
     ]
 
 
-def find_roles(columns: list[Column], added: list[Column], refs: Sequence[Any]) -> Roles:
-    names, extra, every = [c.name for c in columns], [c.name for c in added], columns + added
-    roles = Roles(*([every[i] for i in locate(ref, names, extra=extra)] for ref in refs))
-    groups = (roles.label, roles.keep, roles.drop + roles.aside)
+def find_roles(files: Files, stack: Stack, asked: Asked) -> tuple[Roles, list[Column]]:
+    """The roles, and the columns that `name_columns` adds."""
+    in_names = field_columns(files, stack, asked.names)
+    fields = [column for column in in_names.values() if column not in stack.columns]
+    added = name_columns(stack, in_names)
+    every = stack.columns + added + fields
+    names, extra = [c.name for c in stack.columns], [c.name for c in added + fields]
+
+    def find(ref: Any) -> list[Column]:
+        return [every[place] for place in locate(ref, names, extra=extra)]
+
+    label, drop, keep, aside = map(find, asked[:4])
+    if not label and CLASS in in_names:
+        label = [in_names[CLASS]]
+    conditions = {}
+    for typed in asked.conditions:
+        conditions[typed], *others = find(typed)
+        if others:
+            raise ValueError(f"{typed!r} is several columns. Give each a --hold-out of its own.")
+        if conditions[typed] in label:
+            raise _held_label(conditions[typed])
+    groups = (label, keep, drop + aside)
     if both := [column.name for column in every if sum(column in group for group in groups) > 1]:
         raise ValueError(f"column {listing(both)} was given two roles that exclude each other.")
-    return roles
+    if kept := [column.name for column in fields if column in keep]:
+        raise ValueError(
+            f"{listing(kept)} is in the files' names, which a model does not read, so --keep "
+            "cannot make it a feature. Add it to the files as a column."
+        )
+    return Roles(label, drop, keep, aside, conditions, fields), added
+
+
+def check_conditions(roles: Roles, label: list[Column]) -> None:
+    for column in roles.conditions.values():
+        if column in label:
+            raise _held_label(column)
+
+
+def _held_label(column: Column) -> ValueError:
+    return ValueError(
+        f"{column.name!r} is the label, and --hold-out takes a condition, such as a load or a "
+        "machine: no model can name a class that it has never seen. If another column is the "
+        "label, name it with --label."
+    )
 
 
 def check_orientation(stack: Stack, roles: Roles) -> None:
@@ -85,8 +147,38 @@ def find_label(
     if roles.label:
         return roles.label, "as asked", []
     free = [column for column in free if column not in roles.keep]
+    free = [c for c in free if c not in roles.held or _may_be_label(c, free)]
     if not free:
         raise NotHere("no column is left for the label. Name it with --label.")
+    sparse = [] if task == "quantity" else sparse_label(free)
+    try:
+        flags, found, notes = _label_of_all_rows(stack, free, useless, added, roles, task)
+    except ValueError:
+        if not sparse:
+            raise
+        return sparse, _BY_FILLED_ROWS, []
+    if not sparse or sparse == flags:
+        return flags, found, notes
+    if flags[0] in free and labels.is_condition(flags[0]):
+        return sparse, _BY_FILLED_ROWS, labels.passed_over(flags)
+    return flags, found, list(dict.fromkeys(notes + labels.passed_over(sparse)))
+
+
+def _may_be_label(held: Column, columns: list[Column]) -> bool:
+    """A column of --hold-out must not pass for the label. But if it is the label, no other column
+    may be taken in its place."""
+    is_last = held is columns[-1] and not labels.is_condition(held)
+    return labels.name_rank(held, columns) > 1 or is_last
+
+
+def _label_of_all_rows(
+    stack: Stack,
+    free: list[Column],
+    useless: dict[str, str],
+    added: list[Column],
+    roles: Roles,
+    task: str | None,
+) -> tuple[list[Column], str, list[str]]:
     grid, last = stack.first.grid, stack.columns[-1]
     if grid.label is not None and last in free:
         return [labels.stored_label(last, free[:-1])], "stored apart from the features", []

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lit_models.data.bookkeeping import no_feature
+from lit_models.data.bookkeeping import DATES, EVEN_STEPS, ROW_NUMBERS, useless_columns
 from lit_models.data.columns import Column, take_rows
 from lit_models.data.names import ColumnRef, NotHere, listing
 from lit_models.data.schema import Schema
 from lit_models.reading import classes, labels, quantities
 from lit_models.reading.candidates import one_hot
+from lit_models.reading.few_labels import add_empty_labels
 from lit_models.reading.files import first_reading
 from lit_models.reading.folders import Files, open_files
 from lit_models.reading.folders import Paths as Paths
@@ -21,18 +22,23 @@ from lit_models.reading.grid import Options, Parts, check_bytes, prefixed
 from lit_models.reading.layout import Layout
 from lit_models.reading.places import Source
 from lit_models.reading.roles import (
+    Asked,
     Roles,
+    check_conditions,
     check_orientation,
     check_upright,
     find_label,
     find_roles,
-    name_columns,
 )
 from lit_models.reading.stack import Stack
+from lit_models.reading.unlabelled import UnlabelledCells
 from lit_models.tasks import TASKS
 
 Columns = ColumnRef | Iterable[ColumnRef]
 FILES = "file names"
+ONLY_SDAE = "Only an SDAE that predicts classes learns from rows without a label."
+_COUNTING = (DATES, ROW_NUMBERS, EVEN_STEPS)
+HELD = "tells the rows that are held out (--keep makes it a feature)"
 
 
 @dataclass(eq=False, repr=False)
@@ -65,6 +71,12 @@ class Samples:
     """How the label's cells are read, if it is a quantity: its unit and decimal mark."""
     parts: np.ndarray | None = None
     """For a detector, the number of each row's file or sheet."""
+    conditions: dict[str, Column] = field(default_factory=dict)
+    """The columns of `--hold-out`, by what the user called them."""
+    unlabelled: UnlabelledCells | None = None
+    """The file's other rows, if it has any and the label holds classes."""
+    bookkeeping: dict[str, str] = field(default_factory=dict)
+    """The columns that count or date the rows, where too few have a label to show that."""
 
     @property
     def task(self) -> str:
@@ -82,8 +94,7 @@ class Samples:
     def take(self, rows: np.ndarray) -> "Samples":
         """Some of the samples, with nothing left that the others have decided."""
         columns, aside = take_rows(self.columns, rows), take_rows(self.aside, rows)
-        useless = useless_columns(columns, self.source.columns[0])
-        useless |= dict.fromkeys(self.source.added, FILES)
+        useless = _useless(columns, self.source) | self.bookkeeping
         codes, present = pd.factorize(self.codes[rows])
         levels = self.levels[present]
         parts = None if self.parts is None else self.parts[rows]
@@ -95,7 +106,22 @@ class Samples:
             aside=aside,
             useless=useless,
             parts=parts,
+            conditions={typed: column.take(rows) for typed, column in self.conditions.items()},
+            unlabelled=None,
         )
+
+
+def without_unlabelled(samples: Samples, why: str) -> Samples:
+    """As if the file had only its labelled rows, but for a note that ends in `why`."""
+    if (cells := samples.unlabelled) is None:
+        return samples
+    note = f"{classes.no_label_note(cells.rows[cells.places])} {why}"
+    useless, notes = _useless(samples.columns, samples.source), [*samples.notes, note]
+    return replace(samples, unlabelled=None, bookkeeping={}, useless=useless, notes=notes)
+
+
+def _useless(columns: list[Column], source: Source) -> dict[str, str]:
+    return useless_columns(columns, source.columns[0]) | dict.fromkeys(source.added, FILES)
 
 
 def read_samples(
@@ -106,37 +132,43 @@ def read_samples(
     keep: Columns = (),
     aside: Columns = (),
     task: str | None = None,
+    names: str | None = None,
+    conditions: Sequence[str] = (),
     **options: Any,
 ) -> Samples:
-    """The arguments are those of `lit_models.read_table`."""
+    """The arguments are those of `lit_models.read_table`, and the columns of `--hold-out`."""
     if task is not None and task not in TASKS:
         raise ValueError(f"The task is one of {listing(TASKS)}, not {task!r}.")
     given = Options(**options)
     # An iterator would be spent on the first sheet that is tried.
     refs = [list(r) if isinstance(r, Iterator) else r for r in (label, drop, keep, aside)]
+    asked = Asked._make([*refs, conditions, names])
     with open_files(path) as files:
         check_bytes(sum(file.stat().st_size for file in files.paths.values()))
         return first_reading(
             files,
             given,
-            lambda parts: _to_samples(files, parts, given, refs, task),
-            refs[0],
+            lambda parts: _to_samples(files, parts, given, asked, task),
+            asked.label,
             # Nearly any sheet, turned either way, has a continuous column. Classes are evidence.
             is_last_resort=lambda samples: task is None and samples.task == "quantity",
         )
 
 
 def _to_samples(
-    files: Files, parts: Parts, options: Options, refs: Sequence[Any], task: str | None
+    files: Files, parts: Parts, options: Options, asked: Asked, task: str | None
 ) -> Samples:
-    stack = read_stack(parts, options)
+    layouts, tables = _read_parts(parts, options)
+    without_label = add_empty_labels(tables, asked.label)
+    stack = Stack(layouts, tables)
+    if without_label:
+        stack.own_notes.append(f"Without the label's column: {listing(without_label)}.")
     if len(stack.columns) < 2 and len(parts) == 1:
         raise NotHere(
             "it has a single column, and a table needs features and a label (--label). "
             f"If it is text with more, name the separator with --separator. {classes.NO_FAULTS}"
         )
-    added = name_columns(stack)
-    roles = find_roles(stack.columns, added, refs)
+    roles, added = find_roles(files, stack, asked)
     free = [column for column in stack.columns if column not in roles.drop + roles.aside]
     useless = useless_columns(free, stack.columns[0].name)
     if options.transpose is None:
@@ -150,7 +182,8 @@ def _to_samples(
                 "weights. Give those another column, or name the label with --label."
             ) from complaint
         raise
-    added = used_names(added, flags + roles.aside)
+    check_conditions(roles, flags)
+    added = used_names(added, flags, roles)
     source = source_of(stack, flags, added, options)
     label, quantity = label_column(stack, flags, source), None
     if quantities.task_of(label, task) == "quantity":
@@ -158,6 +191,8 @@ def _to_samples(
             check_upright(stack)
         quantity = Schema.fit_columns([label], {})
         codes, levels, labelled, notes = quantities.labelled_numbers(label, quantity)
+        if labelled is not None:
+            notes.append(ONLY_SDAE)
     else:
         codes, levels, labelled, notes = read_classes(stack, label)
         if task is None and quantities.may_be_quantity(label):
@@ -166,10 +201,18 @@ def _to_samples(
 
     dropped = dropped_columns(free, label.name, roles)
     features = [c for c in free + added if c not in flags + roles.aside and c.name not in dropped]
-    aside = roles.aside
+    aside, conditions, unlabelled = roles.aside, roles.conditions, None
+    bookkeeping = {}
     if labelled is not None:
+        if quantity is None:
+            whole = {c.name: c for c in stack.columns + added if c not in flags}
+            unlabelled = UnlabelledCells.of(whole, labelled)
+            if len(unlabelled.places) > len(labelled):
+                counting = [c.name for c in features if useless.get(c.name) in _COUNTING]
+                bookkeeping = {name: useless[name] for name in counting}
         features, aside = take_rows(features, labelled), take_rows(aside, labelled)
-        useless = useless_columns(features, source.columns[0])
+        conditions = {typed: column.take(labelled) for typed, column in conditions.items()}
+        useless = useless_columns(features, source.columns[0]) | bookkeeping
     useless |= dict.fromkeys(source.added, FILES)
     return Samples(
         features,
@@ -186,12 +229,17 @@ def _to_samples(
         dropped,
         {column.name: useless[column.name] for column in features if column.name in useless},
         quantity,
+        conditions=conditions,
+        unlabelled=unlabelled,
+        bookkeeping=bookkeeping,
     )
 
 
-def used_names(added: list[Column], asked: list[Column]) -> list[Column]:
-    """Of the added columns, only the files' names are of use unasked: they are the rows' groups."""
-    return [column for column in added if column.name == "file" or column in asked]
+def used_names(added: list[Column], flags: list[Column], roles: Roles) -> list[Column]:
+    """Of the added columns, only the files' names and their fields are of use unasked: they may
+    be the rows' groups."""
+    asked = [*flags, *roles.aside, *roles.conditions.values()]
+    return [c for c in added if c.name == "file" or c in asked] + roles.fields
 
 
 def source_of(stack: Stack, flags: list[Column], added: list[Column], options: Options) -> Source:
@@ -210,12 +258,18 @@ def source_of(stack: Stack, flags: list[Column], added: list[Column], options: O
 
 
 def read_stack(parts: Parts, options: Options) -> Stack:
+    return Stack(*_read_parts(parts, options))
+
+
+def _read_parts(
+    parts: Parts, options: Options
+) -> tuple[dict[str, Layout], dict[str, list[Column]]]:
     layouts, tables = {}, {}
     for name, grid in parts.items():
         with prefixed(name if len(parts) > 1 else ""):
             layouts[name] = Layout(grid, options.header)
             tables[name] = _read_columns(layouts[name])
-    return Stack(layouts, tables)
+    return layouts, tables
 
 
 def _read_columns(layout: Layout) -> list[Column]:
@@ -237,7 +291,7 @@ def _read_columns(layout: Layout) -> list[Column]:
 
 
 def label_column(stack: Stack, flags: list[Column], source: Source) -> Column:
-    if flags[0].name in source.added:
+    if flags[0].name in source.added and flags[0].declared:  # a field of the name is not
         return stack.name_column(flags[0].name)
     return classes.join_flags(flags, source.label_name(), source.pattern)
 
@@ -249,21 +303,20 @@ def read_classes(stack: Stack, label: Column) -> classes.Labels:
         label = classes.with_classes(label, ["NA"])
     else:
         label = stack.as_spelled(label)
-    codes, names, labelled, left_out = classes.labelled_rows(label)
-    notes += left_out
+    codes, names = classes.class_names(label)
+    labelled = None if (codes >= 0).all() else np.flatnonzero(codes >= 0)
+    codes = codes[codes >= 0]
+    notes += label.merge_notes()
     if lone := [names[code] for code in np.flatnonzero(np.bincount(codes) == 1)]:
         notes.append(f"Only one row has the class {listing(lone)}. Is it mistyped?")
     return classes.Labels(codes, classes.class_array(names), labelled, notes)
 
 
 def dropped_columns(free: list[Column], label: str, roles: Roles) -> dict[str, str]:
-    dropped = {column.name: "as asked" for column in roles.drop}
+    dropped = {column.name: HELD for column in roles.held if column not in roles.aside}
+    dropped |= {column.name: "as asked" for column in roles.drop}
     for block in (one_hot(free), one_hot(free[::-1])):
         if label in [column.name for column in block]:
             others = [c.name for c in block if c.name != label and c not in roles.keep]
             dropped.update(dict.fromkeys(others, "one-hot together with the label"))
     return dropped
-
-
-def useless_columns(columns: Sequence[Column], first: str) -> dict[str, str]:
-    return {c.name: why for c in columns if (why := no_feature(c, first=c.name == first))}

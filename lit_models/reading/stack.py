@@ -18,6 +18,7 @@ class Stack:
     def __init__(self, layouts: dict[str, Layout], tables: dict[str, list[Column]]) -> None:
         self.layouts = layouts
         self.first = next(iter(layouts.values()))
+        self.own_notes: list[str] = []
         self._lengths = [len(table[0]) for table in tables.values()]
         top, top_table = next(iter(tables.items()))
         names = [column.name for column in top_table]
@@ -59,12 +60,19 @@ class Stack:
         cells = np.repeat(np.array(self.called(kind), dtype=object), self._lengths)
         return Column(name or kind, cells, self.rows, None, declared=True)
 
+    def part_column(self, name: str, texts: Sequence[str]) -> Column:
+        """Each part's text in each of its rows, to be read as any cells are."""
+        return Column(name, np.repeat(np.array(texts, dtype=object), self._lengths), self.rows, ".")
+
     def as_spelled(self, label: Column) -> Column:
         """Read a column again if parsing may have turned "007" into 7, or "1.10" into 1.1."""
         if label not in self.columns or not label.is_numeric:
             return label
         pieces = []
         for layout, piece in zip(self.layouts.values(), self._pieces[label.name], strict=True):
+            if piece.name not in layout.names:  # a part without labels
+                pieces.append(piece)
+                continue
             place = layout.names.index(piece.name)
             padded = any(map(PADDED.fullmatch, layout.first_cells(place)))
             cells = piece.cells
@@ -80,8 +88,9 @@ class Stack:
 
     def notes(self) -> list[str]:
         if len(self.layouts) == 1:
-            return self.first.notes()
-        return [f"{part}: {n}" for part, layout in self.layouts.items() for n in layout.notes()]
+            return self.first.notes() + self.own_notes
+        notes = [f"{part}: {n}" for part, layout in self.layouts.items() for n in layout.notes()]
+        return notes + self.own_notes
 
     def _join(self, pieces: Sequence[Column]) -> Column:
         first = pieces[0]

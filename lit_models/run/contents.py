@@ -62,6 +62,7 @@ class Search(msgspec.Struct, kw_only=True):
     device: str = ""
     ensemble_params: list[dict[str, Any]] = []
     hurried: bool = False
+    unlabelled_rows: int = 0
     notes: list[str] = []
 
 

@@ -1,8 +1,7 @@
 """From a run's files to its parts: the split first, and then the features."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +10,6 @@ import pandas as pd
 
 from lit_models import table as tables
 from lit_models.data import echoes
-from lit_models.data.bookkeeping import DATES, ROW_NUMBERS
 from lit_models.data.columns import Column
 from lit_models.data.frames import frame_of
 from lit_models.data.giveaways import giveaways
@@ -21,8 +19,9 @@ from lit_models.data.times import every_time
 from lit_models.reading.files import naming
 from lit_models.reading.matching import read_like
 from lit_models.reading.samples import Paths, Samples, read_samples
-from lit_models.run import unseen
+from lit_models.run import conditions, held_out, orders, unseen
 from lit_models.run.rows import Parts, Rows, joined, sentence
+from lit_models.run.unlabelled import Pool, Tested
 from lit_models.table import Table
 
 
@@ -60,11 +59,21 @@ class Data:
     held_out: Sequence[str] = ()
     """Each "COLUMN=VALUE" of `--hold-out`."""
 
+    @property
+    def test_options(self) -> dict[str, Any]:
+        """The keywords for reading the test set, whose files are named as the training files."""
+        names = self.names or self.reading.get("names")
+        return self.test_reading | ({} if names is None else {"names": names})
+
     def read(self, reader: Callable[..., Samples] = read_samples) -> Samples:
         aside = [name for name in dict.fromkeys([self.group, self.time]) if name is not None]
         if self.weight is not None:
             aside.append(self.weight)
-        samples = reader(self.files, aside=aside, **self.reading)
+        if self.held_out and self.test is not None:
+            raise ValueError("--hold-out and --test each give the test rows. Leave one out.")
+        reading = self.reading | {"names": self.names or self.reading.get("names")}
+        held = conditions.columns_named(self.held_out)
+        samples = reader(self.files, aside=aside, conditions=held, **reading)
         if len(samples.aside) != len(aside):
             raise ValueError("--group, --time and --weight each take one column.")
         if self.weight is not None:
@@ -76,12 +85,14 @@ class Data:
         """The split comes first, and everything else is then decided on the training rows."""
         if self.test is not None:
             return self._with_test_set(samples)
+        if self.held_out:
+            return self._with_condition(samples)
         held = self.hold_out(samples, seed)
         training = samples.take(held.train)
         table = self._table(samples, training, held.named)
         whole = self.rows(table)
         train, test = whole.take(held.train), whole.take(held.test)
-        tested = held.whole_plan.take(held.test)
+        tested, offered = held.whole_plan.take(held.test), Tested(test, held.test)
         left_out: list[str] = []
         if self.time is None:
             evidence = tested.evidence()
@@ -94,7 +105,8 @@ class Data:
             return whole, self.plan(samples, held.named)
 
         doubted = _doubted(training, table)
-        return Parts(train, test, held.plan, evidence, notes, doubted, [table], whole, every_row)
+        parts = Parts(train, test, held.plan, evidence, notes, doubted, [table], whole, every_row)
+        return self._with_unlabelled(parts, samples, held.train, offered, held.named)
 
     def hold_out(self, samples: Samples, seed: int) -> HeldOut:
         if self.time is not None:
@@ -143,10 +155,26 @@ class Data:
     def plan(self, samples: Samples, named: Column | None) -> SplitPlan:
         plan = self.given_plan(samples)
         plan = plan if named is None else plan.with_groups(named)
-        with naming(samples.name):
-            frame = frame_of([c for c in tables.informative(samples) if c is not named])
-        frame = frame.reindex(range(len(samples.y)))  # in case no column is left
-        return plan.completed(frame, samples.targets, _other_orders(samples), samples.columns)
+        frame = _frame(samples, named)
+        plan = plan.completed(frame, samples.targets, orders.other_orders(samples), samples.columns)
+        return orders.with_unlabelled(plan, samples, self._time_name(samples))
+
+    def _group(self, samples: Samples, named: Column | None) -> Column | None:
+        return named if self.group is None else samples.aside[0]
+
+    def _time_name(self, samples: Samples) -> str | None:
+        if self.time is None:
+            return None
+        return samples.aside[-1 if self.weight is None else -2].name
+
+    def _earlier(self, samples: Samples, rows: np.ndarray) -> Samples:
+        """Those labelled rows, and the rows without a label that are no later."""
+        cells, time = samples.unlabelled, self._time_name(samples)
+        if cells is not None and time is not None:
+            times = cells.times(time)
+            last = times.iloc[cells.labelled[rows]].max()
+            cells = cells.take((times.iloc[cells.places] <= last).to_numpy())
+        return replace(samples.take(rows), unlabelled=cells)
 
     def _by_time(self, samples: Samples) -> HeldOut:
         def hold_out(plan: SplitPlan) -> Split:
@@ -161,18 +189,18 @@ class Data:
         given = self.given_plan(samples)
         early, late = hold_out(given)
         # Only the early rows may show which column names groups.
-        named = same_column(self.named_groups(samples.take(early)), samples)
+        named = same_column(self.named_groups(self._earlier(samples, early)), samples)
         if named is not None:
             given = given.with_groups(named)
             early, late = hold_out(given)
-        earlier = samples.take(early)
+        earlier = self._earlier(samples, early)
         plan = self.plan(earlier, same_column(named, earlier))
         kept = plan.before_gap(earlier.targets)
         return HeldOut(early[kept], late, plan.take(kept), plan.describe(), named, given)
 
     def read_test(self, table: Table, aside: list[str]) -> Table:
         assert self.test is not None
-        samples = read_like(self.test, table.expected(), aside, **self.test_reading)
+        samples = read_like(self.test, table.expected(), aside, **self.test_options)
         return Table.of(samples, table.schema)
 
     def _with_test_set(self, samples: Samples) -> Parts:
@@ -182,14 +210,80 @@ class Data:
         ready = self.read_test(table, [c.name for c in (*samples.aside, named) if c is not None])
         train, test = self.rows(table), self.rows(ready)
         unseen.check_later(train.times, test.times)
-        column = samples.aside[0] if self.group is not None else named
+        column = self._group(samples, named)
         groups = unseen.find_groups(train, test, plan, column, ready.aside, named is not None)
         every_row = partial(joined, train, plan, test, groups.trained, groups.tested)
+        offered = Tested(test, groups=groups.tested)
         test, evidence, left_out = unseen.new_rows(train, test, groups.tested, plan, groups.shared)
         how = f"the rows of the test set; the search holds out {plan.describe()}"
         notes = [sentence(train, test, how), *left_out, *groups.notes]
         doubted, read = _doubted(samples, table), [table, ready]
-        return Parts(train, test, plan, evidence, notes, doubted, read, train, every_row)
+        parts = Parts(train, test, plan, evidence, notes, doubted, read, train, every_row)
+        return self._with_unlabelled(parts, samples, np.arange(len(train.y)), offered, named)
+
+    def _with_condition(self, samples: Samples) -> Parts:
+        """As with a test set, only the other rows show what is alike."""
+        self.given_plan(samples)  # the test rows, too, need their groups and times
+        held = conditions.match(self.held_out, samples.conditions)
+        held_out.check_classes(samples, held)
+        places, tested = np.flatnonzero(~held.rows & ~held.unknown), np.flatnonzero(held.rows)
+        training = held_out.others(samples, places, self.held_out)
+        found = self.named_groups(training)
+        plan, named = self.plan(training, found), same_column(found, samples)
+        kept, gap, doubts = held_out.clear_of_test(_frame(training, found), plan, samples, held)
+        if len(kept) < len(places):
+            places, plan, training = places[kept], plan.take(kept), training.take(kept)
+
+        table = self._table(samples, training, named)
+        whole = self.rows(table)
+        train, offered = whole.take(places), whole.take(tested)
+        unseen.check_later(train.times, offered.times, "The held-out condition", "the others end")
+        groups = held_out.find_groups(
+            train, offered, plan, self._group(samples, named), places, tested, named is not None
+        )
+        test, evidence, left_out = unseen.new_rows(
+            train, offered, groups.tested, plan, groups.shared
+        )
+        plan = held_out.across_conditions(plan, training)
+        how = f"the rows {held.describe()}{gap}; the search holds out {plan.describe()}"
+        notes = [sentence(train, test, how, len(whole.y)), *left_out, *groups.notes, *doubts]
+        notes += held_out.notes(held)
+
+        def every_row() -> tuple[Rows, SplitPlan]:
+            return whole, held_out.across_conditions(self.plan(samples, named), samples)
+
+        doubted = _doubted(training, table)
+        parts = Parts(train, test, plan, evidence, notes, doubted, [table], whole, every_row)
+        parts.held_out = held.values
+        tested_rows = Tested(offered, tested, groups.tested)
+        return self._with_unlabelled(parts, samples, places, tested_rows, named)
+
+    def _with_unlabelled(
+        self, parts: Parts, samples: Samples, train: np.ndarray, test: Tested, named: Column | None
+    ) -> Parts:
+        """`train` has the places of the training rows among the `samples`."""
+        table, group = parts.tables[0], self._group(samples, named)
+        if table.unlabelled_cells is None:
+            return parts
+        pool = Pool(
+            table.unlabelled,
+            table.unlabelled_cells,
+            samples,
+            None if group is None else group.name,
+            self._time_name(samples),
+            self.held_out,
+        )
+        parts.unlabelled, notes = pool.for_training(train, parts.plan, test, parts.train.X)
+        parts.every_unlabelled = pool.for_refit
+        parts.notes += notes
+        return parts
+
+
+def _frame(samples: Samples, named: Column | None) -> pd.DataFrame:
+    """The columns that may be features, less that which was found to name groups."""
+    with naming(samples.name):
+        frame = frame_of([c for c in tables.informative(samples) if c is not named])
+    return frame.reindex(range(len(samples.y)))  # in case no column is left
 
 
 def _check_weights(column: Column) -> None:
@@ -204,15 +298,6 @@ def _check_weights(column: Column) -> None:
 def same_column(column: Column | None, samples: Samples) -> Column | None:
     """The column of that name in other samples of the same file."""
     return None if column is None else next(c for c in samples.columns if c.name == column.name)
-
-
-def _other_orders(samples: Samples) -> Iterator[np.ndarray]:
-    """The times and row numbers of a table that has been shuffled or sorted since."""
-    for column in samples.columns:
-        if samples.useless.get(column.name) in (DATES, ROW_NUMBERS):
-            with suppress(ValueError):  # dates that are unclear give no order
-                if not pd.Series(column.sample.sortable()).dropna().is_monotonic_increasing:
-                    yield np.asarray(column.sortable())
 
 
 def _doubted(training: Samples, table: Table) -> dict[str, str]:

@@ -23,12 +23,9 @@ _LOCK = ".psotune.lock"
 DATABASE = "study.db"
 
 
-def settings_before_plans(path: str | os.PathLike[str]) -> dict[str, Any] | None:
-    """The settings of the folder's run, if it began before runs had a split plan."""
-    record = contents.read_record(Path(path))
-    if record is None or record.format_version != _BEFORE_PLANS:
-        return None
-    return record.settings
+def began_before_plans(record: Record | None) -> bool:
+    """Whether a folder's run began before runs had a split plan."""
+    return record is not None and record.format_version == _BEFORE_PLANS
 
 
 class Folder:

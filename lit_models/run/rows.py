@@ -65,6 +65,9 @@ class Unlabelled(NamedTuple):
         }
         return {name: value for name, value in given.items() if value is not None}
 
+    def digest(self) -> str:
+        return Rows(self.X, np.zeros(len(self.X), int), self.groups, self.times).digest()
+
 
 @dataclass
 class Parts:
@@ -91,6 +94,8 @@ class Parts:
     """Gives those for a refit, from its plan. Without it, a refit has the same rows as training."""
     windowing: Windowing | None = None
     """For recordings: how the rows were made from the signal."""
+    held_out: dict[str, list[str]] | None = None
+    """The values of each condition that is the test."""
 
     def __post_init__(self) -> None:
         if self.plan.task == "classes":
@@ -115,6 +120,12 @@ class Parts:
         if self.every_row is None:
             return joined(self.train, self.plan, self.test)
         return self.every_row()
+
+    def unlabelled_for_refit(self, plan: SplitPlan) -> Unlabelled | None:
+        if self.every_unlabelled is not None:
+            return self.every_unlabelled(plan)
+        # Their groups and times were on the scale of the other plan.
+        return None if self.unlabelled is None else Unlabelled(self.unlabelled.X)
 
     @classmethod
     def ready(cls, train: Rows, test: Rows, task: str = "classes") -> "Parts":

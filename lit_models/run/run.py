@@ -13,6 +13,7 @@ import msgspec
 import lit_models
 from lit_models.data.names import counted, listing
 from lit_models.model import Model
+from lit_models.reading.samples import ONLY_SDAE, without_unlabelled
 from lit_models.run import baselines, cautions
 from lit_models.run.base import Account, BaseRun
 from lit_models.run.contents import MODEL, USUAL_DELIVERY, Budget, Delivery, Search
@@ -20,7 +21,7 @@ from lit_models.run.data import Data
 from lit_models.run.folder import RunFolder
 from lit_models.run.migration import identified_parts
 from lit_models.run.options import Resources, Settings
-from lit_models.run.rows import Parts
+from lit_models.run.rows import Parts, Unlabelled
 from lit_models.run.tasks import RUN_TASKS
 from lit_models.signals.windowing import Windowing
 from lit_models.table import Table
@@ -81,7 +82,9 @@ class Run(BaseRun):
         samples = data.read()
         # The scorings of the tasks differ, so the identity needs no task of its own.
         settings = settings.for_task(samples.task, data.weight is not None)
-        parts, identity = identified_parts(data, samples, settings, Path(out))
+        if not RUN_TASKS[samples.task].families[settings.model].takes_unlabelled:
+            samples = without_unlabelled(samples, ONLY_SDAE)
+        parts, identity = identified_parts(data, samples, settings, resources, Path(out))
         return cls.from_parts(parts, identity, out, settings, resources, say, delivery)
 
     @classmethod
@@ -213,9 +216,23 @@ class Run(BaseRun):
             return None
         self.say(f"Training without {listing(doubted)}.")
         estimator = self.estimator(**_SHORT_SEARCH, false_alarms=None, verbose=False)
-        X = train.X.drop(columns=doubted)
-        estimator.fit(X, train.y, groups=self.parts.plan, **train.weight_keywords)
+        X, more = train.X.drop(columns=doubted), self.parts.unlabelled
+        if more is not None:
+            more = more._replace(X=more.X.drop(columns=doubted))
+        keywords = train.weight_keywords | self._keywords_for(more)
+        estimator.fit(X, train.y, groups=self.parts.plan, **keywords)
         return self.score("Without them", estimator.model_)
+
+    def _keywords_for(self, unlabelled: Unlabelled | None) -> dict[str, Any]:
+        if unlabelled is None or not self.family.takes_unlabelled:
+            return {}
+        return unlabelled.keywords
+
+    def _unlabelled_notes(self) -> list[str]:
+        """An estimator that uses such rows says how many itself."""
+        if self.parts.unlabelled is None or self.family.takes_unlabelled:
+            return []
+        return [f"Not used: {counted(len(self.parts.unlabelled.X), 'unlabelled row')}. {ONLY_SDAE}"]
 
     def _cautions(self, estimator: Any, ours: Any) -> list[str]:
         found = cautions.on_time(estimator.summary())
@@ -269,10 +286,9 @@ class Run(BaseRun):
             seconds /= 1 + _FINAL_SHARE * all_rows / scored_rows
         schema = self._table and self._table.schema
         estimator = self.estimator(n_trials=trials, timeout=seconds)
+        keywords = train.weight_keywords | self._keywords_for(self.parts.unlabelled)
         try:
-            estimator.fit(
-                train.X, train.y, groups=self.parts.plan, schema=schema, **train.weight_keywords
-            )
+            estimator.fit(train.X, train.y, groups=self.parts.plan, schema=schema, **keywords)
         finally:
             # At once, and after Ctrl-C too. A run that was finished keeps its model until a better
             # one is scored.
@@ -284,6 +300,7 @@ class Run(BaseRun):
         rows, plan = self.parts.for_refit()
         schema = fitted.model_.schema.widened(rows.X)
         keywords = {"groups": plan, "schema": schema, **rows.weight_keywords}
+        keywords |= self._keywords_for(self.parts.unlabelled_for_refit(plan))
         model = fitted.refit(rows.X, rows.y, timeout=self._seconds_left(), **keywords)
         fitted.hurried_ |= fitted.refit_hurried_  # so that it is said, and more time trains again
         return model
@@ -292,7 +309,8 @@ class Run(BaseRun):
         rivals, left_out = self._rivals
         scores = [self._score_ours(fitted), *rivals]
         # Those of a stored search include the others.
-        notes = list(dict.fromkeys(self.parts.notes + fitted.notes_ + left_out))
+        notes = self.parts.notes + self._unlabelled_notes() + fitted.notes_ + left_out
+        notes = list(dict.fromkeys(notes))
         self._novelty = self._score_novelty(fitted.model_, scores[0].groups)
         results = self._results(fitted, scores, notes)
         return Account(results, partial(self.draw, fitted, scores, notes))
@@ -327,6 +345,8 @@ class Run(BaseRun):
             **estimator.summary(),
             "train_rows": len(parts.train.y),
             "test_rows": len(parts.test.y),
+            "unlabelled_rows": estimator.n_unlabelled_,
+            "held_out": parts.held_out,
             "notes": notes,
             **report.comparison_json(scores),
             "summary": f"{table}\n\n{verdict}",

@@ -21,6 +21,7 @@ class StoredSearch:
     def __init__(self, folder: RunFolder, search: Search, study: str) -> None:
         self._folder = folder
         self.best_params_, self.notes_ = search.best_params, search.notes
+        self.n_unlabelled_ = search.unlabelled_rows
         self._search = search
         trials, self._direction = finished_trials(folder.storage, study)
         if len(trials) < search.n_trials:
@@ -38,7 +39,7 @@ class StoredSearch:
 
     def summary(self) -> dict[str, Any]:
         summary = msgspec.structs.asdict(self._search)
-        del summary["notes"]
+        del summary["notes"], summary["unlabelled_rows"]
         return summary
 
     def history(self) -> tuple[list[tuple[int, float | None, int]], str, str]:

@@ -20,6 +20,7 @@ class Family(NamedTuple):
     search: str
     single: str
     takes_weights: bool
+    takes_unlabelled: bool = False
 
 
 class RunTask(NamedTuple):
@@ -81,6 +82,7 @@ RUN_TASKS = {
                 "PSOSDAEClassifier",
                 "SDAEClassifier",
                 takes_weights=True,
+                takes_unlabelled=True,
             ),
             "elm": Family(
                 "ML-ELM",

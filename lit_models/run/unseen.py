@@ -59,7 +59,12 @@ def find_groups(
     return Groups(trained, tested, shared, [])
 
 
-def check_later(trained: np.ndarray | None, tested: np.ndarray | None) -> None:
+def check_later(
+    trained: np.ndarray | None,
+    tested: np.ndarray | None,
+    test: str = "The test set",
+    training_ends: str = "the training file ends",
+) -> None:
     if trained is None or tested is None:
         return
     tested = tested[~pd.isna(tested)]
@@ -71,9 +76,15 @@ def check_later(trained: np.ndarray | None, tested: np.ndarray | None) -> None:
     times = in_order(np.concatenate([trained, tested]))
     if times.iloc[len(trained) :].min() < times.iloc[: len(trained)].max():
         raise ValueError(
-            "The test set begins before the training file ends, and --time never trains "
+            f"{test} begins before {training_ends}, and --time never trains "
             "on a row later than a test row. Leave out --time, or those rows."
         )
+
+
+def first_time(times: np.ndarray | None, otherwise: Any) -> Any:
+    """Of a test set, if it has times that can be compared with those of another file."""
+    known = pd.Series(times).dropna()
+    return known.min() if len(known) and known.dtype.kind in "Miuf" else otherwise
 
 
 def new_rows(

@@ -64,10 +64,10 @@ def test_names_of_classes(read, gases, written, classes):
     assert read(gases.assign(label=written * 20)).y.tolist() == classes * 20
 
 
-def test_rows_without_a_label_are_left_out_and_a_lone_class_is_pointed_at(read, gases, faults):
+def test_rows_without_a_label_stand_apart_and_a_lone_class_is_pointed_at(read, gases, faults):
     table = read(gases.assign(label=["", "?", "typo", *faults[3:]]))
     np.testing.assert_array_equal(table.X, gases[2:])
-    assert "2 rows with no label: 2, 3" in table.describe() and "'typo'" in table.notes[-1]
+    assert "2 more rows: 2, 3" in table.describe() and "'typo'" in table.notes[-1]
 
 
 def test_one_hot_columns(read, holds, gases, y, faults):
