@@ -2,8 +2,12 @@
 
 import argparse
 import json
+from typing import TYPE_CHECKING, Any
 
 from lit_models.cli.options import add_table_arguments, table_options
+
+if TYPE_CHECKING:
+    from lit_models.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,15 +16,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from lit_models.table import read_table
+    from lit_models.reading.recordings.recognise import choose_window
 
+    if args.healthy is not None and not args.detect:
+        raise ValueError("--healthy changes how a file is read only with --detect.")
+    options = table_options(args)
+    window, note = choose_window(args.files, args.window, args.names, **options)
+    notes = [note] if note else []
+    if window is None:
+        try:
+            table = _read_table(args, options)
+        except ValueError as error:
+            raise ValueError(" ".join([str(error), *notes])) from error
+        table.notes += notes
+        print(json.dumps(table.summary()) if args.json else table.describe())
+        return 0
+
+    from lit_models.reading.recordings.read import read_recordings
+
+    recordings = read_recordings(
+        args.files, names=args.names, needs_label=not args.detect, healthy=args.healthy, **options
+    )
+    recordings.check_window(window)
+    recordings.notes += notes
+    print(json.dumps(recordings.summary(window)) if args.json else recordings.describe(window))
+    return 0
+
+
+def _read_table(args: argparse.Namespace, options: dict[str, Any]) -> "Table":
     if args.detect:
         from lit_models.run.detection.healthy import read_table as read_for_detector
 
-        table = read_for_detector(args.files, args.healthy, **table_options(args))
-    elif args.healthy is not None:
-        raise ValueError("--healthy changes how a file is read only with --detect.")
-    else:
-        table = read_table(args.files, **table_options(args))
-    print(json.dumps(table.summary()) if args.json else table.describe())
-    return 0
+        return read_for_detector(args.files, args.healthy, **options)
+
+    from lit_models.table import read_table
+
+    return read_table(args.files, **options)

@@ -65,6 +65,11 @@ class _Options(TypedDict, total=False):
     decimal: str
     stack: bool
     usual_encoding: str
+    # Of recordings: the columns that the user has named, and the channels' units.
+    drop: list[str]
+    group: str
+    time: str
+    units: dict[str, str]
 
 
 class _Source(TypedDict, total=False):

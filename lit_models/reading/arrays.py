@@ -4,7 +4,8 @@ import math
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,20 +22,38 @@ _LIBSVM = re.compile(rb"((#.*|%b)\s*\n){0,100}%b([ \t]+\d+:%b)+\s*[#\n]" % ((_NU
 _LIBSVM_BYTES = 1 << 20  # a line with as many features as a table may have
 
 
-def numpy_variables(path: Path, order: Order) -> dict[str, Variable]:
-    """The arrays of a .npy or .npz file, with their samples along the first axis."""
-    check_bytes(path.stat().st_size)
+@contextmanager
+def loading_numpy() -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            content = np.load(file, allow_pickle=False)
-            arrays = {path.stem: content} if isinstance(content, np.ndarray) else dict(content)
+        yield
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(
             "it is damaged, or holds Python objects, which are never unpickled. "
             "Save arrays of numbers or strings, as with y.astype(str)."
         ) from error
+
+
+def check_axes(name: str, array: np.ndarray) -> None:
+    """Of a recording, whose arrays are never unrolled."""
+    if array.squeeze().ndim > 2:
+        shape = "x".join(map(str, array.shape))
+        raise ValueError(f"{name} is {shape}, but a recording has only samples and channels.")
+
+
+def numpy_variables(path: Path, order: Order | None) -> dict[str, Variable]:
+    """The arrays of a .npy or .npz file, with their samples along the first axis.
+
+    Without an `order` they are a recording's: none is unrolled, and scalars are among them.
+    """
+    check_bytes(path.stat().st_size)
+    with loading_numpy(), path.open("rb") as file:
+        content = np.load(file, allow_pickle=False)
+        arrays = {path.stem: content} if isinstance(content, np.ndarray) else dict(content)
     variables: dict[str, Variable] = {}
     for name, array in arrays.items():
+        if order is None:
+            check_axes(repr(name), array)
+            array = np.atleast_1d(array.squeeze())
         if array.ndim == 0 or array.size == 0:
             continue
         check_size(len(array), math.prod(array.shape[1:]))
@@ -53,23 +72,36 @@ def numpy_variables(path: Path, order: Order) -> dict[str, Variable]:
     return variables
 
 
-def parquet_grid(path: Path) -> Grid:
+@contextmanager
+def loading_parquet() -> Iterator[None]:
     import pyarrow
-    import pyarrow.parquet
 
     try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            meta = file.metadata
-            check_size(meta.num_rows, meta.num_columns)
-            check_bytes(sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups)))
-            table = file.read()
+        yield
     except (pyarrow.ArrowException, OSError) as error:
         raise ValueError(f"the Parquet file is damaged ({error}).") from error
-    for column in table.schema:
+
+
+def parquet_names(schema: Any) -> list[str]:
+    """Of the columns to read."""
+    import pyarrow
+
+    for column in schema:
         if pyarrow.types.is_nested(column.type):
             raise ValueError(f"column {column.name!r} holds lists. Give each value a column.")
     # pandas stores an index that has no name as "__index_level_0__".
-    names = [name for name in table.column_names if not name.startswith("__index_level_")]
+    return [name for name in schema.names if not name.startswith("__index_level_")]
+
+
+def parquet_grid(path: Path) -> Grid:
+    import pyarrow.parquet
+
+    with loading_parquet(), pyarrow.parquet.ParquetFile(path) as file:
+        meta = file.metadata
+        check_size(meta.num_rows, meta.num_columns)
+        check_bytes(sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups)))
+        table = file.read()
+    names = parquet_names(table.schema)
     cells = numbered(table.select(names).to_pandas(ignore_metadata=True, integer_object_nulls=True))
     for place, column in cells.items():
         if column.dtype.kind == "m":

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from lit_models.reading.text_files import TextGrid
 from lit_models.reading.variables import variable_grids
 
 T = TypeVar("T")
+Format = Literal["text", "workbook", "matlab", "npy", "npz", "parquet", "wav"]
 _PACKED = (b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf", b"\xfd7zXZ", b"\x1f\x9d", b"BZh9")
 _FOREIGN = (b"\x89HDF", b"\x89PNG", b"%PDF", b"TDSm", b"SQLite f")
 _ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -108,28 +109,38 @@ def _readings(
 ) -> tuple[list[Parts], str]:
     """The ways to read the files, and advice in case none serves."""
     paths = list(files.paths.values())
-    top = Path(os.path.commonpath([path.parent for path in files.paths]))
-    nested = any(path.parent != top for path in files.paths)
     sparse = arrays.libsvm_grids(paths, source) if all(map(arrays.is_libsvm, paths)) else []
-    stacked, parts_of_a_split = {}, _split_folders([p.relative_to(top) for p in files.paths])
-    for place, (path, content) in enumerate(files.paths.items()):
-        name = path.relative_to(top).as_posix()
+    stacked = {}
+    for place, (content, called) in enumerate(zip(paths, file_names(files), strict=True)):
+        name = called["path"]
         with prefixed(name if len(paths) > 1 else ""):
             if sparse:
                 readings, advice = [{"": sparse[place]}], ""
             else:
                 readings, advice = _file_readings(content, options, label, source)
-        stem = _PART_AFFIX.sub("", stem_of(path))
-        folders = [folder for folder in name.split("/")[:-1] if folder not in parts_of_a_split]
-        folder = [*folders, stem][0].removesuffix(".zip") if nested else top.name
         for parts in readings:
             for part, grid in parts.items():
-                grid.called = {"source": part, "file": stem, "folder": folder, "path": name}
+                grid.called = {"source": part, **called}
         for part, grid in readings[0].items():
             stacked[f"{name}, {part}" if len(readings[0]) > 1 else name] = grid
     if len(paths) == 1:
         return readings, advice
     return [stacked], ""
+
+
+def file_names(files: Files) -> list[dict[str, str]]:
+    """For each file its "path" among the others, and the "file" and "folder" that may be its
+    class."""
+    parents = {path.parent for path in files.paths}
+    top = Path(os.path.commonpath(list(parents)))
+    inner = [path.relative_to(top) for path in files.paths]
+    parts_of_a_split, names = _split_folders(inner), []
+    for path in inner:
+        stem = _PART_AFFIX.sub("", stem_of(path))
+        folders = [folder for folder in path.parts[:-1] if folder not in parts_of_a_split]
+        folder = [*folders, stem][0].removesuffix(".zip") if len(parents) > 1 else top.name
+        names.append({"file": stem, "folder": folder, "path": path.as_posix()})
+    return names
 
 
 def _split_folders(paths: list[Path]) -> set[str]:
@@ -139,37 +150,57 @@ def _split_folders(paths: list[Path]) -> set[str]:
     return {name for names in siblings if all(map(PART.fullmatch, names)) for name in names}
 
 
-def _file_readings(
-    path: Path, options: Options, label: object, source: Source | None
-) -> tuple[list[Parts], str]:
-    magic, follows = magic_of(path), source is not None
+def format_of(path: Path) -> Format:
+    """By the file's contents. One that is not read is refused."""
+    magic = magic_of(path)
     if not magic:
         raise ValueError("the file is empty.")
     if magic.startswith(_PACKED):
         raise ValueError("of archives, only gzip and zip are read. Unpack it first.")
     if magic.startswith(_FOREIGN):
         raise ValueError("this format is not read. Save the table as CSV, .xlsx or .mat.")
+    if magic.startswith((b"RIFF", b"RF64")) and magic.endswith(b"WAVE"):
+        return "wav"
     if magic.startswith(b"PAR1"):
-        return [{"": arrays.parquet_grid(path)}], ""
-    order = source.order if source else None
-    if magic.startswith(b"\x93NUMPY") or is_npz(path):
-        order = order or "C"
-        variables = arrays.numpy_variables(path, order)
+        return "parquet"
+    if magic.startswith(b"\x93NUMPY"):
+        return "npy"
+    if is_npz(path):
+        return "npz"
     # Version 4 has no signature, and `save -ascii` writes text under any name.
-    elif (path.suffix.lower() == ".mat" and b"\0" in magic) or magic.startswith(b"MATLAB "):
-        # Each library loads only when its format comes: together they take longer than most reads.
+    if (path.suffix.lower() == ".mat" and b"\0" in magic[:8]) or magic.startswith(b"MATLAB "):
+        return "matlab"
+    if magic.startswith((_ZIP, _XLS)):
+        return "workbook"
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".ods"):
+        raise ValueError("the workbook is damaged, or is a text file that should be named .csv.")
+    return "text"
+
+
+def _file_readings(
+    path: Path, options: Options, label: object, source: Source | None
+) -> tuple[list[Parts], str]:
+    kind, follows = format_of(path), source is not None
+    if kind == "wav":
+        raise ValueError("a WAV file is a recording, and no table (see --window).")
+    if kind == "text":
+        return [{"": TextGrid(path, options)}], ""
+    if kind == "parquet":
+        return [{"": arrays.parquet_grid(path)}], ""
+    # Each library loads only when its format comes: together they take longer than most reads.
+    if kind == "workbook":
+        from lit_models.reading.workbooks import sheet_grids
+
+        return choose(sheet_grids(path, options), "sheet", options, follows)
+    order = source.order if source else None
+    if kind == "matlab":
         from lit_models.reading.matlab import matlab_variables
 
         order = order or "F"
         variables = matlab_variables(path, order)
-    elif magic.startswith((_ZIP, _XLS)):
-        from lit_models.reading.workbooks import sheet_grids
-
-        return choose(sheet_grids(path, options), "sheet", options, follows)
-    elif path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".ods"):
-        raise ValueError("the workbook is damaged, or is a text file that should be named .csv.")
     else:
-        return [{"": TextGrid(path, options)}], ""
+        order = order or "C"
+        variables = arrays.numpy_variables(path, order)
     if source is not None and options.transpose is None:
         # A square matrix lies as the training file's did.
         options = replace(options, transpose=source.transposed)

@@ -72,7 +72,7 @@ def magic_of(path: Path) -> bytes:
     if path.exists() and not path.is_file():
         raise ValueError("this is a pipe or a device, not a file.")
     with path.open("rb") as file:
-        return file.read(8)
+        return file.read(12)
 
 
 def stem_of(path: PurePath) -> str:

@@ -13,7 +13,7 @@ from lit_models.data.columns import Column
 from lit_models.data.names import NotHere, counted, label_rank, listing, name_key, unique_names
 from lit_models.reading.grid import HEAD_ROWS, LATE_HEADER, Grid, check_columns
 
-_SUMMARY = re.compile(
+SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|avg|std|max|min|合计|总计|总和|平均值?|均值|标准差"
     r"|最大值|最小值)[:：]?",
     re.I,
@@ -328,7 +328,7 @@ class Layout:
         while end > max(2, len(frame) - _LAST_ROWS):
             row = [text_of(cell) for cell in frame.iloc[end - 1, :3]]
             column = next((c for c, cell in enumerate(row) if cell), 0)
-            if not _SUMMARY.fullmatch(row[column]):
+            if not SUMMARY.fullmatch(row[column]):
                 break
             # "average" may as well be a class or a category.
             certain = column in self.numeric or re.search("total|计", row[column], re.I)

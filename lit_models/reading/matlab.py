@@ -12,13 +12,15 @@ import pandas as pd
 import scipy.io
 from scipy.sparse import issparse
 
+from lit_models.reading.arrays import check_axes
 from lit_models.reading.grid import MAX_CELLS, Order, check_bytes, check_size
 from lit_models.reading.variables import Variable
 
 _MANY_CELLS = 20
 
 
-def matlab_variables(path: Path, order: Order) -> dict[str, Variable]:
+def matlab_variables(path: Path, order: Order | None) -> dict[str, Variable]:
+    """Without an `order` they are a recording's: none is unrolled, and scalars are among them."""
     check_bytes(path.stat().st_size)
     try:
         with warnings.catch_warnings():
@@ -45,7 +47,7 @@ def _content(path: str) -> dict[str, Any]:
         return dict(scipy.io.loadmat(path, appendmat=False))
 
 
-def _flatten(name: str, value: Any, order: Order) -> Iterator[tuple[str, Variable]]:
+def _flatten(name: str, value: Any, order: Order | None) -> Iterator[tuple[str, Variable]]:
     """The tables and arrays in a variable. A struct's fields are named "struct.field"."""
     if isinstance(value, pd.DataFrame):
         yield name, value if isinstance(value.index, pd.RangeIndex) else value.reset_index()
@@ -65,17 +67,20 @@ def _flatten(name: str, value: Any, order: Order) -> Iterator[tuple[str, Variabl
                 yield from _flatten(f"{name}.{field}", cells[0], order)
     elif array.dtype == object and any(np.size(cell) > 1 for cell in array.flat):
         cells = array.ravel(order="F")
-        if len(cells) >= _MANY_CELLS and len({np.shape(cell) for cell in cells}) == 1:
+        if order and len(cells) >= _MANY_CELLS and len({np.shape(cell) for cell in cells}) == 1:
             # A cell for each sample, as Matlab's sequence networks take them.
             yield name, _matrix(np.array([np.ravel(cell, order) for cell in cells]), order)
         else:
             for place, cell in enumerate(cells[:100], 1):
                 yield from _flatten(f"{name}{{{place}}}", cell, order)
+    elif order is None:
+        check_axes(repr(name), array)
+        yield name, _matrix(np.atleast_1d(array.squeeze()), order)
     elif array.size > 1:
         yield name, _matrix(array, order)
 
 
-def _matrix(array: np.ndarray, order: Order) -> np.ndarray:
+def _matrix(array: np.ndarray, order: Order | None) -> np.ndarray:
     if array.ndim > 2:
         # Samples run along the longer of the first and the last axis, as in 32x32x1xN.
         array = array.squeeze()

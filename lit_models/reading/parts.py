@@ -46,6 +46,11 @@ def choose(parts: Parts, option: str, options: Options, follows: bool) -> tuple[
     return [{name: parts[name]} for name in order], advice
 
 
+def large_sheets(sheets: Parts) -> list[str]:
+    largest = max(sheets.values(), key=lambda grid: grid.cells.size)
+    return [name for name, grid in sheets.items() if _is_large(grid, largest, "sheet")]
+
+
 def is_split(names: Collection[str]) -> bool:
     """Whether these name one table that was split in advance: train and test, or P and P_test."""
     if len(set(names)) < 2 or len(set(map(_stem, names))) > 1:

@@ -100,6 +100,10 @@ class TextGrid(Grid):
     def shape(self) -> tuple[int, int]:
         return self.height, self.width
 
+    def is_plain(self) -> bool:
+        """Whether pandas' quick parser reads it, told only the separator and the decimal mark."""
+        return self.names is None and self.separator != _GAPS and self.separator.isascii()
+
     def whole(self) -> pd.DataFrame:
         return next(self.frames(min(self.rows, default=1), self.width, (), False))
 

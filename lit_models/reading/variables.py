@@ -146,7 +146,7 @@ def _join(
             if len(value) != length or (options.transpose and value.shape[1] == length):
                 transposed |= not _is_vector(value)
                 value = value.T
-            names += _column_names(block, value.shape[1], variables, alone=len(blocks) == 1)
+            names += column_names(block, value.shape[1], variables, alone=len(blocks) == 1)
         parts.append(pd.DataFrame(value).reset_index(drop=True))
     if label:
         parts.append(pd.DataFrame(classes))
@@ -161,7 +161,8 @@ def _join(
     )
 
 
-def _column_names(block: str, width: int, variables: dict[str, Variable], alone: bool) -> list[str]:
+def column_names(block: str, width: int, variables: dict[str, Variable], alone: bool) -> list[str]:
+    """Of a matrix's columns. One that stands `alone` has none, unless a vector lists them."""
     if not alone:
         return [block] if width == 1 else [f"{block}_{place + 1}" for place in range(width)]
     for name, value in variables.items():

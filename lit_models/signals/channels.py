@@ -1,10 +1,13 @@
-"""The names of channels, which may carry their recording's number: X105_DE_time, X118_DE_time."""
+"""Whether recordings are alike: their channels, whose names may carry a recording's number
+(X105_DE_time, X118_DE_time), and their sample rates."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
 from lit_models.data.names import match_names
+from lit_models.data.names import words as plain_words
 
 _WORD = re.compile(r"[^\W\d_]+\d*|\d+")
 # Such a number tells the channels apart, and not the recordings.
@@ -12,7 +15,32 @@ _NUMBERED_CHANNEL = re.compile(
     r"(?<![a-z])(?:ch|chan|channel|sensor|axis|ai|通道)[ _]?\d+|\{\d+\}", re.I
 )
 _SERIAL = re.compile(r"\D*\d{2,}")
-UNNAMED = "signal"
+UNNAMED = "signal"  # a lone channel, of whose name the files share nothing
+# A bare "rate" comes last: beside "sr" it is a shaft's.
+_RATE_NAMES = [
+    re.compile(r"(?:^| )(?:fs|sr|srate|samp(?:le|ling)? ?(?:rate|freq(?:uency)?))(?: k?hz)?$"),
+    re.compile("采样频?率"),
+    re.compile("^rate$"),
+]
+_RATE_TOLERANCE = 0.01  # loggers' clocks differ by less, and the usual rates by more
+
+
+def stated_rate(numbers: dict[str, float]) -> float | None:
+    """The sample rate among named numbers, such as a Matlab file's scalars."""
+    for pattern in _RATE_NAMES:
+        for name, number in numbers.items():
+            if pattern.search(plain_words(name)) and 0 < number < math.inf:
+                return float(number) * (1000 if "khz" in name.casefold() else 1)
+    return None
+
+
+def same_rate(rate: float, usual: float) -> bool:
+    return abs(rate / usual - 1) <= _RATE_TOLERANCE
+
+
+def hertz(rate: float) -> str:
+    """A sample rate for a message."""
+    return f"{rate:,.7g} Hz" if rate >= 1 else f"a sample every {1 / rate:,.5g} s"
 
 
 def match_channels(channels: Sequence[str], names: Sequence[str]) -> dict[str, int]:
@@ -41,16 +69,15 @@ def common_names(files: Sequence[tuple[str, Sequence[str]]]) -> list[list[str]]:
     """For each file's path and variables, the variables' names less what is that file's own."""
     vocabularies = [{word for name in names for word in _words(name)} for _, names in files]
     everywhere = set.intersection(*vocabularies)
-    lone = [names[0].casefold() for _, names in files if len(names) == 1]
-    # A lone variable is often named after what was recorded: normal, inner, outer.
-    named_at_will = len(set(lone)) == len(files) > 1 and not everywhere
     result = []
     for path, names in files:
         own = _own_words(names, set(_words(path)), everywhere, len(files) > 1)
         common = [_without(name, own) for name in names]
-        if named_at_will and not _NUMBERED_CHANNEL.search(names[0]):
-            common = [UNNAMED]
         result.append(common if len(set(common)) == len(names) else list(names))
+    # A lone variable is often named after what was recorded: normal, inner, outer.
+    lone = {n[0].casefold() for n in result if len(n) == 1 and not _NUMBERED_CHANNEL.search(n[0])}
+    if len(lone) == len(files) > 1 and not everywhere:
+        return [[UNNAMED] for _ in files]
     return result
 
 

@@ -1,0 +1,204 @@
+"""Columns that time or count the samples, and what they tell: the rate, and the breaks."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from lit_models.data.bookkeeping import DATES, EVEN_STEPS, ROW_NUMBERS
+from lit_models.data.names import CLOCK, DATE, words
+from lit_models.data.units import unit_in_name
+from lit_models.reading.recordings.takes import HEAD_SAMPLES, STEADY_SAMPLES, Take
+from lit_models.signals.channels import stated_rate
+
+_MOSTLY = 0.9
+_BREAK = 2.5  # times the usual step. Jitter, rounding and one lost sample stay below it.
+_SNAPSHOT_SAMPLES = 64  # that share a time, if times are seconds apart, were stamped together
+_WRAPS = (256, 65_536)  # of a packet counter
+_SECONDS = {
+    "ns|nanoseconds?": 1e-9,
+    "[uμ]s|usec|microseconds?": 1e-6,
+    "ms|msec|millis|milliseconds?": 1e-3,
+    "s|secs?|seconds?|秒": 1.0,
+    "mins?|minutes?": 60.0,
+    "h|hrs?|hours?": 3600.0,
+    "d|days?": 86_400.0,
+}
+_UNIX_TIMES = (0.9e9, 2.5e9)  # from 1998 to 2049, in seconds
+
+
+class Timing(NamedTuple):
+    breaks: list[int]
+    """The samples that do not follow the one before."""
+    rate: float | None
+
+
+def clock_kinds(take: Take, spared: Collection[int] = ()) -> dict[int, str]:
+    """The columns that look like DATES, ROW_NUMBERS or EVEN_STEPS in the first samples."""
+    contents = take.contents
+    kinds = dict.fromkeys(contents.dates, DATES)
+    if contents.numeric and len(take) > 2:
+        head = take.head()
+        steps = np.diff(head)
+        rises, falls = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
+        one_way = (np.maximum(rises, falls) >= _MOSTLY * (rises + falls)).tolist()
+        for place, row in contents.numeric.items():
+            name = take.names[place] if contents.part.named else ""
+            if one_way[row] and (kind := _kind(name, place, head[row])):
+                kinds[place] = kind
+    return {place: kind for place, kind in kinds.items() if place not in spared}
+
+
+def clock_columns(takes: Sequence[Take], spared: Collection[str]) -> dict[str, str]:
+    """The columns that time or count the samples in most of the recordings, and which they do."""
+    votes: dict[str, Counter[str]] = {}
+    telling: Counter[str] = Counter()
+    for take in [take for take in takes if len(take) >= STEADY_SAMPLES] or takes:
+        telling.update(take.names)
+        for place, kind in clock_kinds(take).items():
+            votes.setdefault(take.names[place], Counter())[kind] += 1
+    return {
+        name: kinds.most_common(1)[0][0]
+        for name, kinds in votes.items()
+        if name not in spared
+        # A measurement may be a ramp in many recordings, as a speed is in run-ups.
+        and kinds.total() >= telling[name] * (0.5 if _is_named_as_time(name) else _MOSTLY)
+    }
+
+
+def timing(take: Take, kinds: dict[int, str]) -> Timing:
+    """By the finest column of times, or else by one of row numbers. A take that lists its newest
+    sample first is turned round."""
+    rate = take.contents.part.rate or _rate_column(take)
+    times = [place for place, kind in kinds.items() if kind == DATES]
+    counters = [place for place, kind in kinds.items() if kind == ROW_NUMBERS]
+    heads = {place: take.values(place, 0, HEAD_SAMPLES) for place in times + counters}
+    breaks = [] if heads else list(take.resumed)
+    if times:
+        place = max(times, key=lambda place: np.count_nonzero(np.diff(heads[place])))
+        steps = np.diff(heads[place])
+        if (steps < 0).sum() > max((steps > 0).sum(), 1):
+            take.reverse()
+        unit = _unit(take, place, heads[place])
+        breaks, own_rate = _follow(block * unit for block in take.blocks(place))
+        rate = rate or own_rate
+    if counters:
+        blocks = take.blocks(counters[0])
+        sign = -1 if take.rows.backwards and np.nanmedian(np.diff(heads[counters[0]])) > 0 else 1
+        breaks = sorted({*breaks, *_follow((sign * block for block in blocks), _WRAPS).breaks})
+    return Timing(breaks, rate)
+
+
+@lru_cache(maxsize=4096)
+def _is_named_as_time(name: str) -> bool:
+    is_unit = any(re.fullmatch(unit, words(name)) for unit in _SECONDS) and len(name) > 1
+    return is_unit or any(kind.search(words(name)) for kind in (CLOCK, DATE)) or name[:2] == "t_"
+
+
+def _kind(name: str, place: int, values: np.ndarray) -> str | None:
+    """Of a column that mostly moves one way."""
+    steps = np.diff(values)
+    steps = steps[np.isfinite(steps)]
+    moves = steps[steps != 0]
+    if not len(moves):
+        return None
+    usual = np.median(moves)
+    is_lively = 2 * len(moves) > len(steps)
+    # T is a temperature as often.
+    if _is_named_as_time(name) and (is_lively or len(name) > 1):
+        counts = usual == 1 and is_lively and values[0] < _UNIX_TIMES[0] and not _stated_unit(name)
+        return ROW_NUMBERS if counts else DATES
+    if len(steps) < STEADY_SAMPLES - 1:
+        return None
+    if (steps == 1).mean() >= _MOSTLY:
+        return DATES if values[0] >= _UNIX_TIMES[0] else ROW_NUMBERS
+    # Times are rounded when they are written, so their steps may differ by a last digit.
+    if place == 0 and not name and is_lively and usual > 0 and _is_straight(values):
+        return DATES
+    is_even = np.mean(np.abs(steps - usual) <= 0.01 * abs(usual)) >= _MOSTLY
+    return EVEN_STEPS if is_even else None
+
+
+def _is_straight(values: np.ndarray) -> bool:
+    """Whether most stretches advance alike, as a clock's do and a slow wave's do not."""
+    span = max(1, len(values) // 32)
+    advances = values[span:] - values[:-span]
+    return bool(np.mean(np.abs(advances / np.nanmedian(advances) - 1) < 0.05) > 0.75)
+
+
+def _stated_unit(text: str) -> float | None:
+    unit = (unit_in_name(text) or words(text).rpartition(" ")[2]).casefold().replace("µ", "μ")
+    return next((size for names, size in _SECONDS.items() if re.fullmatch(names, unit)), None)
+
+
+def _unit(take: Take, place: int, head: np.ndarray) -> float:
+    """The seconds in one unit of a column of times."""
+    part = take.contents.part
+    name = part.names[place]
+    if place in take.contents.dates:
+        return 1.0
+    if stated := _stated_unit(part.units.get(name, "")) or _stated_unit(name):
+        return stated
+    low, high = _UNIX_TIMES
+    return next((unit for unit in (1e-3, 1e-6, 1e-9) if low < head[0] * unit < high), 1.0)
+
+
+def _rate_column(take: Take) -> float | None:
+    """The rate as a column such as "fs" states it."""
+    numeric = [place for place in take.contents.numeric if place in take.steady]
+    named = [
+        p for p in numeric if words(take.names[p]) != "rate" and stated_rate({take.names[p]: 1})
+    ]
+    return stated_rate({take.names[place]: take.values(place, 0, 1)[0] for place in named})
+
+
+def _follow(blocks: Iterable[np.ndarray], wraps: Sequence[int] = ()) -> Timing:
+    """Looks only at the samples where the time moves, since a coarse clock stamps several alike."""
+    breaks: list[int] = []
+    samples = seconds = jitter = 0.0
+    usual: tuple[float, float] | None = None  # of a move: its seconds, and its samples
+    last_time, last_sample, done = np.nan, 0, 0
+    for block in blocks:
+        known = np.flatnonzero(~np.isnan(block))
+        moved = known[np.diff(block[known], prepend=last_time) != 0]
+        times, places = np.append(last_time, block[moved]), np.append(last_sample, done + moved)
+        if np.isnan(last_time):
+            times, places = times[1:], places[1:]
+        done += len(block)
+        if len(times):
+            last_time, last_sample = times[-1], places[-1]
+        steps, counts = np.diff(times), np.diff(places)
+        for wrap in wraps:
+            steps[steps == 1 - wrap] = 1
+        is_break = steps < 0
+        if usual is None and (steps > 0).any():
+            usual = np.median(steps[steps > 0]), np.median(counts[steps > 0])
+        if usual is not None:
+            step, count = usual
+            is_break |= (steps > _BREAK * step) & (steps / counts > _BREAK * step / count)
+            is_break |= count > _SNAPSHOT_SAMPLES and step > 1
+            # A stretch may begin in the middle of a coarse clock's step.
+            follows_break = np.append(count > 1, is_break[:-1] & (count > 1))
+            regular = ~is_break & ~follows_break[: len(steps)]
+            exact = regular & np.isclose(steps, step, rtol=1e-3, atol=0)
+            if exact.sum() >= _MOSTLY * regular.sum():
+                regular = exact  # Lost samples then do not lower the rate.
+            if regular.any():
+                samples, seconds = samples + counts[regular].sum(), seconds + steps[regular].sum()
+                jitter = max(jitter, np.ptp(steps[regular]))
+        breaks += places[1:][is_break].tolist()
+    if not seconds:
+        return Timing(breaks, None)
+    return Timing(breaks, _rounded(samples / seconds, jitter * (len(breaks) + 1) / seconds))
+
+
+def _rounded(rate: float, error: float) -> float:
+    """With the fewest digits that its relative error allows: 12000, and not 12000.07."""
+    for digits in range(2, 10):
+        short = float(f"{rate:.{digits}g}")
+        if abs(short / rate - 1) <= min(max(error, 1e-7), 2e-3):
+            return short
+    return rate

@@ -1,0 +1,201 @@
+"""`read_recordings`: from the training files to their recordings."""
+
+from typing import Any
+
+import numpy as np
+
+from lit_models.data.names import ColumnRef, counted, listing, unique_names
+from lit_models.reading.classes import NO_FAULTS, SEVERAL_FILES
+from lit_models.reading.folders import Files, Paths, open_files
+from lit_models.reading.grid import Options, prefixed
+from lit_models.reading.patterns import CLASS, NamePattern
+from lit_models.reading.places import Source
+from lit_models.reading.recordings import assembly
+from lit_models.reading.recordings import channels as matching
+from lit_models.reading.recordings.assembly import Roles
+from lit_models.reading.recordings.clocks import Timing, clock_columns, timing
+from lit_models.reading.recordings.following import recordings_like as recordings_like
+from lit_models.reading.recordings.labelling import Label, detector_label, find_label
+from lit_models.reading.recordings.recording import Recordings
+from lit_models.reading.recordings.request import Request, as_list
+from lit_models.reading.recordings.scanning import Scanner
+from lit_models.reading.recordings.takes import Take
+from lit_models.reading.samples import Columns
+from lit_models.signals.channels import hertz
+from lit_models.tasks import TASKS
+
+_NO_LABEL = "every sample is taken as healthy"
+
+
+def read_recordings(
+    paths: Paths,
+    *,
+    names: str | None = None,
+    label: ColumnRef | None = None,
+    task: str | None = None,
+    drop: Columns = (),
+    keep: Columns = (),
+    aside: Columns = (),
+    group: ColumnRef | None = None,
+    time: ColumnRef | None = None,
+    needs_label: bool = True,
+    healthy: str | None = None,
+    **format_options: Any,
+) -> Recordings:
+    """Read raw signals from a file, several files or a folder.
+
+    Args:
+        names: The pattern of the files' names, such as "{class}_{load}".
+        aside: Columns that are conditions, and no channels.
+        group: What tells a long table's recordings apart, or names each file's machine.
+        time: What orders the stretches.
+        needs_label: False for a detector, whose `healthy` class the user may have named.
+
+    `label`, `aside`, `group` and `time` take a column or a field of `names`. The other arguments
+    are those of `lit_models.read_table`.
+    """
+    if task is not None and task not in TASKS:
+        raise ValueError(f"The task is one of {listing(TASKS)}, not {task!r}.")
+    request = Request(
+        pattern=None if names is None else NamePattern(names),
+        label=label,
+        task=task,
+        drop=as_list(drop),
+        keep=as_list(keep),
+        aside=as_list(aside),
+        group=group,
+        time=time,
+    )
+    options = Options(**format_options)
+    with open_files(paths) as files:
+        takes = Scanner(request, options).folder(files)
+        return _for_training(files, takes, request, options, needs_label, healthy)
+
+
+def _for_training(
+    files: Files,
+    takes: list[Take],
+    request: Request,
+    options: Options,
+    needs_label: bool,
+    healthy: str | None,
+) -> Recordings:
+    notes = files.notes + _pattern_notes(files, request) + matching.share_variable_names(takes)
+    matching.share_spellings(takes)
+    roles = Roles(takes, request, strict=True)
+    spared = [*roles.keep, *roles.drop, *([roles.label.name] if roles.label else [])]
+    clocks = clock_columns(takes, spared)
+    if len(clocks) == len(takes[0].names) == 1:
+        clocks = {}  # A lone column is the signal, even if it is a sawtooth.
+    timings = [
+        timing(t, {p: clocks[n] for p, n in enumerate(t.names) if n in clocks}) for t in takes
+    ]
+
+    dropped = roles.reasons() | clocks
+    taken = {*dropped, *roles.keep}
+    label: Label | None
+    if needs_label:
+        label = roles.label or find_label(takes, request, taken) or _no_label(takes, request)
+    else:
+        label = roles.label or detector_label(takes, request, taken, healthy)
+    labelled = assembly.labelled_as(takes, label, request.task if needs_label else "classes")
+    stretches = assembly.stretches_of(takes, timings, roles, label, labelled)
+
+    label_column = [label.name] if label and label.is_column else []
+    cuts = [np.array([stretch.start for stretch in own]) for own in stretches]
+    dropped |= matching.no_channels(takes, cuts, {*taken, *label_column}, watch=not needs_label)
+    channels, places = matching.usual_channels(takes, {*dropped, *label_column})
+    if not channels:
+        reasons = "".join(f" {name!r}: {why}." for name, why in list(dropped.items())[:8])
+        raise ValueError(f"no column is left as a channel.{reasons} --keep overrides a drop.")
+    rate = matching.usual_rate([take.name for take in takes], [own.rate for own in timings])
+
+    units: dict[str, str] = {}
+    recordings = []
+    for i, take in enumerate(takes):
+        with prefixed(take.name if len(takes) > 1 else ""):
+            factors = matching.unit_factors(take, places[i], units, channels)
+        quantity = labelled.quantities[i]
+        recordings.append(
+            assembly.recording_of(take, places[i], factors, stretches[i], quantity, timings[i].rate)
+        )
+    notes += assembly.reading_notes(takes, places, channels, timings) + labelled.notes
+    notes += _without_rate(takes, timings, rate)
+    first = next(take for take in takes if set(channels) <= set(take.names))
+    read = Recordings(
+        files.name,
+        assembly.origin_of(takes),
+        recordings,
+        tuple(channels),
+        rate,
+        label.name if label else "",
+        label.found if label else _NO_LABEL,
+        labelled.task,
+        _source(first, label, roles, options, units),
+        dropped | first.contents.part.dropped,
+        notes,
+        roles.group.name if roles.group else None,
+    )
+    if needs_label:
+        _check_labels(read)
+    return read
+
+
+def _pattern_notes(files: Files, request: Request) -> list[str]:
+    pattern = request.pattern
+    paths = [path for path in files.paths if pattern and pattern.is_ambiguous(path)]
+    if not pattern or not paths:
+        return []
+    fields = ", ".join(
+        f"{name} {value!r}" for name, value in (pattern.read(paths[0]) or {}).items()
+    )
+    return [
+        f"{counted(len(paths), 'name')} could be parted in another way too. "
+        f"{paths[0].name!r} was read as {fields}."
+    ]
+
+
+def _no_label(takes: list[Take], request: Request) -> Label:
+    if request.task == "quantity":
+        raise ValueError("name the column, or the field of --names, to predict with --label.")
+    if request.pattern:
+        raise ValueError(
+            f"--names {request.pattern.text!r} has no {{{CLASS}}}, and no column or folder gives "
+            f"the class. Add it, or name a field or a column with --label. {NO_FAULTS}"
+        )
+    raise ValueError(
+        f"no column holds classes: it has {listing(takes[0].names)}. Name one with --label. "
+        f"{SEVERAL_FILES} {NO_FAULTS}"
+    )
+
+
+def _check_labels(read: Recordings) -> None:
+    if read.task == "classes" and len(read.classes) < 2:
+        held = f"a single class, {listing(read.classes)}" if read.classes else "no class"
+        raise ValueError(
+            f"the label {read.label!r} holds {held}, and a classifier needs two. "
+            f"{NO_FAULTS} {SEVERAL_FILES}"
+        )
+
+
+def _without_rate(takes: list[Take], timings: list[Timing], rate: float | None) -> list[str]:
+    silent = [take.name for take, own in zip(takes, timings, strict=True) if own.rate is None]
+    if rate is None or not silent:
+        return []
+    return [f"No sample rate is stated in {listing(silent)}: it is taken to be {hertz(rate)}."]
+
+
+def _source(
+    take: Take, label: Label | None, roles: Roles, options: Options, units: dict[str, str]
+) -> Source:
+    part = take.contents.part
+    name = label.name if label else "label"
+    added = [] if label and label.is_column and name in take.names else [name]
+    if added and name in take.names:
+        name = added[0] = unique_names([*take.names, name])[-1]
+    lasting = options.lasting(part.encoding)
+    for key, role in (("group", roles.group), ("time", roles.time)):
+        if role and role.is_column:
+            lasting[key] = role.name
+    lasting |= {key: value for key, value in (("units", units), ("drop", roles.drop)) if value}
+    return Source([name], take.names + added, part.named, options=lasting, added=added)

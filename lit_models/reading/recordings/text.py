@@ -1,0 +1,152 @@
+"""Text files and sheets as parts."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from lit_models.data.cells import PADDED, is_number, number_of
+from lit_models.reading.grid import Grid
+from lit_models.reading.layout import Layout
+from lit_models.reading.recordings.part import (
+    Block,
+    Part,
+    Wanted,
+    check_channels,
+    frame_block,
+    lies_turned,
+)
+from lit_models.reading.text_files import TextGrid
+from lit_models.signals.channels import stated_rate
+
+_SMALL_BYTES = 1 << 22  # in a larger file, finding the layout costs little beside the parsing
+_STATEMENT = re.compile(r"([^\d:=]{2,40}?)[\s:=：,;\"]+(\d[\d.,e+]*)\s*(k?hz)?", re.I)
+_COMMA_NUMBER = re.compile(r"-?\d+,\d+(?:e[-+]?\d+)?", re.I)
+
+
+def grid_part(grid: Grid, wanted: Wanted) -> Part:
+    return _layout_part(_upright_layout(grid, wanted), wanted)
+
+
+class TextFiles:
+    """Reads a folder's text files. Finding a small file's layout takes far longer than parsing
+    it, so one that begins like the file before and holds plain numbers gets that file's layout."""
+
+    def __init__(self) -> None:
+        self._template: _Template | None = None
+
+    def part(self, path: Path, wanted: Wanted) -> Part:
+        is_small = path.stat().st_size <= _SMALL_BYTES
+        if is_small and self._template and (part := self._template.read(path)):
+            return part
+        grid = TextGrid(path, wanted.options)
+        if wanted.options.separator is None and _is_one_column_of_commas(grid, wanted):
+            grid = TextGrid(path, replace(wanted.options, separator=";", decimal=","))
+        layout = _upright_layout(grid, wanted)
+        part = _layout_part(layout, wanted)
+        if is_small and layout.grid is grid and grid.is_plain() and layout.numeric:
+            self._template = _Template(grid, layout, part, _text_places(layout, wanted))
+        return part
+
+
+class _Template:
+    def __init__(self, grid: TextGrid, layout: Layout, part: Part, text: list[int]) -> None:
+        self._grid, self._layout, self._part = grid, layout, part
+        self._numeric = sorted(layout.numeric - set(text))
+        self._text = {place: object for place in range(layout.width) if place not in self._numeric}
+        # The notes above a header may differ, as they do if they have the date.
+        self._notes = (layout.header or 1) - 1
+        self._header = self._lines(grid.path)[self._notes : layout.start - 1]
+
+    def read(self, path: Path) -> Part | None:
+        layout = self._layout
+        try:
+            *above, body = self._lines(path)
+            if above[self._notes :] != self._header:
+                return None
+            frame = pd.read_csv(
+                io.StringIO(body),
+                sep=self._grid.separator,
+                decimal="," if layout.decimal == "," and self._grid.separator != "," else ".",
+                header=None,
+                dtype=self._text or None,
+                na_filter=False,
+                skip_blank_lines=False,
+                low_memory=False,
+            )
+        except ValueError:  # The careful reading says why.
+            return None
+        if frame.shape[1] != layout.width or not self._numeric:
+            return None
+        if any(dtype.kind not in "iuf" for dtype in frame.dtypes.to_numpy()[self._numeric]):
+            return None
+        rows = pd.RangeIndex(layout.start, layout.start + len(frame))
+        cells = frame_block(frame).cells if self._text else list(frame.to_numpy().T)
+        rate = _rate_above(above, layout.decimal)
+        return replace(self._part, blocks=iter([Block(rows, cells)]), rate=rate, notes=list)
+
+    def _lines(self, path: Path) -> list[str]:
+        """The lines above the data, and then the data."""
+        text = path.read_text(self._grid.codec).lstrip("\ufeff")
+        return text.split("\n", self._layout.start - 1)
+
+
+def _upright_layout(grid: Grid, wanted: Wanted) -> Layout:
+    rows, columns = grid.shape()
+    widest = max(grid.head().values(), key=len, default=[""])
+    has_names = any(grid.names or ()) or not is_number(widest[min(1, len(widest) - 1)])
+    if (wanted.options.transpose or not has_names) and lies_turned(rows, columns, wanted):
+        grid = grid.turned()
+    check_channels(grid.shape()[1])
+    return Layout(grid, wanted.options.header, wanted.channels)
+
+
+def _layout_part(layout: Layout, wanted: Wanted) -> Part:
+    def blocks() -> Iterator[Block]:
+        for frame in layout.frames(_text_places(layout, wanted), stream=True):
+            yield frame_block(frame)
+
+    above = [" ".join(row) for number, row in layout.rows.items() if number < layout.start]
+    return Part(
+        layout.names,
+        any(layout.given),
+        layout.origin(),
+        blocks(),
+        rate=_rate_above(above, layout.decimal),
+        units={layout.names[place]: unit for place, unit in layout.units.items() if unit},
+        decimal=layout.decimal,
+        encoding=layout.grid.encoding,
+        notes=layout.notes,
+    )
+
+
+def _text_places(layout: Layout, wanted: Wanted) -> list[int]:
+    codes = wanted.spelled(layout.names)
+    padded = [place for place in codes if any(map(PADDED.fullmatch, layout.first_cells(place)))]
+    return padded + wanted.copied(layout.names)
+
+
+def _rate_above(lines: list[str], decimal: str | None) -> float | None:
+    """The sample rate in a note above the data, such as "Sample rate: 25.6 kHz"."""
+    numbers = {}
+    for name, digits, unit in _STATEMENT.findall("\n".join(lines)):
+        if number := number_of(digits.rstrip(".,"), decimal or "."):
+            numbers[f"{name.splitlines()[-1]} {unit}"] = number[0]
+    return stated_rate(numbers)
+
+
+def _is_one_column_of_commas(grid: TextGrid, wanted: Wanted) -> bool:
+    """Whether 0,25 is one number. Two columns of whole numbers would not have -0 or 07."""
+    rows = list(grid.head().values())
+    if grid.separator != "," or grid.width != 2:
+        return False
+    pairs = [row for row in rows if _COMMA_NUMBER.fullmatch(",".join(row))]
+    others = [row for row in rows if len(row) == 2 and not _COMMA_NUMBER.fullmatch(",".join(row))]
+    if others or not pairs:
+        return False
+    has_one_name = len(rows[0]) == 1 and len(rows[1]) == 2 and " " not in rows[0][0]
+    is_split = any(whole == "-0" or PADDED.fullmatch(fraction) for whole, fraction in pairs)
+    return wanted.options.decimal == "," or has_one_name or is_split
