@@ -14,7 +14,7 @@ from lit_models.data.remarks import Remarks
 from lit_models.data.schema import Schema
 from lit_models.data.spellings import spelling_of
 from lit_models.data.times import read_times
-from lit_models.reading.layout import _SUMMARY as SUMMARY
+from lit_models.reading.layout import SUMMARY
 
 _MOST_GAPS = 0.5  # of a row's features; one with more is a remark or a stub, and no sample
 
