@@ -237,7 +237,7 @@ class Data:
         table = self._table(samples, training, named)
         whole = self.rows(table)
         train, offered = whole.take(places), whole.take(tested)
-        unseen.check_later(train.times, offered.times, "The held-out condition", "the others end")
+        unseen.check_later(train.times, offered.times, is_condition=True)
         groups = held_out.find_groups(
             train, offered, plan, self._group(samples, named), places, tested, named is not None
         )

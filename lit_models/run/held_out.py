@@ -61,6 +61,13 @@ def others(samples: Samples, rows: np.ndarray, texts: Sequence[str]) -> Samples:
     return replace(samples.take(rows), unlabelled=cells)
 
 
+def as_test_set(samples: Samples, held: Held, aside: Sequence[str]) -> Samples:
+    """The rows that are held out, as if read from a file of their own with `aside` set aside."""
+    test = samples.take(np.flatnonzero(held.rows))
+    columns = {column.name: column for column in test.columns + test.aside}
+    return replace(test, aside=[columns[name] for name in aside], notes=[])
+
+
 def among_unlabelled(
     texts: Sequence[str], samples: Samples, cells: UnlabelledCells
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -141,19 +148,19 @@ def clear_of_test(
         return np.arange(len(train)), "", []
     if plan.forward:
         return plan.before_gap(samples.targets[train]), ", beyond a gap", []
-    first = np.unique(equal_rows(frame), return_index=True)[1]
-    # What a condition shifts is no likeness of neighbours.
-    strata = joint_codes(condition_codes(samples)[train], y[train])
-    reach, alike = neighbours.likeness(frame.iloc[first], strata[first])
-    if not reach:
-        return np.arange(len(train)), "", []
-    rows = np.union1d(train, test)
+    rows, reach, alike = np.union1d(train, test), plan.reach, plan.alike
+    take_turns = _take_turns(held.rows[rows].astype(int), y[rows], reach)
+    if not take_turns:
+        # What a condition shifts is no likeness of neighbours.
+        first = np.unique(equal_rows(frame), return_index=True)[1]
+        strata = joint_codes(condition_codes(samples)[train], y[train])
+        reach, alike = neighbours.likeness(frame.iloc[first], strata[first])
     timeline = Timeline(np.arange(len(rows)), rows, y[rows], reach)
-    clear, _ = timeline.apart(np.isin(rows, test))
+    clear, _ = timeline.apart(held.rows[rows])
     kept = np.flatnonzero(np.isin(train, rows[clear]))
     why = f"rows up to {reach:,} apart are alike in {listing(alike, 2)}"
     how = f", beyond a gap, since {why}" if len(kept) < len(train) else ""
-    if not _take_turns(np.isin(rows, test).astype(int), y[rows], reach):
+    if not take_turns:
         return kept, how, []
     note = (
         f"The test rows lie among the training rows, too closely for a gap, and {why}. So the "

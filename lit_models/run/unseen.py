@@ -60,10 +60,7 @@ def find_groups(
 
 
 def check_later(
-    trained: np.ndarray | None,
-    tested: np.ndarray | None,
-    test: str = "The test set",
-    training_ends: str = "the training file ends",
+    trained: np.ndarray | None, tested: np.ndarray | None, is_condition: bool = False
 ) -> None:
     if trained is None or tested is None:
         return
@@ -75,8 +72,11 @@ def check_later(
         raise ValueError("The test set's times must be of the same kind as the training file's.")
     times = in_order(np.concatenate([trained, tested]))
     if times.iloc[len(trained) :].min() < times.iloc[: len(trained)].max():
+        cause = "The test set begins before the training file ends"
+        if is_condition:
+            cause = "The held-out condition begins before the others end"
         raise ValueError(
-            f"{test} begins before {training_ends}, and --time never trains "
+            f"{cause}, and --time never trains "
             "on a row later than a test row. Leave out --time, or those rows."
         )
 
