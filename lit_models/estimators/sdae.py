@@ -14,15 +14,16 @@ from lit_models.model import Network
 from lit_models.model.network import forward
 from lit_models.novelty.threshold import FALSE_ALARMS
 from lit_models.sdae.family import own_arguments
-from lit_models.sdae.feed import Rows
 from lit_models.sdae.fitting import Schedule, train_networks
 from lit_models.sdae.module import SDAE
 from lit_models.sdae.recipes import default_schedule
 from lit_models.sdae.settings import Member, Recipe
+from lit_models.sdae.tables import checked_share, schedule_rows, training_table
 from lit_models.training.clock import Clock
 from lit_models.tuning.calibration import calibrated
 from lit_models.tuning.ensemble import with_interval
 from lit_models.tuning.problem import Problem
+from lit_models.tuning.unlabelled import usual_share
 from lit_models.tuning.validation import calibration_folds, choose_folds
 from lit_models.utils.arguments import whole
 
@@ -61,7 +62,9 @@ class _OneSDAE(NetworkEstimator):
         module = checked_module(self.module)
         if not folds or (module is not SDAE and len(folds) > 1):  # only a plain SDAE is packed
             return [self._train(problem, [fold], device, class_weight)[0] for fold in folds]
-        tables = [problem.scaled(fold, self.scaling) for fold in folds]
+        scalers = [problem.scaled(fold, self.scaling).scaler for fold in folds]
+        share = self._share(problem)
+        tables = [training_table(problem, f, self.scaling, share, problem.seed) for f in folds]
         params = self.get_params(deep=False) | {
             "seed": problem.seed,
             "hidden_sizes": tuple(np.ravel(self.hidden_sizes).tolist()),
@@ -69,7 +72,9 @@ class _OneSDAE(NetworkEstimator):
         }
         member = Member(**{k: params[k] for k in Member.__dataclass_fields__})
         recipe = Recipe(**{k: params[k] for k in Recipe.__dataclass_fields__ if k in params})
-        schedule = self._schedule(max(len(table.y) for table in tables), len(member.hidden_sizes))
+        labelled = max(len(problem.scaled(fold, self.scaling).y) for fold in folds)
+        usual = default_schedule(schedule_rows(problem, labelled), len(member.hidden_sizes))
+        schedule = self._schedule(usual, max(len(table.y) for table in tables))
         widths = [tables[0].x.shape[1], *member.hidden_sizes, problem.task.outputs]
         small = schedule.batch_size * np.dot(widths[:-1], widths[1:]) < _THREADED_WORK
         own = {name: value for name, value in own_arguments(module).items() if name not in params}
@@ -79,7 +84,7 @@ class _OneSDAE(NetworkEstimator):
                 problem.n_classes,
                 [member] * len(tables),
                 recipe,
-                [Rows(table.x, table.y, table.weights) for table in tables],
+                tables,
                 schedule,
                 own=own,
                 device=device,
@@ -87,14 +92,18 @@ class _OneSDAE(NetworkEstimator):
             )
         if not all(np.isfinite(layer.weight).all() for layers in trained for layer in layers):
             raise ValueError(f"Training diverged. Lower lr, which is {self.lr}.")
-        return [Network(t.scaler, layers) for t, layers in zip(tables, trained, strict=True)]
+        return [Network(*parts) for parts in zip(scalers, trained, strict=True)]
 
-    def _schedule(self, rows: int, depth: int) -> Schedule:
-        usual, batch_size = default_schedule(rows, depth)
+    def _share(self, problem: Problem) -> float:
+        """The unlabelled rows' share of the training."""
+        return 0.0
+
+    def _schedule(self, usual: Schedule, rows: int) -> Schedule:
+        batch_size, depth = usual.batch_size, len(usual.steps) - 2
         if self.batch_size != "auto":
             wanted = rows if self.batch_size is None else self.batch_size
             batch_size = min(whole("batch_size", wanted, 1), rows)
-        steps = list(usual)
+        steps = list(usual.steps)
         for i, name in enumerate(
             [*["pretrain_epochs"] * depth, "softmax_epochs", "finetune_epochs"]
         ):
@@ -117,6 +126,8 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         class_weight: "auto" lifts only very rare classes. Or "balanced", a dict, or None.
         false_alarms, miss_cost, healthy: As in `PSOSDAEClassifier`.
         calibrate: False trains no networks on folds, and leaves the probabilities as they come.
+        unlabelled_share: How much `unlabelled` rows count: their share of the training, from 0 to
+            below 1. By default it is 0.9 beside a few labels, and 0 beside thousands.
         module: A subclass of `SDAE` to train in its place.
     """
 
@@ -126,6 +137,7 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
     miss_cost: float = 1.0
     healthy: Any = None
     calibrate: bool = True
+    unlabelled_share: float | None = None
 
     def fit(
         self,
@@ -140,12 +152,15 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         unlabelled_times: Any = None,
     ) -> Self:
         """The calibration comes from the same network trained on folds of the split plan, which
-        `groups` and `times` shape as they do a search's."""
+        `groups` and `times` shape as they do a search's. The unlabelled rows are as in
+        `PSOSDAEClassifier.fit`."""
         rows, seed = self._prepare(X, y, sample_weight), self._seed()
         self.plan_ = rows.plan(groups, times)
         problem = rows.problem(rows.matrix(), self.plan_, [], seed)
         more = self._unlabelled(unlabelled, unlabelled_groups, unlabelled_times)
         problem = more.added_to(problem, rows, groups, times)
+        if not self._share(problem):
+            problem = replace(problem, unlabelled=None)
         self.n_unlabelled_ = problem.n_unlabelled
         device, weights = training.devices(self.gpus)[0], class_weights(self.class_weight, problem)
         networks = self._train(problem, [None], device, weights)
@@ -153,9 +168,14 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
             problem = replace(problem, folds=calibration_folds(problem))
             on_folds = self._train(problem, range(len(problem.folds)), device, weights)
             with training.one_thread():
-                networks = calibrated(problem, networks, [[network] for network in on_folds])
+                networks = calibrated(problem, networks, [[n] for n in on_folds], guessed=True)
         self.model_ = self._assemble(rows.schema, problem, networks, rows.task)
         return self
+
+    def _share(self, problem: Problem) -> float:
+        if self.unlabelled_share is None:
+            return usual_share(len(problem.y))
+        return checked_share(self.unlabelled_share)
 
     def _decision_weights(self, problem: Problem) -> tuple[float, ...] | None:
         # Without calibration, the weights are still in the logits.
@@ -166,8 +186,8 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
 class SDAERegressor(NetworkRegressor, _OneSDAE):
     """One SDAE for a quantity, with a 90% interval for each prediction.
 
-    Its parameters are those of `SDAEClassifier`, less `class_weight`, `miss_cost`, `healthy` and
-    `calibrate`. Some defaults differ.
+    Its parameters are those of `SDAEClassifier`, less `class_weight`, `miss_cost`, `healthy`,
+    `calibrate` and `unlabelled_share`. Some defaults differ.
     """
 
     # Ramps keep a sharp dependence visible under as much noise as a noisy table needs.

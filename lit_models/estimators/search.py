@@ -132,8 +132,8 @@ class SearchEstimator(NetworkEstimator):
         else:
             folds, scored_on = choose_folds(rows.y, cv, self.plan_, seed)
         problem = rows.problem(rows.matrix(), self.plan_, folds, seed, self.pca and int(self.pca))
-        if more is not None:
-            problem = more.added_to(problem, rows, groups, times)
+        more = more or UnlabelledRows()
+        problem = more.added_to(problem, rows, groups, times)
         self.n_unlabelled_ = problem.n_unlabelled
 
         def fitness_on(problem: Problem) -> Fitness:
@@ -178,7 +178,7 @@ class SearchEstimator(NetworkEstimator):
         self.scoring_ = fitness.scoring
         self.device_ = ", ".join(tuning.devices)
         self.notes_ = [f"Trials are scored ({self.scoring_}) on {scored_on}."]
-        self.notes_ += self._notes(problem, family)
+        self.notes_ += self._notes(problem, family) + more.notes(problem)
         if drop_early:
             self.notes_.append("Only the better half of each generation is trained to the end.")
         if self.verbose:

@@ -13,14 +13,17 @@ from lit_models.estimators.weights import class_weights, decision_weights
 from lit_models.model import Model
 from lit_models.sdae.family import SDAEFamily, own_arguments
 from lit_models.sdae.module import SDAE
-from lit_models.sdae.recipes import DefaultSDAE, QuantitySDAE, ReferenceSDAE
+from lit_models.sdae.recipes import DefaultSDAE, FewLabelsSDAE, QuantitySDAE, ReferenceSDAE
 from lit_models.sdae.settings import Member
 from lit_models.tasks import Classes
 from lit_models.tuning.calibration import rescaled
 from lit_models.tuning.ensemble import Ensemble
-from lit_models.tuning.problem import Fit, Problem
+from lit_models.tuning.problem import Family, Fit, Problem, Space
 
 _MOST_PRETRAINING = 100
+# With up to so many labels beside unlabelled rows, the folds say little. More trials than these
+# would fit their chance.
+_FEW_LABELS, _FEW_LABELS_TRIALS = 200, 16
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -48,6 +51,9 @@ class _TunedSDAE(SearchEstimator):
         on one side of each fold. With `times`, each fold is scored on later rows than it trains
         on. `sample_weight` counts in training and in the trials' scores. After Ctrl-C the
         estimator holds the best model so far.
+
+        A classifier also learns from the `unlabelled` rows, which have the columns of `X`. Their
+        `unlabelled_groups` and `unlabelled_times` keep them from the folds that must not see them.
 
         A run gives its whole plan as `groups`, and the `schema` that it fitted on these rows.
         """
@@ -122,6 +128,7 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
         study_: The Optuna study, as a copy in memory.
         best_params_: The best position.
         ensemble_params_: The position of each final network.
+        n_unlabelled_: The unlabelled rows that were used.
         n_fits_: The networks that the search trained.
         search_seconds_: The time that it took.
     """
@@ -138,7 +145,14 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
 
     def _family(self, problem: Problem) -> SDAEFamily:
         weights = class_weights(self.class_weight, problem, self.scoring)
-        return self._recipe(DefaultSDAE, class_weight=weights)
+        default = FewLabelsSDAE if _has_few_labels(problem) else DefaultSDAE
+        return self._recipe(default, class_weight=weights)
+
+    def _budget(
+        self, problem: Problem, family: Family, space: Space, drop_early: bool
+    ) -> dict[str, int]:
+        usual = super()._budget(problem, family, space, drop_early)
+        return usual | {"n_trials": _FEW_LABELS_TRIALS} if _has_few_labels(problem) else usual
 
     def _calibrates(self) -> bool:
         return self.recipe != "reference"
@@ -167,3 +181,7 @@ class PSOSDAERegressor(NetworkRegressor, _TunedSDAE):
 
     def _family(self, problem: Problem) -> SDAEFamily:
         return self._recipe(QuantitySDAE)
+
+
+def _has_few_labels(problem: Problem) -> bool:
+    return problem.unlabelled is not None and len(problem.y) <= _FEW_LABELS

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lit_models.data.copies import equal_rows
+from lit_models.data.names import counted
 from lit_models.data.plan import SplitPlan
 from lit_models.data.times import in_order
 from lit_models.estimators.rows import TrainingRows
@@ -14,7 +15,9 @@ from lit_models.estimators.series import group_column
 from lit_models.tuning.problem import Problem
 from lit_models.tuning.unlabelled import Shared, Unlabelled
 
-MOST_ROWS = 5_000  # more are sampled: they cost time, and show little more of the classes' shapes
+# More rows are sampled: they cost time, and show little more of the classes' shapes. A very wide
+# table gives fewer.
+_MOST_ROWS, _MOST_CELLS, _LEAST_ROWS = 3_000, 5_000_000, 300
 
 
 class UnlabelledRows(NamedTuple):
@@ -32,7 +35,7 @@ class UnlabelledRows(NamedTuple):
             return problem
         try:
             frame = rows.schema.select(self.X)
-            taken = _sample(len(frame), problem.seed)
+            taken = _sample(len(frame), problem.matrix.shape[1], problem.seed)
             matrix = rows.schema.encode(frame.iloc[taken])
         except ValueError as error:
             raise ValueError(f"The unlabelled rows do not match X. {error}") from None
@@ -44,6 +47,25 @@ class UnlabelledRows(NamedTuple):
             self._position(len(frame), taken, rows, groups, times, problem.plan),
         )
         return replace(problem, unlabelled=unlabelled)
+
+    def notes(self, problem: Problem) -> list[str]:
+        """What became of them."""
+        if problem.unlabelled is None:
+            return []
+        given, taken, used = len(self.X), len(problem.unlabelled.matrix), problem.n_unlabelled
+        notes = [f"Training also has {counted(used, 'unlabelled row')}, with guessed classes."]
+        if taken < given:
+            notes.append(f"A sample of {taken:,} stands for all {given:,} unlabelled rows.")
+        if used < taken:
+            strange = counted(taken - used, "unlabelled row")
+            notes.append(f"Left out as unlike any labelled row: {strange}.")
+        if problem.plan.grouped_by and problem.unlabelled.groups is None:
+            notes.append(
+                "Without unlabelled_groups, no unlabelled row counts as in a held-out group."
+            )
+        if problem.plan.forward and problem.unlabelled.position is None:
+            notes.append("Without unlabelled_times, all unlabelled rows count as before the folds.")
+        return notes
 
     def _groups(
         self,
@@ -92,10 +114,11 @@ class UnlabelledRows(NamedTuple):
         return places[np.searchsorted(known[order], wanted, side="right")] - 0.5
 
 
-def _sample(rows: int, seed: int) -> np.ndarray:
-    if rows <= MOST_ROWS:
+def _sample(rows: int, columns: int, seed: int) -> np.ndarray:
+    size = int(np.clip(_MOST_CELLS // columns, _LEAST_ROWS, _MOST_ROWS))
+    if rows <= size:
         return np.arange(rows)
-    return np.sort(np.random.default_rng(seed).choice(rows, MOST_ROWS, replace=False))
+    return np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
 
 
 def _values(values: Any, rows: int, name: str) -> pd.Series:

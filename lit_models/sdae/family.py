@@ -13,12 +13,13 @@ import torch
 
 from lit_models.model import Dense
 from lit_models.sdae import packing
-from lit_models.sdae.feed import Rows
 from lit_models.sdae.fitting import Schedule, train_networks
 from lit_models.sdae.module import SDAE
 from lit_models.sdae.settings import Member, Recipe
+from lit_models.sdae.tables import training_table
 from lit_models.training.clock import Clock
 from lit_models.tuning.problem import Fit, Params, Problem, Space
+from lit_models.tuning.unlabelled import SHARE
 
 # Multiplications in a forward pass, above which a pack is split on the CPU. Smaller packs spend
 # their time in Python; larger ones pad more, fall out of the cache and leave cores idle.
@@ -94,14 +95,20 @@ class SDAEFamily:
         floats += _ACTIVATION_FLOATS * schedule.batch_size * widths.sum()
         if len(fits) > 1 and 4 * floats * len(fits) > _free_bytes(device) / 2:
             raise MemoryError("The pack would not fit.")
-        tables = [problem.scaled(fit.fold, self.scaling(fit.params)) for fit in fits]
+        members = [self.member(problem, fit) for fit in fits]
+        tables = [
+            training_table(
+                problem, fit.fold, self.scaling(fit.params), fit.params.get(SHARE, 0), member.seed
+            )
+            for fit, member in zip(fits, members, strict=True)
+        ]
         own = {k: fits[0].params.get(k, v) for k, v in own_arguments(self.module).items()}
         return train_networks(
             self.module,
             problem.n_classes,
-            [self.member(problem, fit) for fit in fits],
+            members,
             self.recipe(problem.seed),
-            [Rows(table.x, table.y, table.weights) for table in tables],
+            tables,
             schedule,
             own=own,
             device=device,

@@ -8,8 +8,10 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from lit_models.sdae.family import SDAEFamily, hidden_sizes
 from lit_models.sdae.fitting import Schedule
 from lit_models.sdae.settings import Recipe
+from lit_models.sdae.tables import schedule_rows
 from lit_models.tuning.problem import Fit, Params, Problem, Space
 from lit_models.tuning.spaces import useful_scalings
+from lit_models.tuning.unlabelled import MOST_SHARE, SHARE, usual_share
 
 _REFERENCE_EPOCHS = 200
 _SMALL = 3_000  # rows; a larger table gets a third layer, and lighter regularisation
@@ -37,10 +39,12 @@ class ReferenceSDAE(SDAEFamily):
             "lr": FloatDistribution(0.001, 0.01),
             "noise": FloatDistribution(0.0, 0.3),
             "sparsity": FloatDistribution(0.0, 0.01),
+            **_share_space(problem),
         }
 
     def start(self, problem: Problem) -> Params:
-        return {"n1": 20, "n2": 10, "lr": 0.01, "noise": 0.3, "sparsity": 0.0}
+        start = {"n1": 20, "n2": 10, "lr": 0.01, "noise": 0.3, "sparsity": 0.0}
+        return start | _share_start(problem)
 
     def scaling(self, params: Params) -> str:
         return params.get("scaling", "minmax")
@@ -51,7 +55,7 @@ class ReferenceSDAE(SDAEFamily):
     def schedule(self, problem: Problem, fit: Fit) -> Schedule:
         epochs = max(1, round(_REFERENCE_EPOCHS * fit.effort))
         layers = [round(epochs * self.pretraining)] * len(hidden_sizes(fit.params))
-        return Schedule((*layers, epochs, epochs), problem.size(fit.fold))
+        return Schedule((*layers, epochs, epochs), schedule_rows(problem, problem.size(fit.fold)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +80,7 @@ class DefaultSDAE(SDAEFamily):
         }
         if rows <= _SMALL:
             space["mixup"] = FloatDistribution(0.0, 0.7)
-        return space
+        return space | _share_space(problem)
 
     def start(self, problem: Problem) -> Params:
         strength = _regularisation(problem)
@@ -89,6 +93,7 @@ class DefaultSDAE(SDAEFamily):
             "dropout": round(0.15 * strength**2, 3),
             "weight_decay": round(0.25 * strength**2, 3),
             "mixup": 0.3 if len(problem.y) <= _SMALL else 0.0,
+            **_share_start(problem),
         }
 
     def less_regularised(self, problem: Problem, params: Params) -> Params:
@@ -112,9 +117,30 @@ class DefaultSDAE(SDAEFamily):
         )
 
     def schedule(self, problem: Problem, fit: Fit) -> Schedule:
-        rows, depth = problem.size(fit.fold), len(hidden_sizes(fit.params))
+        rows, depth = schedule_rows(problem, problem.size(fit.fold)), len(hidden_sizes(fit.params))
         need = np.clip(max(_WIDE, len(problem.y)) / problem.inputs("standard"), _LEAST_STEPS, 1)
         return default_schedule(rows, depth, self.pretraining, fit.effort * float(need))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FewLabelsSDAE(DefaultSDAE):
+    """Beside unlabelled rows. Their guessed classes are smooth, and need little regularisation.
+    A few held-out labels would choose by chance, so the ranges keep to what is sound."""
+
+    def space(self, problem: Problem) -> Space:
+        scalings = [name for name in useful_scalings(problem) if name != "steps"]
+        return super().space(problem) | {
+            "scaling": CategoricalDistribution(scalings),
+            "lr": FloatDistribution(0.008, 0.03, log=True),
+            "finetune_noise": FloatDistribution(0.04, 0.4, log=True),
+            "dropout": FloatDistribution(0.0, 0.15),
+            "weight_decay": FloatDistribution(0.015, 0.25, log=True),
+            "mixup": FloatDistribution(0.0, 0.4),
+        }
+
+    def start(self, problem: Problem) -> Params:
+        lighter = {"finetune_noise": 0.12, "dropout": 0.05, "weight_decay": 0.08, "mixup": 0.2}
+        return super().start(problem) | lighter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +164,14 @@ class QuantitySDAE(DefaultSDAE):
             "weight_decay": round(0.15 * strength, 3),
             "mixup": 0.0,
         }
+
+
+def _share_space(problem: Problem) -> Space:
+    return {} if problem.unlabelled is None else {SHARE: FloatDistribution(0.0, MOST_SHARE)}
+
+
+def _share_start(problem: Problem) -> Params:
+    return {} if problem.unlabelled is None else {SHARE: usual_share(len(problem.y))}
 
 
 def _regularisation(problem: Problem) -> float:

@@ -6,19 +6,23 @@
 2. The final networks get that slope. No rows are held out from them, and their offsets would be
    off by chance. So these are moved until the probabilities of the training rows exceed the shares
    as those of the folds' networks do on their own training rows, which flatter both alike.
+3. A few labels cannot tell the classes' shares. Beside unlabelled rows, the offsets are rather
+   those with which these rows' probabilities sum as their guessed classes do.
 
-Both become part of each network's last layer.
+All become part of each network's last layer.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from lit_models.model import Network
 from lit_models.model.network import forward, slices
 from lit_models.tuning.logits import Sample, excess_of, fit_held_out, fit_sums, trusted, with_totals
 from lit_models.tuning.problem import Problem
+from lit_models.tuning.unlabelled import scarcity
 
 # A sample of rows has at most so many logits, so many cells and so many rows,
 _MOST_LOGITS, _MOST_CELLS, _MOST_ROWS = 500_000, 3_000_000, 50_000
@@ -26,11 +30,15 @@ _CLASS_ROWS = 10  # but so many of every class that has them.
 
 
 def calibrated(
-    problem: Problem, networks: Sequence[Network], by_fold: Sequence[Sequence[Network]]
+    problem: Problem,
+    networks: Sequence[Network],
+    by_fold: Sequence[Sequence[Network]],
+    guessed: bool = False,
 ) -> list[Network]:
     """`networks` were trained on all the rows, and `by_fold[i]` in the same way on fold i.
 
     Without the folds' networks, the training rows' probabilities sum to the classes' counts.
+    `guessed` says that the networks have learned from the unlabelled rows too.
     """
     y, outputs = problem.y, problem.task.outputs
     slope, offsets, excess = 1.0, np.zeros(outputs), np.zeros(outputs)
@@ -48,6 +56,8 @@ def calibrated(
         excess = trusted(excess, held_rows, np.bincount(y, minlength=outputs))
     everything, _ = _sample(problem, [networks], [np.arange(len(y))], np.arange(outputs))
     offsets = fit_sums(everything, slope, offsets, excess)
+    if guessed and problem.n_unlabelled:
+        offsets += scarcity(len(y)) * (_as_guessed(problem, networks, slope) - offsets)
     return [rescaled(network, slope, offsets) for network in networks]
 
 
@@ -56,6 +66,16 @@ def rescaled(network: Network, slope: float, offsets: np.ndarray) -> Network:
     *hidden, last = network.layers
     bias = (slope * last.bias + offsets).astype(last.bias.dtype)
     return replace(network, layers=[*hidden, replace(last, weight=slope * last.weight, bias=bias)])
+
+
+def _as_guessed(problem: Problem, networks: Sequence[Network], slope: float) -> np.ndarray:
+    matrix, guesses = problem.guesses(None)
+    classes = np.arange(problem.task.outputs)
+    y = guesses.argmax(axis=1)
+    sample = Sample.of(_logits(networks, matrix, classes), y, np.ones(len(y)))
+    wanted = softmax(slope * np.log(guesses), axis=1).mean(axis=0)
+    excess = wanted - np.bincount(y, minlength=len(classes)) / len(y)
+    return fit_sums(sample, slope, np.zeros(len(classes)), excess)
 
 
 def _unseen(problem: Problem, train: np.ndarray, held: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from lit_models.tasks import Quantity, Task
 from lit_models.tuning.calibration import calibrated
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Params, Problem
+from lit_models.tuning.unlabelled import SHARE
 from lit_models.tuning.work import Outcome
 from lit_models.tuning.workers import Workers
 
@@ -78,7 +79,9 @@ class FinalTraining:
         for positions in (picks, *([params] for params in ranking[1 : 1 + _RUNNERS_UP])):
             networks, sound = self._networks(positions, deadline - time.monotonic())
             if networks:
-                networks = self._calibrated(networks, validated if positions is picks else [])
+                networks = self._calibrated(
+                    networks, sound, validated if positions is picks else []
+                )
                 # A single network is the same however it is picked, but for its calibration.
                 hurried = self._cut_short or (hurried and (self.size > 1 or self.calibrate))
                 return Ensemble(networks, sound, task, hurried)
@@ -94,7 +97,7 @@ class FinalTraining:
             distinct = [params for i, params in enumerate(sound) if params not in sound[:i]]
             once = self._validate(distinct, deadline - time.monotonic())
             validated = [once[distinct.index(params)] for params in sound]
-            networks = self._calibrated(networks, validated)
+            networks = self._calibrated(networks, sound, validated)
             if isinstance(task, Quantity):
                 task = self._with_interval(validated, distinct, deadline)
         return Ensemble(networks, sound, task, self._cut_short)
@@ -125,12 +128,15 @@ class FinalTraining:
                 outcomes[i] = outcome._replace(network=replace(network, scaler=scaler))
         return outcomes
 
-    def _calibrated(self, networks: list[Network], picks: Sequence[_Validated]) -> list[Network]:
+    def _calibrated(
+        self, networks: list[Network], positions: Sequence[Params], picks: Sequence[_Validated]
+    ) -> list[Network]:
         if not self.calibrate:
             return networks
         sound = [pick.outcomes for pick in picks if np.isfinite(pick.predictions).all()]
         by_fold = [[o.network for o in fold if o.network] for fold in zip(*sound, strict=True)]
-        return calibrated(self.workers.problem, networks, by_fold)
+        guessed = any(params.get(SHARE) for params in positions)
+        return calibrated(self.workers.problem, networks, by_fold, guessed)
 
     def _with_interval(
         self, picks: Sequence[_Validated], others: Sequence[Params], deadline: float

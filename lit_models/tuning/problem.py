@@ -9,12 +9,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from optuna.distributions import BaseDistribution
 
+from lit_models import training
 from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.scaling import Scaler
 from lit_models.model import Dense
 from lit_models.tasks import Classes, Task
 from lit_models.training.clock import Clock
-from lit_models.tuning.unlabelled import Unlabelled
+from lit_models.tuning.guesses import anchors, guess_classes, is_familiar
+from lit_models.tuning.unlabelled import Guesses, Unlabelled
 
 Params = dict[str, Any]
 Space = dict[str, BaseDistribution]
@@ -39,6 +41,7 @@ class Scaled(NamedTuple):
     weights: np.ndarray | None
     rows: np.ndarray  # those of the problem that `x` holds
     held: np.ndarray
+    unlabelled: np.ndarray  # the rows of the fold's `Guesses`
 
 
 @dataclass(eq=False)
@@ -54,6 +57,7 @@ class Problem:
     weights: np.ndarray | None = None  # of each row
     unlabelled: Unlabelled | None = None
     _scaled: dict[tuple[int | None, str], Scaled] = field(init=False, default_factory=dict)
+    _guesses: dict[int | None, Guesses] = field(init=False, default_factory=dict)
 
     @property
     def n_classes(self) -> int | None:
@@ -61,7 +65,8 @@ class Problem:
 
     @property
     def n_unlabelled(self) -> int:
-        return 0 if self.unlabelled is None else len(self.unlabelled.matrix)
+        """The unlabelled rows that a network on all the rows learns from."""
+        return len(self.guesses(None).matrix)
 
     @property
     def held_out(self) -> np.ndarray:
@@ -78,11 +83,13 @@ class Problem:
 
     def scaled(self, fold: int | None, scaling: str) -> Scaled:
         if (fold, scaling) not in self._scaled:
-            everything = np.arange(len(self.y)), np.arange(0)
-            train, held = everything if fold is None else self.folds[fold]
+            train, held = self._split(fold)
             train = self.in_order(train)
             rows, y = self.matrix[train], self.y[train]
-            scaler = Scaler.fit(rows, self.measurements, scaling, self.pca, y)
+            unlabelled = self.guesses(fold).matrix
+            # "steps" places its ramps by the labels.
+            seen = np.vstack([rows, unlabelled]) if len(unlabelled) and scaling != "steps" else rows
+            scaler = Scaler.fit(seen, self.measurements, scaling, self.pca, y)
             weights = None if self.weights is None else self.weights[train]
             self._scaled[fold, scaling] = Scaled(
                 scaler,
@@ -91,8 +98,35 @@ class Problem:
                 weights,
                 train,
                 scaler.transform(self.matrix[held]),
+                scaler.transform(unlabelled),
             )
         return self._scaled[fold, scaling]
+
+    def guesses(self, fold: int | None) -> Guesses:
+        """From the fold's own labels, for the unlabelled rows that it may see."""
+        if self.unlabelled is None:
+            return Guesses(self.matrix[:0], np.zeros((0, self.task.outputs)))
+        if fold not in self._guesses:
+            with training.one_thread():  # so that the driver and every worker guess alike
+                self._guesses[fold] = self._guess(self.unlabelled, self._split(fold))
+        return self._guesses[fold]
+
+    def _guess(self, unlabelled: Unlabelled, fold: Split) -> Guesses:
+        train = self.in_order(fold[0])
+        train = train[anchors(self.y[train], self.seed)]
+        labelled, y = self.matrix[train], self.y[train]
+        weights = np.ones(len(y)) if self.weights is None else self.weights[train]
+        matrix = unlabelled.matrix[unlabelled.open_to(fold, self.plan)]
+        if len(matrix):
+            matrix = matrix[is_familiar(labelled, matrix, self.measurements)]
+        probabilities = np.zeros((len(matrix), self.task.outputs))
+        if len(matrix):
+            guessed = guess_classes(labelled, y, weights, matrix, self.measurements)
+            probabilities[:, np.unique(y)] = guessed
+        return Guesses(matrix, probabilities)
+
+    def _split(self, fold: int | None) -> Split:
+        return (np.arange(len(self.y)), np.arange(0)) if fold is None else self.folds[fold]
 
     def in_order(self, rows: np.ndarray) -> np.ndarray:
         """These rows in the order in which they train."""
@@ -120,13 +154,16 @@ class Problem:
         data = [self.matrix, self.y if self.n_classes else self.task.labels(self.y)]
         if self.weights is not None:
             data.append(self.weights)
+        more = {}
         if self.unlabelled is not None:
             data += self.unlabelled.arrays()
+            more["unlabelled rows"] = len(self.unlabelled.matrix)
         return {
             "seed": self.seed,
             "data": _digest(*data),
             "folds": folds_digest(self.folds),
             "pca": self.pca,
+            **more,
         }
 
 

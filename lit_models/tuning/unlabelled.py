@@ -7,6 +7,25 @@ import numpy as np
 
 from lit_models.data.plan import Split, SplitPlan
 
+# The parameter of a search that says how much they count: their share of the rows in training.
+SHARE = "unlabelled_share"
+MOST_SHARE, _USUAL_SHARE = 0.95, 0.9
+_ENOUGH_LABELS = 400  # about here, a network learns as much from the labels as the guesses know
+
+
+def scarcity(labels: int) -> float:
+    """From 1 for a handful of labels, towards 0 for thousands."""
+    return 1 / (1 + (labels / _ENOUGH_LABELS) ** 4)
+
+
+def usual_share(labels: int) -> float:
+    return round(_USUAL_SHARE * scarcity(labels), 2)
+
+
+class Guesses(NamedTuple):
+    matrix: np.ndarray  # the unlabelled rows that a fold learns from
+    probabilities: np.ndarray  # (rows, classes)
+
 
 class Shared(NamedTuple):
     """Numbers that are equal where two rows have something in common."""

@@ -1,0 +1,157 @@
+"""The probable class of each unlabelled row, from a few labelled ones.
+
+No one notion of likeness suits every table, and a few labels cannot train one. So the unlabelled
+rows shape several: their scale, their principal axes, and the paths through their nearest
+neighbours. Each is the kernel of a Gaussian process on the labels, and counts by its evidence
+(Rasmussen and Williams 2006, equations 2.25 and 2.30).
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.metrics import euclidean_distances
+from sklearn.utils.extmath import randomized_svd
+
+from lit_models.data.scaling import Scaler
+
+_MOST_ANCHORS = 400  # labelled rows that are consulted: each costs a walk through the graph
+# A row is strange if it is this many times as far from the labelled rows as nine in ten of those
+# are from each other. One column counts for so many deviations at most, as few rows set its scale.
+_STRANGE, _USUAL_GAP, _MOST_DEVIATIONS = 2.0, 0.9, 10.0
+_AXES = 64  # principal axes that are kept
+_WHITEN_FLOOR = 0.05  # a variance; keeps axes that hold only noise from being blown up
+_LENGTH, _HEIGHT = 1.4, 2.0  # of the exponential kernel; two random rows lie about so far apart
+_NEIGHBOURS = 10
+_BLOCK_ROWS = 500  # whose distances to all others are held at once
+_WEAKEST_LINK = 1e-3  # so that a row far from all others still has neighbours
+_STAY, _WALKS = 0.2, (5, 20, 60)  # a walker's chance to stay put, and the lengths of the walks
+_LABEL_NOISE = 0.3  # a variance, beside kernels of about 1
+# Classes are no Gaussian values, so their evidence is overconfident. It is raised to this power,
+# and to less with many classes, each of which adds to it.
+_EVIDENCE_POWER, _CLASSES_POWER = 0.35, 0.75
+# From the processes' means to logits. Each class adds a half, since it thins the means out.
+_SHARPNESS, _MOST_SHARPNESS = 4.0, 12.0
+_SHARES_STEP = 0.75  # of one step of EM: more lets a chance majority take over
+_RARITY_POWER = 0.3  # gives a rare class back what the processes' shrinkage takes from it
+_TINY = 1e-12
+
+
+def anchors(y: np.ndarray, seed: int) -> np.ndarray:
+    """The labelled rows to consult: all of a few, or a sample with every class at its share."""
+    if len(y) <= _MOST_ANCHORS:
+        return np.arange(len(y))
+    order = np.random.default_rng(seed).permutation(len(y))
+    rank = pd.Series(order).groupby(y[order]).cumcount().to_numpy()
+    return order[rank < _MOST_ANCHORS / len(y) * np.bincount(y)[y[order]]]
+
+
+def is_familiar(labelled: np.ndarray, unlabelled: np.ndarray, measurements: int) -> np.ndarray:
+    """Marks the unlabelled rows that may be of a known class. The others would bend the scale and
+    the axes towards themselves, and draw a class's share with them."""
+    scaler = Scaler.fit(labelled, measurements, "standard")
+    known, others = (
+        scaler.transform(rows, np.float64).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        for rows in (labelled, unlabelled)
+    )
+    known = np.unique(known, axis=0)
+    gaps = euclidean_distances(known)
+    np.fill_diagonal(gaps, gaps.max())
+    limit = _STRANGE * np.quantile(gaps.min(axis=1), _USUAL_GAP)
+    return euclidean_distances(others, known).min(axis=1) <= limit
+
+
+def guess_classes(
+    labelled: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    unlabelled: np.ndarray,
+    measurements: int,
+) -> np.ndarray:
+    """Probabilities, (unlabelled rows, the classes in `y`, in order)."""
+    truth = (y[:, None] == np.unique(y)).astype(float)
+    classes = truth.shape[1]
+    if classes == 1:
+        return np.ones((len(unlabelled), 1))
+    matrix = np.vstack([labelled, unlabelled])
+    noise = _LABEL_NOISE * weights.mean() / weights
+    fits = [_process(kernel, truth, noise) for kernel in _kernels(matrix, measurements, len(y))]
+    means, evidence = map(np.array, zip(*fits, strict=True))
+    counts_for = softmax(_EVIDENCE_POWER * evidence / (classes - 1) ** _CLASSES_POWER)
+    logits = min(_SHARPNESS + classes / 2, _MOST_SHARPNESS) * np.tensordot(counts_for, means, 1)
+    shares = np.average(truth, axis=0, weights=weights)
+    return softmax(logits + _offsets(softmax(logits, axis=1).mean(axis=0), shares), axis=1)
+
+
+def _offsets(guessed: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """From the labelled rows' class shares towards the unlabelled rows' (Saerens et al. 2002).
+
+    Equal numbers of labels were chosen to be equal, and say nothing of the shares. The less equal
+    they are, the more they are believed.
+    """
+    step = _SHARES_STEP * labelled.min() / labelled.max()
+    return step * np.log(guessed / labelled + _TINY) - _RARITY_POWER * np.log(labelled)
+
+
+def _process(kernel: np.ndarray, truth: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, float]:
+    """The mean at each unlabelled row, and the log evidence for the differences between labels."""
+    labelled, classes = truth.shape
+    shares = np.average(truth, axis=0, weights=1 / noise)
+    kernel, centred = kernel + 1, truth - shares  # the 1 is a bias
+    covariance = kernel[:labelled] + np.diag(noise)
+    inverse = np.linalg.inv(covariance)
+    coefficients = inverse @ centred
+    # The mean level and the kernel's height say nothing of likeness, so they are integrated out.
+    level = inverse.sum()
+    misfit = np.vdot(centred, coefficients) - np.square(coefficients.sum(axis=0)).sum() / level
+    volume = np.linalg.slogdet(covariance)[1] + np.log(level)
+    evidence = -(classes - 1) / 2 * ((labelled - 1) * np.log(misfit) + volume)
+    return kernel[labelled:] @ coefficients + shares, evidence
+
+
+def _kernels(matrix: np.ndarray, measurements: int, labelled: int) -> Iterator[np.ndarray]:
+    """Each is (rows, labelled rows)."""
+    for scaling in ("standard", "quantile"):
+        x = Scaler.fit(matrix, measurements, scaling).transform(matrix, np.float64)
+        x -= x.mean(axis=0)
+        axes, lengths, _ = randomized_svd(x, min(_AXES, *x.shape), random_state=0)
+        plain, variances = axes * lengths, lengths**2 / len(x)
+        whitened, leading = plain / np.sqrt(variances + _WHITEN_FLOOR), plain * variances**0.25
+        for view in (plain, whitened, leading):
+            view = view / np.sqrt(np.square(view).sum(axis=1).mean() + _TINY)
+            yield view @ view[:labelled].T
+            yield _HEIGHT * np.exp(-euclidean_distances(view, view[:labelled]) / _LENGTH)
+        yield from _walks(_graph(plain), labelled)
+
+
+def _graph(x: np.ndarray) -> sparse.csr_array:
+    """Links between near neighbours, by the density around both (Zelnik-Manor and Perona 2004)."""
+    count = min(_NEIGHBOURS, len(x) - 1)
+    distances, neighbours = np.empty((len(x), count)), np.empty((len(x), count), int)
+    for start in range(0, len(x), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        squares = euclidean_distances(x[block], x, squared=True)
+        np.fill_diagonal(squares[:, block], np.inf)
+        neighbours[block] = np.argpartition(squares, count - 1, axis=1)[:, :count]
+        distances[block] = np.sqrt(np.take_along_axis(squares, neighbours[block], axis=1))
+    reach = distances.max(axis=1)
+    strength = np.exp(-2 * distances**2 / (reach[:, None] * reach[neighbours] + _TINY))
+    starts = np.arange(0, strength.size + 1, count)
+    links = sparse.csr_array(
+        (strength.ravel() + _WEAKEST_LINK, neighbours.ravel(), starts), shape=(len(x), len(x))
+    )
+    return links + links.T
+
+
+def _walks(links: sparse.csr_array, labelled: int) -> Iterator[np.ndarray]:
+    """How much likelier than by chance a random walk from each row ends at a labelled one."""
+    degrees = links.sum(axis=1)
+    step = sparse.csr_array(links.multiply((1 - _STAY) / degrees[:, None]), dtype=np.float32)
+    arrived = np.eye(len(degrees), labelled, dtype=np.float32)
+    for length in range(1, max(_WALKS) + 1):
+        arrived = _STAY * arrived + step @ arrived
+        if length in _WALKS:
+            kernel = arrived / degrees[:labelled] - 1 / degrees.sum()
+            yield kernel / max(kernel.diagonal().mean(), _TINY)
