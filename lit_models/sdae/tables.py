@@ -17,7 +17,6 @@ from lit_models.tuning.problem import Problem
 _TABLE_ROWS, _MOST_REPEATS = 4_000, 10
 _SCHEDULE_ROWS = 64  # training lasts at least as long as on so many labelled rows
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly over [0, 1), however many they are
-_SHARPENING = 1.5  # a power of the guesses, which moves a boundary to where rows are few
 
 
 def training_table(
@@ -56,6 +55,6 @@ def _drawn(probabilities: np.ndarray, count: int, seed: int) -> tuple[np.ndarray
     rng = np.random.default_rng(seed)
     passes, places = np.divmod(np.arange(count), len(probabilities))
     rows = rng.permutation(len(probabilities))[places]
-    bounds = np.cumsum(probabilities**_SHARPENING, axis=1)[rows]
+    bounds = np.cumsum(probabilities, axis=1)[rows]
     draws = (rng.random(len(probabilities))[rows] + passes * _GOLDEN) % 1
-    return rows, (draws[:, None] * bounds[:, -1:] >= bounds[:, :-1]).sum(axis=1)
+    return rows, (draws[:, None] >= bounds[:, :-1]).sum(axis=1)

@@ -15,7 +15,7 @@ from lit_models.tasks import Quantity, Task
 from lit_models.tuning.calibration import calibrated
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Params, Problem
-from lit_models.tuning.unlabelled import SHARE
+from lit_models.tuning.unlabelled import SHARE, handicap
 from lit_models.tuning.work import Outcome
 from lit_models.tuning.workers import Workers
 
@@ -189,7 +189,9 @@ class FinalTraining:
         if len(candidates) < 2:
             return list(candidates) * self.size
         problem, predictions = self.workers.problem, [c.predictions for c in candidates]
-        picks = greedy(predictions, Fitness(problem, problem.task.default_scoring), self.size)
+        handicaps = np.array([handicap(c.params, len(problem.y)) for c in candidates])
+        loss = Fitness(problem, problem.task.default_scoring)
+        picks = greedy(predictions, loss, self.size, handicaps)
         return [candidates[i] for i in picks]
 
 
@@ -201,12 +203,18 @@ def with_interval(problem: Problem, held_out: np.ndarray) -> Quantity:
     return problem.task.with_interval(fitness.y, held_out, fitness.weights, units)
 
 
-def greedy(predictions: Sequence[np.ndarray], loss: Fitness, size: int) -> list[int]:
-    """Add, `size` times, the candidate that improves the mean prediction most (Caruana 2004)."""
+def greedy(
+    predictions: Sequence[np.ndarray], loss: Fitness, size: int, handicaps: np.ndarray | float = 0.0
+) -> list[int]:
+    """Add, `size` times, the candidate that improves the mean prediction most (Caruana 2004).
+
+    The mean of the picks' `handicaps` is part of the loss.
+    """
     picks: list[int] = []
     total = np.zeros(predictions[0].shape)
     for count in range(1, size + 1):
-        losses = [loss([(total + candidate) / count]) for candidate in predictions]
+        losses = np.array([loss([(total + candidate) / count]) for candidate in predictions])
+        losses += handicaps / count
         picks.append(int(np.argmin(np.nan_to_num(losses, nan=np.inf))))
         total += predictions[picks[-1]]
     return picks

@@ -36,6 +36,7 @@ _EVIDENCE_POWER, _CLASSES_POWER = 0.35, 0.75
 _SHARPNESS, _MOST_SHARPNESS = 4.0, 12.0
 _SHARES_STEP = 0.75  # of one step of EM: more lets a chance majority take over
 _RARITY_POWER = 0.3  # gives a rare class back what the processes' shrinkage takes from it
+_SHARPENING = 1.5  # a last power of the guesses, which moves a boundary to where rows are few
 _TINY = 1e-12
 
 
@@ -82,7 +83,8 @@ def guess_classes(
     counts_for = softmax(_EVIDENCE_POWER * evidence / (classes - 1) ** _CLASSES_POWER)
     logits = min(_SHARPNESS + classes / 2, _MOST_SHARPNESS) * np.tensordot(counts_for, means, 1)
     shares = np.average(truth, axis=0, weights=weights)
-    return softmax(logits + _offsets(softmax(logits, axis=1).mean(axis=0), shares), axis=1)
+    logits += _offsets(softmax(logits, axis=1).mean(axis=0), shares)
+    return softmax(_SHARPENING * logits, axis=1)
 
 
 def _offsets(guessed: np.ndarray, labelled: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Params, Space
 from lit_models.tuning.study import Result, SharedStudy
+from lit_models.tuning.unlabelled import SHARE, handicap
 from lit_models.tuning.workers import Workers
 
 # With early dropping, a generation gets this share of its training, and its better half the whole.
@@ -151,15 +152,16 @@ class Search:
         notes: dict[str, float] = {_FITS: n_fits}
         if math.isnan(fitness):
             return Result(TrialState.FAIL, None, notes)
-        if self.cost_penalty:
+        if self.cost_penalty or SHARE in params:
             notes[_FITNESS] = fitness
         return Result(TrialState.COMPLETE, self._penalised(fitness, params), notes)
 
     def _penalised(self, value: float, params: Params) -> float:
         """`cost_penalty` is the fitness that a doubling of the training's operations must earn."""
+        problem, family = self.workers.problem, self.workers.family
+        value += self.fitness.sign * handicap(params, len(problem.y))
         if not self.cost_penalty:
             return value
-        problem, family = self.workers.problem, self.workers.family
         own = family.operations(problem, Fit(params, 0))
         usual = family.operations(problem, Fit(family.start(problem), 0))
         return value + self.fitness.sign * self.cost_penalty * math.log2(own / usual)

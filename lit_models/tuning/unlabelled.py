@@ -1,7 +1,8 @@
 """Rows without a label, and which of them a fold may train on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from lit_models.data.plan import Split, SplitPlan
 SHARE = "unlabelled_share"
 MOST_SHARE, _USUAL_SHARE = 0.95, 0.9
 _ENOUGH_LABELS = 400  # about here, a network learns as much from the labels as the guesses know
+# Ten held-out rows favour either side by chance. So a position that leaves the unlabelled rows out
+# must win by about so many rows: much among ten, and nothing among hundreds.
+_PRIOR_ROWS = 1.5
 
 
 def scarcity(labels: int) -> float:
@@ -20,6 +24,13 @@ def scarcity(labels: int) -> float:
 
 def usual_share(labels: int) -> float:
     return round(_USUAL_SHARE * scarcity(labels), 2)
+
+
+def handicap(params: Mapping[str, Any], labels: int) -> float:
+    """What a position's loss is raised by, for a share that is less than usual."""
+    if SHARE not in params:
+        return 0.0
+    return _PRIOR_ROWS * max(0.0, usual_share(labels) - params[SHARE]) / labels
 
 
 class Guesses(NamedTuple):
