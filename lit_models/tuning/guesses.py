@@ -93,7 +93,7 @@ def _offsets(guessed: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     Equal numbers of labels were chosen to be equal, and say nothing of the shares. The less equal
     they are, the more they are believed.
     """
-    step = _SHARES_STEP * labelled.min() / labelled.max()
+    step = _SHARES_STEP * (labelled.min() / labelled.max()) ** 2
     return step * np.log(guessed / labelled + _TINY) - _RARITY_POWER * np.log(labelled)
 
 
