@@ -1,7 +1,6 @@
-"""What psotune predict writes for each row."""
+"""What psotune predict writes for each row, or each window of a recording."""
 
 import csv
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
@@ -10,7 +9,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lit_models.cli.csv_text import Field, as_cells, first_formula, header, lines
+from lit_models.cli.csv_text import (
+    Field,
+    as_cells,
+    beginning,
+    first_formula,
+    header,
+    lines,
+    quantity_format,
+    stored_header,
+)
+from lit_models.cli.summaries import Summaries
 from lit_models.data.names import listing
 from lit_models.model import Model
 from lit_models.model.blocks import Assessment, Block, table_order
@@ -19,8 +28,6 @@ from lit_models.model.shift import ShiftWatch
 from lit_models.reading.matching import Chunk
 from lit_models.tasks import AnyTask, Classes, Quantity
 
-# A quantity gets so many digits of its spread, but never more in all than a float has.
-_SPREAD_DIGITS, _FLOAT_DIGITS = 10, 17
 _OUR_HEADER = re.compile(r'prediction,("?probability_|low,high(\n|,row,)|row,novelty,unknown\b)|$')
 _OUR_COLUMN = re.compile(
     r"prediction|probability_.*|low|high|row|novelty|unknown|file|(reason|value|usual)_\d+", re.S
@@ -30,12 +37,19 @@ _OUR_COLUMN = re.compile(
 class Answers:
     """The output for the chunks of one command. `tell` receives the notices."""
 
-    def __init__(self, model: Model, reasons: int | None, tell: Callable[[str], None]) -> None:
-        self._model, self._tell = model, tell
+    def __init__(
+        self,
+        model: Model,
+        reasons: int | None,
+        tell: Callable[[str], None],
+        summaries: Summaries | None = None,
+    ) -> None:
+        self._model, self._tell, self._summaries = model, tell, summaries
         self._reasons = None if reasons is None else Reasons(model, reasons)
         self._watch = None
         if model.known is not None and model.usual is not None:
-            self._watch = ShiftWatch(model.known, model.schema, model.usual)
+            of_windows = model.windowing is not None
+            self._watch = ShiftWatch(model.known, model.schema, model.usual, of_windows)
         self._formulas: dict[str, str] = {}  # an example of each kind of cell that has any
 
     def text(self, chunks: Iterable[Chunk]) -> Iterator[str]:
@@ -55,9 +69,11 @@ class Answers:
             )
         for notice in self._watch.notices() if self._watch else ():
             self._tell(notice)
+        for sentence in self._summaries.sentences() if self._summaries else ():
+            self._tell(sentence)
 
     def _tables(self, chunks: Iterable[Chunk]) -> Iterator[list[Field]]:
-        for _, part in groupby(chunks, key=lambda chunk: chunk.part):
+        for _, part in groupby(chunks, key=lambda chunk: (chunk.part, chunk.stretch)):
             sequence = self._model.sequence()
             for chunk in part:
                 is_whole = chunk.times is not None
@@ -73,6 +89,8 @@ class Answers:
         novelty = assessment.novelty
         if self._watch and novelty is not None:
             self._watch.add(block, novelty)
+        if self._summaries:
+            self._summaries.add(chunk.part, assessment)
         fields = _prediction(self._model.task, assessment)
         if self._model.usual is None and not chunk.copied:
             return fields  # A model of release 0.2.0 keeps the columns that it had.
@@ -82,11 +100,21 @@ class Answers:
             fields.append(Field("unknown", _either("0", "1", novelty > 1)))
         if chunk.part:
             fields.append(Field("file", as_cells([chunk.part]).repeat(len(block))))
-        reasons = [] if self._reasons is None else _fields_of(self._reasons.of(assessment))
+        for name, values in chunk.positions.items():
+            fields.append(Field(name, values[block.span], "%.15g"))
+        reasons = self._reasons_of(assessment)
         for name, texts in chunk.copied.items():
             taken = {field.name for field in fields + reasons}
             fields.append(self._copy(name, [texts[row] for row in block.span.tolist()], taken))
         return fields + reasons
+
+    def _reasons_of(self, assessment: Assessment) -> list[Field]:
+        if self._reasons is None:
+            return []
+        table = self._reasons.of(assessment)
+        if self._model.windowing is not None:
+            table = self._reasons.rounded(table)  # A table's own cells keep all their digits.
+        return _fields_of(table)
 
     def _copy(self, name: str, texts: list[str], taken: set[str]) -> Field:
         if example := first_formula(texts):
@@ -98,14 +126,12 @@ class Answers:
 
 def holds_predictions(path: Path) -> bool:
     """Whether the file is empty, or begins as this command's output does."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return _OUR_HEADER.match(file.read(40)) is not None
+    return _OUR_HEADER.match(beginning(path, 40)) is not None
 
 
 def added_columns(path: Path, new_header: str, model: Model) -> list[str]:
     """Those of earlier predictions that their user seems to have added, and so would lose."""
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        names = next(csv.reader(file), [])
+    names = stored_header(path)
     # An earlier --id may have copied these. A column with the label's name may be a verdict.
     copies = {*model.source.get("columns", ())} - {*model.source.get("labels", ())}
     known = {*model.features, *copies, *next(csv.reader([new_header]))}
@@ -131,13 +157,10 @@ def _prediction(task: AnyTask, assessment: Assessment) -> list[Field]:
             fields.append(Field(f"probability_{name}", column, "%.7g"))
         return fields
     if isinstance(task, Quantity) and outputs is not None:
-        # A label that varies little beside its size, as a frequency does, needs the more digits.
-        spreads = abs(task.center) / task.scale if task.scale else math.inf
-        digits = math.ceil(min(_SPREAD_DIGITS + math.log10(1 + spreads), _FLOAT_DIGITS))
         predicted = task.predictions(outputs)
         low, high = task.interval(predicted).T
         columns = {"prediction": predicted, "low": low, "high": high}
-        return [Field(name, column, f"%.{digits}g") for name, column in columns.items()]
+        return [Field(name, column, quantity_format(task)) for name, column in columns.items()]
     assert novelty is not None  # a detector is nothing else
     return [Field("prediction", _either("healthy", "fault", novelty > 1))]
 

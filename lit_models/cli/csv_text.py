@@ -1,16 +1,23 @@
 """Columns as CSV text that is safe to open in a spreadsheet."""
 
+import csv
+import math
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
+from lit_models.tasks import Quantity
 
 # A spreadsheet would run these as formulas. It leaves "-1" and a lone "+" as they are.
 _FORMULA = re.compile(r"(?![-+]+$|[-+]\d+([.,]\d+)?([eE][-+]?\d+)?$)\s*[-+=@＝＋－＠]")
 _NEEDS_QUOTES = re.compile('[,;\t"\r\n]')
 _MAY_BE_FORMULA = re.compile(r"\0\s*[-+=@＝＋－＠]")  # among cells that each follow a NUL
 _BLOCK_CELLS = 200_000  # formatted at once, which is several times faster than DataFrame.to_csv
+# A quantity gets so many digits of its spread, but never more in all than a float has.
+_SPREAD_DIGITS, _FLOAT_DIGITS = 10, 17
 
 
 class Field(NamedTuple):
@@ -25,12 +32,30 @@ def header(fields: Sequence[Field]) -> str:
     return ",".join(as_cells([field.name for field in fields])) + "\n"
 
 
+def stored_header(path: Path) -> list[str]:
+    """The names in the first line of earlier output."""
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        return next(csv.reader(file), [])
+
+
+def beginning(path: Path, characters: int) -> str:
+    """Of a file that may hold anything."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(characters)
+
+
 def lines(fields: Sequence[Field]) -> Iterator[str]:
     line = ",".join(field.format for field in fields) + "\n"
     step = max(1, _BLOCK_CELLS // len(fields))
     for start in range(0, len(fields[0].values), step):
         table = np.stack([f.values[start : start + step] for f in fields], axis=1, dtype=object)
         yield (line * len(table)) % tuple(table.ravel().tolist())
+
+
+def quantity_format(task: Quantity, spread_digits: int = _SPREAD_DIGITS) -> str:
+    """A label that varies little beside its size, as a frequency does, needs the more digits."""
+    spreads = abs(task.center) / task.scale if task.scale else math.inf
+    return f"%.{math.ceil(min(spread_digits + math.log10(1 + spreads), _FLOAT_DIGITS))}g"
 
 
 def as_cells(texts: Sequence[str]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""psotune predict: for each row of a file, a prediction and how strange the row is, as CSV."""
+"""psotune predict: for each row or window of a file, a prediction and its novelty, as CSV."""
 
 from __future__ import annotations
 
@@ -6,14 +6,19 @@ import argparse
 import io
 import re
 import sys
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lit_models.cli.options import add_format_arguments, check_target, format_options, say
+from lit_models.utils.arguments import whole
 from lit_models.utils.files import atomic
 
 if TYPE_CHECKING:
+    from lit_models.cli.summaries import Summaries
     from lit_models.model import Model
+    from lit_models.reading.matching import Chunk
     from lit_models.reading.places import Expected
 
 # No program would open CSV text under such a name.
@@ -25,7 +30,9 @@ _OTHER_FORMATS = re.compile(
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="a run's folder, or a saved model")
     parser.add_argument(
-        "file", metavar="FILE", help="a table in any format that fit reads, or a folder"
+        "file",
+        metavar="FILE",
+        help="a table or recording in any format that fit reads, or a folder",
     )
     parser.add_argument(
         "--out", metavar="CSV", type=Path, help="write a new file for Excel, not standard output"
@@ -40,44 +47,96 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--explain", metavar="N", type=int, help="add each row's N most responsible columns"
     )
+    group = parser.add_argument_group("recordings", "For a model that judges windows of a signal.")
+    group.add_argument(
+        "--step",
+        metavar="N",
+        type=int,
+        help="begin a window every N samples (default: windows lie end to end)",
+    )
+    group.add_argument(
+        "--summary", metavar="CSV", type=Path, help="also write a line for each recording"
+    )
     add_format_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from lit_models.cli.answers import Answers, added_columns, holds_predictions
-    from lit_models.data.names import listing
+    from lit_models.cli.summaries import Summaries, added_to_summaries, holds_summaries
     from lit_models.model import load
-    from lit_models.reading.matching import stream_chunks
 
-    if args.out is not None and _OTHER_FORMATS.fullmatch(args.out.suffix):
-        raise ValueError(
-            f"Predictions are written as CSV, not as {args.out.suffix}. "
-            f"Give --out {args.out.with_suffix('.csv')}, which Excel opens."
-        )
+    if args.out is not None:
+        _check_path("--out", args.out, "predictions", holds_predictions)
+    if args.summary is not None:
+        _check_path("--summary", args.summary, "summaries", holds_summaries)
+        if args.out is not None and args.out.resolve() == args.summary.resolve():
+            raise ValueError("--out and --summary need a file each.")
+        if args.summary.exists():
+            _check_none_lost(args.summary, "summaries", added_to_summaries(args.summary))
     model = load(args.folder)
-    series, options = model.series if model.lags else None, format_options(args)
-    chunks = stream_chunks(args.file, _expected(model), say, args.id, series, **options)
-    parts = Answers(model, args.explain, say).text(chunks)
+    summaries = None if model.windowing is None else Summaries(model)
+    parts = Answers(model, args.explain, say, summaries).text(_chunks(args, model, summaries))
     if args.out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
         sys.stdout.writelines(parts)
-        return 0
-    check_target(args.out)
-    if args.out.exists() and not holds_predictions(args.out):
-        raise ValueError(f"{args.out} exists and holds no predictions. Choose another name.")
-    header = next(parts)
-    if args.out.exists() and (added := added_columns(args.out, header, model)):
+    else:
+        header = next(parts)
+        if args.out.exists():
+            _check_none_lost(args.out, "predictions", added_columns(args.out, header, model))
+        _write(args.out, chain([header], parts))
+    if summaries is not None and args.summary is not None:
+        _write(args.summary, summaries.text())
+    return 0
+
+
+def _chunks(args: argparse.Namespace, model: Model, summaries: Summaries | None) -> Iterator[Chunk]:
+    from lit_models.reading.matching import stream_chunks
+
+    expected, options = _expected(model), format_options(args)
+    if model.windowing is not None and summaries is not None:
+        from lit_models.cli.windows import window_chunks
+
+        step = None if args.step is None else whole("--step", args.step, 1)
+        return window_chunks(
+            args.file, model.windowing, expected.source, summaries, say, args.id, step, **options
+        )
+    if args.step is not None or args.summary is not None:
         raise ValueError(
-            f"{args.out} has columns that new predictions would lose: {listing(added)}. "
+            "This model was trained on a table, and --step and --summary are for a model of "
+            "recordings."
+        )
+    series = model.series if model.lags else None
+    return stream_chunks(args.file, expected, say, args.id, series, **options)
+
+
+def _check_path(option: str, path: Path, content: str, holds: Callable[[Path], bool]) -> None:
+    """Nothing is replaced but earlier output of the same kind."""
+    if _OTHER_FORMATS.fullmatch(path.suffix):
+        raise ValueError(
+            f"{content.capitalize()} are written as CSV, not as {path.suffix}. "
+            f"Give {option} {path.with_suffix('.csv')}, which Excel opens."
+        )
+    check_target(path)
+    if path.exists() and not holds(path):
+        raise ValueError(f"{path} exists and holds no {content}. Choose another name.")
+
+
+def _check_none_lost(path: Path, content: str, added: list[str]) -> None:
+    from lit_models.data.names import listing
+
+    if added:
+        raise ValueError(
+            f"{path} has columns that new {content} would lose: {listing(added)}. "
             "Choose another name, or delete it."
         )
+
+
+def _write(path: Path, parts: Iterable[str]) -> None:
     # Without the byte-order mark, Excel takes UTF-8 for the local encoding.
-    with atomic(args.out) as temporary, temporary.open("w", encoding="utf-8-sig") as file:
-        file.write(header)
+    with atomic(path) as temporary, temporary.open("w", encoding="utf-8-sig") as file:
         file.writelines(parts)
-    say(f"Wrote {args.out}.")
-    return 0
+    say(f"Wrote {path}.")
 
 
 def _expected(model: Model) -> Expected:
@@ -85,7 +144,8 @@ def _expected(model: Model) -> Expected:
     from lit_models.reading.places import Expected, Source
     from lit_models.tasks import Classes, Quantity
 
-    named = model.features != default_names(len(model.features))
+    columns = model.features if model.windowing is None else list(model.windowing.channels)
+    named = columns != default_names(len(columns))
     source = Source(**model.source or {"labels": [model.label or "label"], "named": named})
     task = model.task
     if isinstance(task, Quantity):

@@ -9,7 +9,7 @@ import pandas as pd
 from lit_models.data import frames
 from lit_models.data.names import counted, listing
 from lit_models.model.windows import window_starts
-from lit_models.signals.channels import UNNAMED, match_channels
+from lit_models.signals.channels import UNNAMED, hertz, match_channels, same_rate, stated_rate
 from lit_models.signals.windowing import Signal, Windowing
 from lit_models.utils.arguments import whole
 
@@ -86,10 +86,11 @@ def _from_frame(frame: pd.DataFrame, windowing: Windowing) -> Signal:
 
 def _from_mapping(named: Mapping[Any, Any], windowing: Windowing) -> Signal:
     # Those with two underscores are the header that scipy.io.loadmat adds.
-    keys = [key for key in named if not str(key).startswith("__")]
-    names = [str(key) for key in keys]
+    values = {str(key): value for key, value in named.items() if not str(key).startswith("__")}
+    names = list(values)
+    _check_rate(values, windowing.rate)
     if _goes_by_order(windowing.channels, names):
-        arrays = [named[key] for key in keys if np.size(named[key]) > 1]
+        arrays = [value for value in values.values() if np.size(value) > 1]
         if len(arrays) == 1:
             return _from_array(_numbers(arrays[0], "The signal").squeeze(), windowing)
     places = match_channels(windowing.channels, names)
@@ -98,11 +99,21 @@ def _from_mapping(named: Mapping[Any, Any], windowing: Windowing) -> Signal:
             f"The signal lacks {counted(len(missing), 'channel')} of the model: "
             f"{listing(missing, 50)}. It has {listing(names, 12) or 'nothing'}."
         )
-    vectors = [_vector(named[keys[places[channel]]], channel) for channel in windowing.channels]
+    vectors = [_vector(values[names[places[channel]]], channel) for channel in windowing.channels]
     if len({len(vector) for vector in vectors}) > 1:
         lengths = [f"{c}: {len(v):,}" for c, v in zip(windowing.channels, vectors, strict=True)]
         raise ValueError(f"The channels differ in length: {listing(lengths)}.")
     return _Channels(vectors)
+
+
+def _check_rate(values: dict[str, Any], trained: float | None) -> None:
+    """A Matlab file may state its rate, in a scalar such as `fs`."""
+    scalars = {name: np.asarray(value) for name, value in values.items() if np.size(value) == 1}
+    rate = stated_rate({n: v.item() for n, v in scalars.items() if frames.holds_numbers(v.dtype)})
+    if rate is not None and trained is not None and not same_rate(rate, trained):
+        raise ValueError(
+            f"The signal has a sample rate of {hertz(rate)}, but training had {hertz(trained)}."
+        )
 
 
 def _goes_by_order(channels: Sequence[str], names: Sequence[str]) -> bool:

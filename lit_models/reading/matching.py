@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
@@ -87,6 +87,10 @@ class Chunk:
     """Each row's machine, where the model and the file have a column for it."""
     times: Any = None
     """Only where they run backwards. The chunk then holds all the rows of its sheet or file."""
+    positions: dict[str, np.ndarray] = field(default_factory=dict)
+    """Where each row is a window's features: the columns that place it in its recording."""
+    stretch: int = 0
+    """Counts the breaks in a recording. No window is judged after those before a break."""
 
 
 class _Log:

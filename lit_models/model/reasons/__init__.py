@@ -24,6 +24,7 @@ _FEWEST_ROWS = 16
 _AGAINST = 0.5
 _CLEARLY_KNOWN = 0.95  # a row that is barely unknown gets below 1 by almost any repair
 _UNUSUAL, _FAR_OFF = 0.4, 1.3  # a `Profile`'s deviations: about 1 and 3 standard deviations
+_RESOLUTION = 1e-3
 
 
 class Reasons:
@@ -58,6 +59,18 @@ class Reasons:
                     known, block.matrix[rows], outputs[rows], columns[rows]
                 )
         return _table(schema, self._usual, block, columns)
+
+    def rounded(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table `of` measurements, each to about a thousandth of its column's usual range."""
+        usual, table = self._usual.everything, table.copy()
+        ranges = pd.Series(usual.high - usual.low, column_names(self._model.schema))
+        units = 10 ** np.floor(np.log10(ranges.where(ranges > 0) * _RESOLUTION))
+        for number in range(1, self._count + 1):
+            unit = table[f"reason_{number}"].map(units)
+            for name in (f"value_{number}", f"usual_{number}"):
+                # A column that was constant has no unit to round to. Adding 0 turns -0 into 0.
+                table[name] = ((table[name] / unit).round() * unit + 0.0).fillna(table[name])
+        return table
 
     def _for_prediction(self, matrix: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         task, usual = self._model.task, self._usual

@@ -1,6 +1,10 @@
 """A model of recordings takes the raw signal: in Python, in psotune predict and as ONNX."""
 
+import io
 import json
+import re
+import subprocess
+import sys
 import tracemalloc
 from dataclasses import replace
 
@@ -164,6 +168,7 @@ def test_a_signal_is_scored_against_one_label_or_one_for_each_window(models):
         (np.zeros((99, 3)), {}, r"Got \(99, 3\)"),
         (frame(WORN).set_axis(["DE_time", "BA_time"], axis=1), {}, "lacks 1 channel.*'FE_time'"),
         ({"DE_time": WORN[:, 0], "FE_time": WORN[1:, 1]}, {}, "differ in length"),
+        ({"DE_time": WORN[:, 0], "FE_time": WORN[:, 1], "fs": [[500]]}, {}, "rate of 500 Hz"),
         ({"DE_time": WORN, "FE_time": WORN}, {}, "must be a vector"),
         (frame(WORN).assign(FE_time="off"), {}, "'FE_time' must hold real numbers"),
         (WORN * 1j, {}, "must hold real numbers"),
@@ -218,3 +223,174 @@ def test_onnx_agrees_from_the_raw_signal(models, folders, kind, offset, tmp_path
         assert outputs["prediction"].tolist() == model.predict(signal).tolist()
     if kind == "classes":
         np.testing.assert_allclose(outputs["probabilities"], model.predict_proba(signal), atol=1e-4)
+
+
+def as_text(csv):
+    return pd.read_csv(io.StringIO(csv), dtype=str, keep_default_na=False)
+
+
+def save_mat(path, signal, **more):
+    scipy.io.savemat(path, {"X999_DE_time": signal[:, :1], "X999_FE_time": signal[:, 1:], **more})
+    return path
+
+
+@pytest.fixture
+def predict(folders, capsys):
+    """Returns the output, with every cell as text, and standard error."""
+
+    def run(kind, path, *options, status=0):
+        assert main(["predict", str(folders[kind]), str(path), *map(str, options)]) == status
+        out, err = capsys.readouterr()
+        assert bool(out) == (status == 0 and "--out" not in options)
+        return out and as_text(out), err
+
+    return run
+
+
+@pytest.fixture
+def summed(predict, tmp_path):
+    """A recording's line of --summary, and its sentence."""
+
+    def run(kind, signal):
+        path, summary = save_mat(tmp_path / "new.mat", signal), tmp_path / "summary.csv"
+        _, err = predict(kind, path, "--summary", summary)
+        (sentence,) = [line for line in err.splitlines() if line.startswith("new.mat: ")]
+        return as_text(summary.read_text("utf-8-sig")).iloc[0], sentence
+
+    return run
+
+
+def test_the_command_writes_a_line_for_each_window(predict, models, tmp_path):
+    table, err = predict("classes", save_mat(tmp_path / "any name.mat", WORN, X999RPM=1750))
+    assert list(table) == [
+        *["prediction", "probability_=wear", "probability_normal", "row", "novelty", "unknown"],
+        *["file", "first_sample", "last_sample", "seconds"],
+    ]
+    assert set(table["prediction"]) == {"'=wear"} and set(table["file"]) == {"any name.mat"}
+    np.testing.assert_allclose(
+        table["novelty"].astype(float), models["classes"].novelty(WORN), 1e-6
+    )
+    assert table.loc[1, ["row", "first_sample", "last_sample", "seconds"]].tolist() == [
+        *["65", "65", "128", "0.064"]
+    ]
+    assert "any name.mat: '=wear' in 12 of 12 windows (100%); 0 unknown (0%)." in err
+    assert "No window holds 10 samples." in err
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_command_steps_as_python_does(predict, models, kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(windows, "_MOST_WINDOWS", 7)
+    table, _ = predict(kind, save_mat(tmp_path / "new.mat", WORN), "--step", 24)
+    assert table["first_sample"].astype(int).tolist() == list(range(1, len(WORN) - 62, 24))
+    expected = models[kind].novelty(WORN, step=24)
+    np.testing.assert_allclose(table["novelty"].astype(float), expected, rtol=1e-5)
+
+
+def test_a_text_file_s_rows_and_ids_are_those_of_each_window_s_start(predict, tmp_path):
+    tags = [f"{number:04}" for number in range(len(SOUND))]
+    tags[LENGTH] = "=A1"
+    cells = frame(SOUND).iloc[:, ::-1].assign(tag=tags)
+    (tmp_path / "=new.csv").write_text("Pump 7\n" + cells.to_csv(index=False))
+    table, _ = predict("classes", tmp_path / "=new.csv", "--id", "tag")
+    assert table["tag"][:3].tolist() == ["0000", "'=A1", "0128"]
+    assert table["row"][:2].tolist() == ["3", "67"]
+    assert set(table["file"]) == {"'=new.csv"} and set(table["prediction"]) == {"normal"}
+
+
+def test_reasons_and_the_notice_name_the_channel_and_the_band(predict, models, tmp_path):
+    table, err = predict("classes", save_mat(tmp_path / "new.mat", STRANGE), "--explain", 1)
+    bands = table["reason_1"].str.extract(r"FE_time: ([\d.]+)-([\d.]+) Hz").astype(float)
+    assert ((bands.mean(axis=1) - 437.5).abs() < 40).all()
+    assert (table["value_1"].astype(float) > table["usual_1"].astype(float)).all()
+    exact = models["classes"].explain(STRANGE, 1)["value_1"]
+    np.testing.assert_allclose(table["value_1"].astype(float), exact, atol=0.01)
+    assert table["value_1"].str.len().max() <= len("-12.345")
+    assert "12 of 12 windows (100%) are unknown" in err
+    assert f"  {table['reason_1'][0]!r}: usually" in err
+
+
+def test_a_mostly_unknown_recording_is_no_known_class(summed):
+    line, sentence = summed("classes", np.concatenate([STRANGE, SOUND[: 4 * LENGTH]]))
+    assert (line["verdict"], line["unknown_share"], line["windows"]) == ("unknown", "0.75", "16")
+    assert sentence.startswith("new.mat: unknown, as 12 of 16 windows (75%)")
+
+
+def test_unknown_windows_have_no_vote(summed):
+    signal = np.concatenate([WORN[: 5 * LENGTH], SOUND[: 3 * LENGTH], STRANGE[: 2 * LENGTH]])
+    line, sentence = summed("classes", signal)
+    assert (line["verdict"], line["agreement"], line["unknown_share"]) == ("'=wear", "0.5", "0.2")
+    assert "'=wear' in 5 of 10 windows (50%), 'normal' in 3; 2 unknown (20%)." in sentence
+
+
+def test_a_quantity_is_summed_up_by_its_mean_and_range(summed, models, monkeypatch):
+    monkeypatch.setattr(windows, "_MOST_WINDOWS", 5)
+    signal = recording(100, 12 * LENGTH, loudness=2.5)
+    line, sentence = summed("quantity", signal)
+    predicted = models["quantity"].predict(signal)
+    found = line[["verdict", "mean", "lowest", "highest"]].astype(float)
+    np.testing.assert_allclose(found, [*[predicted.mean()] * 2, predicted.min(), predicted.max()])
+    assert f"a mean of {predicted.mean():.5g} in 12 windows" in sentence
+    assert summed("quantity", STRANGE)[0]["verdict"] == "unknown"
+
+
+def test_a_detector_finds_a_fault_that_begins_late(summed, models):
+    assert summed("detector", SOUND)[0]["verdict"] == "healthy"
+    late = np.concatenate([SOUND, STRANGE[: 8 * LENGTH]])
+    line, sentence = summed("detector", late)
+    assert line["verdict"] == "fault" and "windows (40%) flagged" in sentence
+    assert float(line["flagged_share"]) == (models["detector"].predict(late) == -1).mean()
+
+
+def test_recordings_that_cannot_be_predicted_are_named(predict, tmp_path):
+    folder, summary = tmp_path / "new", tmp_path / "summary.csv"
+    folder.mkdir()
+    save_mat(folder / "good.mat", WORN)
+    save_mat(folder / "short.mat", WORN[:63])
+    save_mat(folder / "fast.mat", WORN, fs=2 * RATE)
+    scipy.io.savemat(folder / "other.mat", {"X999_DE_time": WORN[:, 0], "X999_BA_time": WORN[:, 1]})
+    table, err = predict("classes", folder, "--summary", summary)
+    assert set(table["file"]) == {"good.mat"}
+    problems = as_text(summary.read_text("utf-8-sig")).set_index("file")["problem"]
+    assert problems["good.mat"] == ""
+    for name, cause in {
+        "short.mat": "63 samples",
+        "fast.mat": "2,?000",
+        "other.mat": "FE_",
+    }.items():
+        assert f"{name}: not predicted: {problems[name]}" in err
+        assert re.search(cause, problems[name])
+        assert re.search(cause, predict("classes", folder / name, status=1)[1])
+    (folder / "good.mat").unlink()
+    _, err = predict("classes", folder, status=1)
+    assert all(name in err for name in ("short.mat", "fast.mat", "other.mat"))
+
+
+def test_only_earlier_output_is_replaced(predict, tmp_path):
+    path, out, summary = save_mat(tmp_path / "a.mat", WORN), tmp_path / "o.csv", tmp_path / "s.csv"
+    for _ in range(2):
+        predict("classes", path, "--out", out, "--summary", summary)
+    assert len(pd.read_csv(out)) == 12 and len(pd.read_csv(summary)) == 1
+    assert "holds no summaries" in predict("classes", path, "--summary", out, status=1)[1]
+    both = ["--out", tmp_path / "both.csv", "--summary", tmp_path / "both.csv"]
+    assert "a file each" in predict("classes", path, *both, status=1)[1]
+    pd.read_csv(summary).assign(checked="yes").to_csv(summary, index=False)
+    assert "would lose: 'checked'" in predict("classes", path, "--summary", summary, status=1)[1]
+
+
+def test_a_step_is_positive_and_needs_a_model_of_recordings(predict, models, tmp_path, capsys):
+    path = save_mat(tmp_path / "new.mat", WORN)
+    assert "--step must be a whole number" in predict("classes", path, "--step", 0, status=1)[1]
+    models["classes"].of_features().save(tmp_path / "table")
+    assert main(["predict", str(tmp_path / "table"), str(path), "--step", "4"]) == 1
+    assert "trained on a table" in capsys.readouterr().err
+
+
+def test_a_wav_file_is_predicted_without_torch_or_scikit_learn(folders, tmp_path):
+    scipy.io.wavfile.write(tmp_path / "new.wav", RATE, WORN.astype(np.float32))
+    program = (
+        "import sys; from lit_models.cli import main; assert main(sys.argv[1:]) == 0; "
+        "assert not {'torch', 'sklearn'} & set(sys.modules)"
+    )
+    words = ["predict", folders["classes"], tmp_path / "new.wav", "--explain", "1"]
+    out = subprocess.check_output([sys.executable, "-c", program, *words], text=True)
+    assert as_text(out)["prediction"].tolist() == ["'=wear"] * 12
