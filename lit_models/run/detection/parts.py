@@ -19,7 +19,7 @@ from lit_models.data.sequences import SeriesColumns, find_time, series_of, times
 from lit_models.reading import detecting
 from lit_models.reading.files import naming
 from lit_models.reading.samples import Samples
-from lit_models.run import unseen
+from lit_models.run import conditions, held_out, unseen
 from lit_models.run.data import Data, same_column
 from lit_models.run.detection import healthy, marks
 from lit_models.run.detection.healthy import Labels
@@ -115,7 +115,7 @@ def part(data: Data, named: str | None, seed: int) -> HealthyParts:
             if parts.tables[1].label and not parts.tables[0].label:
                 return parts
     classes = healthy.in_training(Labels.of(samples), named)
-    if data.test is not None:
+    if data.test is not None or data.held_out:
         parts = _with_test_set(data, samples, classes, named, test_label)
     else:
         parts = _held_out(data, samples, classes, seed)
@@ -170,7 +170,11 @@ def _held_out(data: Data, samples: Samples, classes: list[str], seed: int) -> He
 def _with_test_set(
     data: Data, samples: Samples, classes: list[str], named: str | None, label: str | None
 ) -> HealthyParts:
-    assert data.test is not None
+    """The test set is a file, or the rows of a condition that is held out."""
+    whole, held = samples, None
+    if data.held_out:
+        held = conditions.match(data.held_out, whole.conditions)
+        samples = whole.take(np.flatnonzero(~held.rows & ~held.unknown))
     places = healthy.rows_of(samples, classes)
     makeup = Makeup.find(data, samples.take(places))
     sound, found, plan = makeup.sound, makeup.named, makeup.plan
@@ -181,14 +185,18 @@ def _with_test_set(
     series = _series(data, sound, found)
     aside = [column.name for column in (*samples.aside, found) if column is not None]
     aside = list(dict.fromkeys(aside + series.names))
-    wanted = ",".join(classes) if samples.label else named
-    later = detecting.read_test(
-        data.test, table.expected(), aside, wanted, label, **data.test_reading
-    )
+    if held is None:
+        assert data.test is not None
+        wanted = ",".join(classes) if samples.label else named
+        later = detecting.read_test(
+            data.test, table.expected(), aside, wanted, label, **data.test_options
+        )
+        tested_classes = healthy.in_test(Labels.of(later), Labels.of(samples), classes, named)
+    else:
+        later, tested_classes = held_out.as_test_set(whole, held, aside), classes
     ready = Table.of(later, table.schema)
-    tested_classes = healthy.in_test(Labels.of(later), Labels.of(samples), classes, named)
     rows = data.rows(ready)
-    unseen.check_later(train.times, rows.times)
+    unseen.check_later(train.times, rows.times, is_condition=held is not None)
 
     # Only healthy rows can have been seen, so only they are compared with the training rows.
     tested = np.flatnonzero(np.isin(rows.y, tested_classes))
@@ -219,12 +227,21 @@ def _with_test_set(
         raise ValueError(f"All test rows {what}, so they would measure nothing.{advice}")
 
     taken = healthy.describe(Labels.of(samples), classes)
-    if not samples.label and tested_classes:
+    if held is not None:
+        taken = healthy.describe(Labels.of(whole), classes)
+    elif not samples.label and tested_classes:
         taken += f" {healthy.describe(Labels.of(later), tested_classes)}"
-    how = sentence(train, rows.take(test), "the rows of the test set", what="healthy rows")
+    which, option = "of the test set", "--test"
+    if held is not None:
+        which, option = held.describe(), "--hold-out"
+    how = sentence(train, rows.take(test), f"the rows {which}", what="healthy rows")
     notes = [taken, how, *unseen.left_out(seen, what), *known.notes]
     if unused := len(samples.y) - len(places):
-        notes.append(f"Not used, since --test gives the test rows: {counted(unused, 'other row')}.")
+        notes.append(
+            f"Not used, since {option} gives the test rows: {counted(unused, 'other row')}."
+        )
+    if held is not None:
+        notes += held_out.notes(held)
     return HealthyParts(
         train,
         plan,
@@ -233,7 +250,7 @@ def _with_test_set(
         evidence,
         notes,
         [table, ready],
-        _digests(data, samples) | {"test data": _digest(later)},
+        _digests(data, samples) | {"test data": _digest(later), "held out": held and held.values},
         len(places) + len(tested),
         partial(joined, train, plan, offered, known.trained, known.tested),
         series,

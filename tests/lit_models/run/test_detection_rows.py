@@ -325,3 +325,19 @@ def test_a_split_by_time_names_the_row_that_it_cannot_read(odd, part):
     log = NOISE.assign(stamp=STAMPS.astype(str).where(ROW != 50, odd))
     with pytest.raises(ValueError, match=f"row 52, column 'stamp': '{odd}' cannot be read"):
         part(log, time="stamp")
+
+
+@pytest.mark.parametrize("has_label", [True, False])
+def test_a_held_out_condition_is_a_detectors_test(saved, has_label):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(300, 3)).round(4), columns=[*"abc"])
+    table["load"] = np.arange(300) % 3
+    is_fault = (np.arange(300) >= 240) & has_label
+    if has_label:
+        table["label"] = np.where(is_fault, "worn", "normal")
+    parts = detection.part(Data(files=saved(table), held_out=["load=2"]), None, seed=0)
+    assert list(parts.train.X) == [*"abc"]
+    assert parts.train.X["a"].tolist() == table["a"][(table["load"] < 2) & ~is_fault].tolist()
+    assert parts.log.rows.take(parts.test).X["a"].tolist() == table["a"][2::3].tolist()
+    assert parts.log.is_fault.sum() == is_fault[2::3].sum()
+    assert "whose 'load' is 2" in parts.notes[1] and parts.digests["held out"] == {"load": ["2"]}
