@@ -13,8 +13,8 @@ from lit_models.cli.options import say
 
 _COMMANDS = {
     "inspect": "Show how a file would be read, without training.",
-    "fit": "Tune, score and save a model of a file's classes or quantity.",
-    "predict": "Write a prediction for each row of a file, as CSV.",
+    "fit": "Tune, score and save a model of a table or of recordings.",
+    "predict": "Write a prediction for each row or window of a file, as CSV.",
     "export": "Write a saved model as one ONNX file.",
 }
 

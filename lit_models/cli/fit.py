@@ -130,11 +130,18 @@ def run(args: argparse.Namespace) -> int:
     began = time.monotonic()
     if args.detect:
         _check_detecting(args)
+    from lit_models.reading.recordings.recognise import choose_window
     from lit_models.run.contents import Delivery
     from lit_models.run.data import Data
-    from lit_models.run.detection.run import DetectionRun
     from lit_models.run.options import Resources, Settings
-    from lit_models.run.run import Run
+    from lit_models.tuning.settings import storage_url
+
+    if args.storage:
+        # First, since the rest of an unquoted connection string may be among the files.
+        storage_url(args.storage)
+    window, note = choose_window(args.files, args.window, args.names, **table_options(args))
+    if note:
+        say(note)
 
     def options(kind: type) -> dict[str, Any]:
         return {f.name: getattr(args, f.name) for f in fields(kind) if hasattr(args, f.name)}
@@ -151,14 +158,14 @@ def run(args: argparse.Namespace) -> int:
         test_reading=part,
         test_size=args.test_size,
         names=args.names,
-        window=args.window,
+        window=window,
         held_out=args.hold_out,
     )
     settings = Settings(**options(Settings))
     resources = Resources(**options(Resources), began=began)
     delivery = Delivery(**{name: getattr(args, name) for name in Delivery.__struct_fields__})
     out = args.out or _default_folder(args)
-    kind = DetectionRun if args.detect else Run
+    kind = _kind_of_run(args.detect, window)
     job = kind.from_files(data, out, settings, resources, say, delivery)
     if job.is_finished():
         say(job.finished_notice())
@@ -166,6 +173,17 @@ def run(args: argparse.Namespace) -> int:
     for name, place in job.places().items():
         print(f"{name}:  {place}")
     return 0
+
+
+def _kind_of_run(detect: bool, window: int | None) -> Any:
+    if window is None:
+        from lit_models.run.detection.run import DetectionRun
+        from lit_models.run.run import Run
+
+        return DetectionRun if detect else Run
+    from lit_models.run.recordings.run import RecordingDetectionRun, RecordingRun
+
+    return RecordingDetectionRun if detect else RecordingRun
 
 
 def _check_detecting(args: argparse.Namespace) -> None:

@@ -1,0 +1,1 @@
+"""Runs on recordings: the samples are split first, and the windows then become a table's rows."""
