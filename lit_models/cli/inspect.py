@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
     if args.healthy is not None and not args.detect:
         raise ValueError("--healthy changes how a file is read only with --detect.")
     options = table_options(args)
-    window, note = choose_window(args.files, args.window, args.names, **options)
+    window, note = choose_window(args.files, args.window, args.names, args.detect, **options)
     notes = [note] if note else []
     if window is None:
         try:
@@ -35,7 +35,11 @@ def run(args: argparse.Namespace) -> int:
     from lit_models.reading.recordings.read import read_recordings
 
     recordings = read_recordings(
-        args.files, names=args.names, needs_label=not args.detect, healthy=args.healthy, **options
+        args.files,
+        names=args.names,
+        needs_label=False if args.detect else None,
+        healthy=args.healthy,
+        **options,
     )
     recordings.check_window(window)
     recordings.notes += notes
@@ -47,8 +51,8 @@ def _read_table(args: argparse.Namespace, options: dict[str, Any]) -> "Table":
     if args.detect:
         from lit_models.run.detection.healthy import read_table as read_for_detector
 
-        return read_for_detector(args.files, args.healthy, **options)
+        return read_for_detector(args.files, args.healthy, names=args.names, **options)
 
     from lit_models.table import read_table
 
-    return read_table(args.files, **options)
+    return read_table(args.files, names=args.names, **options)

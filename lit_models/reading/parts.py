@@ -1,5 +1,6 @@
 """A file with several sheets or matrices: which to read, and which belong together."""
 
+import re
 from collections.abc import Collection
 
 import pandas as pd
@@ -58,6 +59,18 @@ def is_split(names: Collection[str]) -> bool:
     # Beside P_train, a plain P is the whole table.
     trained = any("train" in name.casefold() or "训练" in name for name in names)
     return not trained or all(map(PART.search, names))
+
+
+def class_kinds(called: dict[str, list[str]]) -> list[str]:
+    """Which of the parts' names, by "folder", "file" or "source", could be their classes."""
+    kinds = [kind for kind, names in called.items() if len(set(names)) > 1 and not is_split(names)]
+    if kinds[:2] == ["folder", "file"]:
+        # Files that are numbered or lettered are runs. Words that recur in the folders are not.
+        files = called["file"]
+        stems = {tuple(re.findall(r"[^\W\d_]{2,}", file)) for file in files}
+        if len(stems) == 1 or len(set(files)) == len(files):
+            return ["folder"]
+    return kinds
 
 
 def _stem(name: str) -> str:

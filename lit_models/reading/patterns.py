@@ -1,10 +1,11 @@
 """`--names`: the fields in a file's name, such as its class and its load."""
 
 import re
+from collections.abc import Mapping
 from pathlib import PurePath
 
 from lit_models.data.cells import text_of
-from lit_models.data.names import name_key
+from lit_models.data.names import counted, listing, name_key
 from lit_models.reading.folders import stem_of
 
 CLASS = "class"
@@ -39,6 +40,22 @@ class NamePattern:
     def is_ambiguous(self, path: PurePath) -> bool:
         """Whether the name has spare separators, which another field might have taken."""
         return "*" not in self._holes and self.read(path) != self._read(path, self._other_way)
+
+    def read_all(
+        self, paths: Mapping[str, PurePath]
+    ) -> tuple[dict[str, dict[str, str]], list[str]]:
+        """The fields of each file, by its name, and notes. Files that do not match are refused."""
+        found = {name: self.read(path) or {} for name, path in paths.items()}
+        if others := [name for name, fields in found.items() if not fields]:
+            raise ValueError(
+                f"--names {self.text!r} does not match {counted(len(others), 'file')}: "
+                f"{listing(others)}."
+            )
+        unclear = next((name for name, path in paths.items() if self.is_ambiguous(path)), None)
+        if unclear is None:
+            return found, []
+        fields = ", ".join(f"{field} {value!r}" for field, value in found[unclear].items())
+        return found, [f"By --names, {unclear!r} has {fields}."]
 
     def _read(self, path: PurePath, regex: re.Pattern[str]) -> dict[str, str] | None:
         folders = path.parent.parts[-self._depth :] if self._depth else ()

@@ -50,14 +50,15 @@ def npy_part(path: Path, wanted: Wanted) -> Part:
             yield Block(pd.RangeIndex(first + 1, first + len(rows) + 1), list(cells))
 
     origin = "NumPy, a channel in each row" if turned else "NumPy"
-    return Part(unique_names(fields or [""] * width), bool(fields), origin, blocks())
+    return Part(unique_names(fields or [""] * width), bool(fields), origin, blocks(), samples)
 
 
 def parquet_part(path: Path) -> Part:
     import pyarrow.parquet
 
     with arrays.loading_parquet():
-        names = arrays.parquet_names(pyarrow.parquet.read_schema(path))
+        metadata = pyarrow.parquet.read_metadata(path)
+        names = arrays.parquet_names(metadata.schema.to_arrow_schema())
     check_channels(len(names))
 
     def blocks() -> Iterator[Block]:
@@ -69,7 +70,7 @@ def parquet_part(path: Path) -> Part:
                 yield frame_block(numbered(batch.to_pandas(ignore_metadata=True), first))
                 first += len(batch)
 
-    return Part(unique_names(names), True, "Parquet", blocks())
+    return Part(unique_names(names), True, "Parquet", blocks(), metadata.num_rows)
 
 
 def variable_parts(variables: dict[str, Variable], origin: str, wanted: Wanted) -> list[Part]:
@@ -152,6 +153,7 @@ def _side_by_side(
         any(given),
         origin,
         blocks(),
+        samples,
         has_variables=any(given),
         unwanted=unwanted,
         dropped=dict(sorted(dropped.items())),

@@ -126,7 +126,7 @@ def model_channels(take: Take, channels: Sequence[str], source: Source) -> list[
         found = match_names(channels, common_names([("", part.names)])[0]) | found
     by_name = [found[name] for name in channels if name in found and found[name] in numeric]
     # A WAV file numbers its channels. A table without names may have any column first.
-    if len(by_name) == len(channels) and (part.named or part.origin.startswith("WAV")):
+    if len(by_name) == len(channels) and (part.named or part.is_wav):
         return by_name
     clocks = clock_kinds(take)
     free = [p for p in numeric if p not in clocks and not (part.named and is_label(part.names[p]))]

@@ -83,12 +83,12 @@ def timing(take: Take, kinds: dict[int, str]) -> Timing:
         if (steps < 0).sum() > max((steps > 0).sum(), 1):
             take.reverse()
         unit = _unit(take, place, heads[place])
-        breaks, own_rate = _follow(block * unit for block in take.blocks(place))
+        breaks, own_rate = follow(block * unit for block in take.blocks(place))
         rate = rate or own_rate
     if counters:
         blocks = take.blocks(counters[0])
         sign = -1 if take.rows.backwards and np.nanmedian(np.diff(heads[counters[0]])) > 0 else 1
-        breaks = sorted({*breaks, *_follow((sign * block for block in blocks), _WRAPS).breaks})
+        breaks = sorted({*breaks, *follow((sign * block for block in blocks), _WRAPS).breaks})
     return Timing(breaks, rate)
 
 
@@ -155,7 +155,7 @@ def _rate_column(take: Take) -> float | None:
     return stated_rate({take.names[place]: take.values(place, 0, 1)[0] for place in named})
 
 
-def _follow(blocks: Iterable[np.ndarray], wraps: Sequence[int] = ()) -> Timing:
+def follow(blocks: Iterable[np.ndarray], wraps: Sequence[int] = ()) -> Timing:
     """Looks only at the samples where the time moves, since a coarse clock stamps several alike."""
     breaks: list[int] = []
     samples = seconds = jitter = 0.0

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from lit_models.data.names import ColumnRef, listing, locate
-from lit_models.reading.folders import Files, Paths, open_files
+from lit_models.reading.folders import Paths, open_files
 from lit_models.reading.grid import Options, prefixed
 from lit_models.reading.patterns import NamePattern
 from lit_models.reading.places import Source
@@ -18,7 +17,7 @@ from lit_models.reading.recordings.clocks import Timing, clock_kinds, timing
 from lit_models.reading.recordings.labelling import Label, find_label
 from lit_models.reading.recordings.recording import Recordings
 from lit_models.reading.recordings.request import Request, as_list
-from lit_models.reading.recordings.scanning import Scanner, named_files
+from lit_models.reading.recordings.scanning import NamedFile, Scanner, named_files
 from lit_models.reading.recordings.takes import Take
 from lit_models.reading.samples import Columns
 from lit_models.signals.channels import hertz, same_rate
@@ -72,7 +71,8 @@ def recordings_like(
     )
     given = {name: value for name, value in format_options.items() if value is not None}
     with open_files(paths) as files:
-        matches, refused = _Matcher(request, given, channels, rate, source).folder(files, lenient)
+        named, notes = named_files(files, request.pattern)
+        matches, refused = _Matcher(request, given, channels, rate, source).folder(named, lenient)
         takes, timings = [m.take for m in matches], [m.timing for m in matches]
         roles = Roles(takes, request, strict=False)
         label = None if labelled is False else _label(matches, request, roles, source, classes)
@@ -91,9 +91,7 @@ def recordings_like(
             recordings.append(replace(recording, copied=dict(zip(copied, tracks, strict=True))))
         used = {*roles.reasons(), *source.columns, *copied, *([label.name] if label else [])}
         extra = dict.fromkeys(n for match in matches for n in match.extra if n not in used)
-        notes = files.notes + assembly.reading_notes(
-            takes, [m.places for m in matches], channels, timings
-        )
+        notes += assembly.reading_notes(takes, [m.places for m in matches], channels, timings)
         notes += _guesses(matches, channels)
         if extra:
             notes.append(f"Not among the model's channels, so not used: {listing(extra)}.")
@@ -134,27 +132,27 @@ class _Matcher:
         attempts = [usual | given, given] if usual else [given]
         self._scanners = [Scanner(request, Options(**own), channels) for own in attempts]
 
-    def folder(self, files: Files, lenient: bool) -> tuple[list[_Match], dict[str, str]]:
+    def folder(self, files: list[NamedFile], lenient: bool) -> tuple[list[_Match], dict[str, str]]:
         matches, refused = [], {}
-        for path, called, in_name in named_files(files, self._request):
+        for file in files:
             try:
-                matches += self._file(path, called, in_name)
+                matches += self._file(file)
             except ValueError as error:
-                if len(files.paths) == 1:
+                if len(files) == 1:
                     raise
-                refused[called["path"]] = str(error)
+                refused[file.name] = str(error)
         if refused and not (lenient and matches):
             raise ValueError(
                 some([f"{name}: {why.rstrip('.')}" for name, why in refused.items()]) + "."
             )
         return matches, refused
 
-    def _file(self, path: Path, called: dict[str, str], in_name: dict[str, str]) -> list[_Match]:
+    def _file(self, file: NamedFile) -> list[_Match]:
         *first, last = self._scanners
         for scanner in first:
             with suppress(ValueError):
-                return [self._match(take) for take in scanner.file(path, called, in_name)]
-        return [self._match(take) for take in last.file(path, called, in_name)]
+                return [self._match(take) for take in scanner.scan(file)]
+        return [self._match(take) for take in last.scan(file)]
 
     def _match(self, take: Take) -> _Match:
         with prefixed(take.contents.part.title):

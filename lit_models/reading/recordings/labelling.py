@@ -1,5 +1,6 @@
 """Where the recordings' label is, and the class or the quantity of each stretch."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -21,7 +22,7 @@ from lit_models.data.names import (
 from lit_models.data.spellings import merge_note, respell, usual_spellings
 from lit_models.reading import classes, quantities
 from lit_models.reading.health import holds_healthy
-from lit_models.reading.parts import is_split
+from lit_models.reading.parts import class_kinds
 from lit_models.reading.patterns import CLASS
 from lit_models.reading.recordings.request import Request, is_label, names_runs
 from lit_models.reading.recordings.takes import HEAD_SAMPLES, Steps, Take, constant
@@ -84,7 +85,9 @@ def detector_label(
         return named
     rivals = [name for name in columns if _may_be_label(takes[0], name, has_rival=False)]
     labels = [Label(name, "by its healthy class", True) for name in rivals]
-    labels += [Label(kind, "by a healthy class among the names") for kind in _varying(takes)]
+    labels += [
+        Label(kind, "by a healthy class among the names") for kind in class_kinds(_called(takes))
+    ]
     return next((label for label in labels if holds_healthy(_values(takes, label), healthy)), None)
 
 
@@ -152,26 +155,19 @@ def _may_be_label(take: Take, name: str, has_rival: bool) -> bool:
     return is_at_end and not (contents.part.named and has_rival)
 
 
-def _varying(takes: Sequence[Take]) -> list[str]:
-    names = {kind: {take.contents.called[kind] for take in takes} for kind in KINDS}
-    return [kind for kind in KINDS if len(names[kind]) > 1 and not is_split(names[kind])]
+def _called(takes: Sequence[Take]) -> dict[str, list[str]]:
+    parts = dict.fromkeys(take.contents for take in takes)
+    return {kind: [contents.called[kind] for contents in parts] for kind in KINDS}
 
 
 def _name_kinds(takes: Sequence[Take], known: Sequence[str]) -> list[str]:
     """Which of the folders', files' and sheets' names may be the classes."""
-    names = {kind: [take.contents.called[kind] for take in takes] for kind in KINDS}
-    if known:
-        hits = {k: sum(name in known for name in respell(names[k], known)) for k in KINDS}
-        return [max(KINDS, key=hits.__getitem__)] if any(hits.values()) else _varying(takes)[:1]
-    kinds = _varying(takes)
-    if kinds[:2] == ["folder", "file"]:
-        # Files that are numbered or lettered are runs. Words that recur in the folders are not.
-        files = list(
-            {take.contents.called["path"]: take.contents.called["file"] for take in takes}.values()
-        )
-        stems = {tuple(re.findall(r"[^\W\d_]{2,}", file)) for file in files}
-        return kinds[:1] if len(stems) == 1 or len(set(files)) == len(files) else kinds[:2]
-    return kinds[:1]
+    called = _called(takes)
+    kinds = class_kinds(called)
+    if not known:
+        return [kind for kind in kinds if kind != "source"] or kinds
+    hits = {kind: sum(name in known for name in respell(called[kind], known)) for kind in KINDS}
+    return [max(KINDS, key=hits.__getitem__)] if any(hits.values()) else kinds[:1]
 
 
 def _values(takes: Sequence[Take], label: Label) -> set[str]:
@@ -271,25 +267,29 @@ def _merged(starts: np.ndarray, labels: list[Any]) -> tuple[np.ndarray, list[Any
 
 
 def _quantities(takes: Sequence[Take], label: Label, steps: Sequence[Steps | None]) -> Labelled:
-    unlabelled: list[tuple[np.ndarray, list[Any]]] = [(np.zeros(1, int), [None])] * len(takes)
     if label.is_column:
-        columns = [_quantity_column(t, label, own) for t, own in zip(takes, steps, strict=True)]
-        return Labelled("quantity", unlabelled, list(columns), [])
-    texts = [own.values[0] for own in steps if own]
-    column = Column(label.name, np.array(texts, object), pd.RangeIndex(len(texts)), ".")
-    numbers = column.numbers
-    if odd := [t.name for t, number in zip(takes, numbers, strict=True) if np.isnan(number)]:
-        raise ValueError(f"the label {label.name!r} is no number in the names of {listing(odd)}.")
-    labels = [(np.zeros(1, int), [number]) for number in numbers.tolist()]
-    return Labelled("quantity", labels, [None] * len(takes), [])
+        if any(own is None or len(own.values) > 1 for own in steps):
+            columns = [_quantity_column(take, label, len(take)) for take in takes]
+            return Labelled(
+                "quantity", [(np.zeros(1, int), [None])] * len(takes), list(columns), []
+            )
+        # One number for each recording takes no memory.
+        numbers = np.concatenate([_quantity_column(take, label, 1) for take in takes])
+    else:
+        texts = np.array([own.values[0] for own in steps if own], object)
+        numbers = Column(label.name, texts, pd.RangeIndex(len(texts)), ".").numbers
+        if odd := [takes[place].name for place in np.flatnonzero(np.isnan(numbers))]:
+            raise ValueError(f"the label {label.name!r} is no number in {listing(odd)}.")
+    labels = [None if math.isnan(number) else number for number in numbers.tolist()]
+    return Labelled(
+        "quantity", [(np.zeros(1, int), [own]) for own in labels], [None] * len(takes), []
+    )
 
 
-def _quantity_column(take: Take, label: Label, steps: Steps | None) -> np.ndarray:
+def _quantity_column(take: Take, label: Label, samples: int) -> np.ndarray:
     place = take.place(label.name)
     if place is None:
-        return np.broadcast_to(np.nan, len(take))
+        return np.full(samples, np.nan)
     if place not in take.contents.numeric:
         raise ValueError(f"the label {label.name!r} is no quantity in {take.name!r}.")
-    if steps is not None and len(steps.values) == 1:
-        return np.broadcast_to(take.values(place, 0, 1), len(take))  # This takes no memory.
-    return take.values(place, 0, len(take))
+    return np.ascontiguousarray(take.values(place, 0, samples))

@@ -42,6 +42,8 @@ class Part:
     named: bool
     origin: str
     blocks: Iterator[Block]
+    samples: int
+    """Of text, an estimate."""
     title: str = ""
     """The sheet or variable, if the file has several that are recordings."""
     rate: float | None = None
@@ -49,6 +51,7 @@ class Part:
     units: dict[str, str] = field(default_factory=dict)
     decimal: str | None = None
     encoding: str | None = None
+    is_wav: bool = False
     has_variables: bool = False
     """Whether the names are those of variables, which may differ from file to file."""
     unwanted: set[str] = field(default_factory=set)

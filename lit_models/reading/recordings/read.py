@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lit_models.data.names import ColumnRef, counted, listing, unique_names
+from lit_models.data.names import ColumnRef, listing, unique_names
 from lit_models.reading.classes import NO_FAULTS, SEVERAL_FILES
-from lit_models.reading.folders import Files, Paths, open_files
+from lit_models.reading.folders import Paths, open_files
 from lit_models.reading.grid import Options, prefixed
 from lit_models.reading.patterns import CLASS, NamePattern
 from lit_models.reading.places import Source
@@ -18,13 +18,13 @@ from lit_models.reading.recordings.following import recordings_like as recording
 from lit_models.reading.recordings.labelling import Label, detector_label, find_label
 from lit_models.reading.recordings.recording import Recordings
 from lit_models.reading.recordings.request import Request, as_list
-from lit_models.reading.recordings.scanning import Scanner
+from lit_models.reading.recordings.scanning import Scanner, named_files
 from lit_models.reading.recordings.takes import Take
 from lit_models.reading.samples import Columns
 from lit_models.signals.channels import hertz
 from lit_models.tasks import TASKS
 
-_NO_LABEL = "every sample is taken as healthy"
+_NO_LABEL = {True: "every sample is taken as healthy", False: "see the notes"}
 
 
 def read_recordings(
@@ -38,7 +38,7 @@ def read_recordings(
     aside: Columns = (),
     group: ColumnRef | None = None,
     time: ColumnRef | None = None,
-    needs_label: bool = True,
+    needs_label: bool | None = True,
     healthy: str | None = None,
     **format_options: Any,
 ) -> Recordings:
@@ -49,7 +49,8 @@ def read_recordings(
         aside: Columns that are conditions, and no channels.
         group: What tells a long table's recordings apart, or names each file's machine.
         time: What orders the stretches.
-        needs_label: False for a detector, whose `healthy` class the user may have named.
+        needs_label: False for a detector, whose `healthy` class the user may have named. With
+            None, as for `inspect`, what keeps a classifier from training is only noted.
 
     `label`, `aside`, `group` and `time` take a column or a field of `names`. The other arguments
     are those of `lit_models.read_table`.
@@ -68,19 +69,25 @@ def read_recordings(
     )
     options = Options(**format_options)
     with open_files(paths) as files:
-        takes = Scanner(request, options).folder(files)
-        return _for_training(files, takes, request, options, needs_label, healthy)
+        named, notes = named_files(files, request.pattern)
+        scanner, takes = Scanner(request, options), []
+        for file in named:
+            with prefixed(file.name if len(named) > 1 else ""):
+                takes += scanner.scan(file)
+        read = _for_training(files.name, takes, request, options, needs_label, healthy)
+    read.notes[:0] = notes
+    return read
 
 
 def _for_training(
-    files: Files,
+    name: str,
     takes: list[Take],
     request: Request,
     options: Options,
-    needs_label: bool,
+    needs_label: bool | None,
     healthy: str | None,
 ) -> Recordings:
-    notes = files.notes + _pattern_notes(files, request) + matching.share_variable_names(takes)
+    notes = matching.share_variable_names(takes)
     matching.share_spellings(takes)
     roles = Roles(takes, request, strict=True)
     spared = [*roles.keep, *roles.drop, *([roles.label.name] if roles.label else [])]
@@ -93,17 +100,17 @@ def _for_training(
 
     dropped = roles.reasons() | clocks
     taken = {*dropped, *roles.keep}
-    label: Label | None
-    if needs_label:
-        label = roles.label or find_label(takes, request, taken) or _no_label(takes, request)
-    else:
+    is_for_detector = needs_label is False
+    if is_for_detector:
         label = roles.label or detector_label(takes, request, taken, healthy)
-    labelled = assembly.labelled_as(takes, label, request.task if needs_label else "classes")
+    else:
+        label = roles.label or find_label(takes, request, taken)
+    labelled = assembly.labelled_as(takes, label, "classes" if is_for_detector else request.task)
     stretches = assembly.stretches_of(takes, timings, roles, label, labelled)
 
     label_column = [label.name] if label and label.is_column else []
     cuts = [np.array([stretch.start for stretch in own]) for own in stretches]
-    dropped |= matching.no_channels(takes, cuts, {*taken, *label_column}, watch=not needs_label)
+    dropped |= matching.no_channels(takes, cuts, {*taken, *label_column}, watch=is_for_detector)
     channels, places = matching.usual_channels(takes, {*dropped, *label_column})
     if not channels:
         reasons = "".join(f" {name!r}: {why}." for name, why in list(dropped.items())[:8])
@@ -123,59 +130,44 @@ def _for_training(
     notes += _without_rate(takes, timings, rate)
     first = next(take for take in takes if set(channels) <= set(take.names))
     read = Recordings(
-        files.name,
+        name,
         assembly.origin_of(takes),
         recordings,
         tuple(channels),
         rate,
         label.name if label else "",
-        label.found if label else _NO_LABEL,
+        label.found if label else _NO_LABEL[is_for_detector],
         labelled.task,
         _source(first, label, roles, options, units),
         dropped | first.contents.part.dropped,
         notes,
         roles.group.name if roles.group else None,
     )
-    if needs_label:
-        _check_labels(read)
+    if not is_for_detector and (objection := _objection(read, request)):
+        if needs_label:
+            raise ValueError(objection)
+        read.notes.append(f"Not yet ready to train on: {objection}")
     return read
 
 
-def _pattern_notes(files: Files, request: Request) -> list[str]:
-    pattern = request.pattern
-    paths = [path for path in files.paths if pattern and pattern.is_ambiguous(path)]
-    if not pattern or not paths:
-        return []
-    fields = ", ".join(
-        f"{name} {value!r}" for name, value in (pattern.read(paths[0]) or {}).items()
-    )
-    return [
-        f"{counted(len(paths), 'name')} could be parted in another way too. "
-        f"{paths[0].name!r} was read as {fields}."
-    ]
-
-
-def _no_label(takes: list[Take], request: Request) -> Label:
-    if request.task == "quantity":
-        raise ValueError("name the column, or the field of --names, to predict with --label.")
-    if request.pattern:
-        raise ValueError(
+def _objection(read: Recordings, request: Request) -> str | None:
+    """Why neither classes nor a quantity can be learned."""
+    if not read.label and request.task == "quantity":
+        return "name the column, or the field of --names, to predict with --label."
+    if not read.label and request.pattern:
+        return (
             f"--names {request.pattern.text!r} has no {{{CLASS}}}, and no column or folder gives "
             f"the class. Add it, or name a field or a column with --label. {NO_FAULTS}"
         )
-    raise ValueError(
-        f"no column holds classes: it has {listing(takes[0].names)}. Name one with --label. "
-        f"{SEVERAL_FILES} {NO_FAULTS}"
-    )
-
-
-def _check_labels(read: Recordings) -> None:
+    if not read.label:
+        return f"no column holds classes. Name one with --label. {SEVERAL_FILES} {NO_FAULTS}"
     if read.task == "classes" and len(read.classes) < 2:
         held = f"a single class, {listing(read.classes)}" if read.classes else "no class"
-        raise ValueError(
+        return (
             f"the label {read.label!r} holds {held}, and a classifier needs two. "
             f"{NO_FAULTS} {SEVERAL_FILES}"
         )
+    return None
 
 
 def _without_rate(takes: list[Take], timings: list[Timing], rate: float | None) -> list[str]:

@@ -1,26 +1,29 @@
 """Whether files that came without --window are recordings, from the first samples of a few."""
 
-from dataclasses import fields, replace
+from contextlib import suppress
+from dataclasses import fields
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from lit_models.data.names import MEASURED, QUANTITY, REMAINING_LIFE, label_rank, words
+from lit_models.reading.classes import FEW
 from lit_models.reading.files import format_of
 from lit_models.reading.folders import Files, Paths, open_files
 from lit_models.reading.grid import Options
-from lit_models.reading.patterns import NamePattern
+from lit_models.reading.patterns import CLASS, NamePattern
 from lit_models.reading.recordings.clocks import clock_kinds, timing
 from lit_models.reading.recordings.request import Request, as_list, is_label
 from lit_models.reading.recordings.scanning import Scanner, named_files
-from lit_models.reading.recordings.spool import SpooledSignal
 from lit_models.reading.recordings.takes import Take
 from lit_models.signals.channels import common_names
 from lit_models.signals.suggest import looks_like_signal, suggest_window
 
 _FILES = 5  # that are looked at
-_SAMPLES = 1 << 15  # of each
-_JUDGED_SAMPLES = 4096
-_FEWEST_SAMPLES = 64  # of a single column, for it to be a recording and not a list of labels
+_SAMPLES = 1 << 13  # of each
+_FEWEST_SAMPLES = 256  # fewer in a single column may as well be a table's
+_SURE_SAMPLES, _SURE_RATE = 2048, 10  # a shorter or slower wave may be a day's or a batch's cycle
 _WORKBOOK_BYTES = 1 << 21  # a larger one takes too long to load twice
 
 
@@ -36,14 +39,27 @@ class WindowChoice(NamedTuple):
     note: str
 
 
+class _Head:
+    """A `Signal` of which only the first samples have been read."""
+
+    def __init__(self, samples: np.ndarray, length: int) -> None:
+        self.samples, self._length = samples, length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, samples: slice, /) -> np.ndarray:
+        return self.samples[samples]
+
+
 def choose_window(
-    paths: Paths, window: int | None, names: str | None = None, **options: Any
+    paths: Paths, window: int | None, names: str | None = None, detect: bool = False, **options: Any
 ) -> WindowChoice:
     """Whether to read the files as recordings, and what to tell the user. The options are those
     of `read_table`."""
     if window is not None:
         return WindowChoice(window, "")
-    signal = raw_signal(paths, names=names, **options)
+    signal = raw_signal(paths, names=names, detect=detect, **options)
     if signal is None:
         return WindowChoice(None, "")
     if signal.is_certain:
@@ -58,71 +74,110 @@ def choose_window(
     )
 
 
-def raw_signal(paths: Paths, *, names: str | None = None, **options: Any) -> RawSignal | None:
+def raw_signal(
+    paths: Paths, *, names: str | None = None, detect: bool = False, **options: Any
+) -> RawSignal | None:
     """None also for files that cannot be read. Their reader will say why."""
     request = Request(
         pattern=None if names is None else NamePattern(names),
         label=next(iter(as_list(options.get("label"))), None),
+        task=options.get("task"),
         drop=as_list(options.get("drop")),
     )
     known = {field.name for field in fields(Options)}
     given = Options(**{name: value for name, value in options.items() if name in known})
-    try:
-        with open_files(paths) as files:
-            return _judge(files, request, given)
-    except (ValueError, OSError):
-        return None
+    with suppress(ValueError, OSError), open_files(paths) as files, np.errstate(all="ignore"):
+        takes = _first_samples(files, request, given)
+        return _judge(takes, len(files.paths), request, detect) if takes else None
+    return None
 
 
-def _judge(files: Files, request: Request, options: Options) -> RawSignal | None:
-    named = named_files(files, replace(request, pattern=None))
-    chosen = [named[i] for i in np.unique(np.linspace(0, len(named) - 1, _FILES).astype(int))]
-    formats = [format_of(path) for path, _, _ in chosen]
-    if "workbook" in formats and any(
-        path.stat().st_size > _WORKBOOK_BYTES for path, _, _ in chosen
-    ):
+def _first_samples(files: Files, request: Request, options: Options) -> list[Take]:
+    """Of a few files from all over the folder."""
+    named, _ = named_files(files, None)
+    scanner, takes = Scanner(request, options, most_samples=_SAMPLES), []
+    for place in np.unique(np.linspace(0, len(named) - 1, _FILES).astype(int)):
+        path = named[place].path
+        with suppress(ValueError):
+            if format_of(path) != "workbook" or path.stat().st_size <= _WORKBOOK_BYTES:
+                takes.append(max(scanner.scan(named[place]), key=len))
+    return takes
+
+
+def _judge(takes: list[Take], files: int, request: Request, detect: bool) -> RawSignal | None:
+    heads = [head for take in takes if (head := _head(take, request)) is not None]
+    if not heads:
         return None
-    scanner = Scanner(request, options, most_samples=_SAMPLES)
-    takes = [scanner.file(*file)[0] for file in chosen]
-    signals = [_signal(take, request) for take in takes]
-    if not all(signals):
+    # A detector of rows takes a single column too.
+    is_no_table = _are_no_table(takes) or (not detect and all(map(_is_one_signal, takes)))
+    is_wave = 2 * sum(looks_like_signal(head.samples) for head in heads) > len(takes)
+    if not (is_no_table or is_wave):
         return None
-    usable = [signal for signal in signals if signal is not None]
-    is_no_table = "wav" in formats or _are_no_table(takes)
-    waves = sum(looks_like_signal(signal[:_JUDGED_SAMPLES]) for signal in usable)
-    if not is_no_table and 2 * waves <= len(takes):
-        return None
-    has_label = any(_has_label(take, request) for take in takes)
-    is_named_by_class = len(takes) > 1 and not has_label
     rate = timing(takes[0], clock_kinds(takes[0])).rate
-    return RawSignal(suggest_window(usable, rate), is_no_table or is_named_by_class)
+    is_unmistakable = max(map(len, heads)) >= _SURE_SAMPLES and (rate or _SURE_RATE) >= _SURE_RATE
+    if detect and files == 1:
+        is_unmistakable &= len(takes[0].names) == 1
+    is_labelled = any(_may_have_label(take, request) for take in takes)
+    window = suggest_window(heads * max(1, files // len(heads)), rate)
+    return RawSignal(window, is_no_table or (is_unmistakable and not is_labelled))
 
 
-def _signal(take: Take, request: Request) -> SpooledSignal | None:
-    """The columns that may be channels."""
-    spared = request.places([request.label, *request.drop], take.names)
-    unused = {*clock_kinds(take), *take.steady, *spared} if len(take.names) > 1 else set()
-    rows = [row for place, row in take.contents.numeric.items() if place not in unused]
-    if take.contents.part.origin.startswith("WAV"):
-        rows = list(take.contents.numeric.values())
-    return SpooledSignal(take.numbers, rows, [1.0]) if rows else None
+def _head(take: Take, request: Request) -> _Head | None:
+    """The columns that may be channels, for as long as no class changes."""
+    contents = take.contents
+    asked = request.places([request.label], take.names)
+    classes = [place for place in contents.levels if _is_label(take, place)] + asked
+    unused = {*clock_kinds(take), *take.steady, *classes, *request.places(request.drop, take.names)}
+    if contents.part.is_wav or len(take.names) == 1:
+        unused = set()
+    rows = [row for place, row in contents.numeric.items() if place not in unused]
+    if not rows:
+        return None
+    cuts = [0, len(take)]
+    for place in classes if request.task != "quantity" else []:
+        if steps := take.steps(place):
+            cuts += steps.starts.tolist()
+    start, stop = max(pairwise(sorted(cuts)), key=lambda ends: ends[1] - ends[0])
+    length = contents.part.samples if stop - start == _SAMPLES else stop - start
+    return _Head(take.numbers.read(rows, start, stop).T, length)
+
+
+def _is_one_signal(take: Take) -> bool:
+    return len(take.names) == 1 and not take.steady and len(take) >= _FEWEST_SAMPLES
 
 
 def _are_no_table(takes: list[Take]) -> bool:
-    """A table has more than one column, and the same in each file."""
-    if max(map(len, takes)) < _FEWEST_SAMPLES:
-        return False
-    if all(len(take.names) == 1 and not take.steady for take in takes):
+    """Whether one is a WAV file, or the same variables have other names in each file."""
+    if any(take.contents.part.is_wav for take in takes):
         return True
-    if not all(take.contents.part.has_variables for take in takes):
+    if not all(take.contents.part.has_variables and len(take) >= _FEWEST_SAMPLES for take in takes):
         return False
-    own = {frozenset(take.names) for take in takes}
+    # X_train and X_test are a table's.
+    if any(_is_label(take, place) for take in takes for place in range(len(take.names))):
+        return False
+    own = [set(take.names) for take in takes]
     shared = common_names([(take.contents.called["path"], take.names) for take in takes])
-    return len(own) > 1 and bool(set.intersection(*map(set, shared)) - frozenset.intersection(*own))
+    return len(takes) > 1 and bool(set.intersection(*map(set, shared)) - set.intersection(*own))
 
 
-def _has_label(take: Take, request: Request) -> bool:
-    asked = request.places([request.label], take.names)
-    named = [name for name in take.names if is_label(name) and name.casefold() != "y"]
-    is_text = take.contents.levels.keys() - take.contents.numeric.keys()
-    return bool(asked or named or is_text or len(take.names) - 1 in take.steady)
+def _is_label(take: Take, place: int) -> bool:
+    name = take.names[place]
+    return is_label(name) and (words(name) != "y" or place in take.steady)
+
+
+def _may_have_label(take: Take, request: Request) -> bool:
+    """Whether the reader of tables might find a label among the columns."""
+    contents = take.contents
+    if request.places([request.label], take.names):
+        return True
+    if request.field(request.label or CLASS) or len(take.names) == 1:
+        return False
+    if request.task == "quantity" or contents.levels.keys() - contents.numeric.keys():
+        return True
+    names = set(map(words, take.names)) if contents.part.named else set()
+    if names & {"x", "z"}:
+        names.discard("y")
+    hints = (QUANTITY, REMAINING_LIFE, MEASURED)
+    if any(label_rank(name) or any(hint.search(name) for hint in hints) for name in names):
+        return True
+    return bool(take.steady) or any(len(np.unique(column)) <= FEW for column in take.head())

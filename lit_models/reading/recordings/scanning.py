@@ -5,17 +5,19 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lit_models.data.cells import MISSING, fold, text_of
 from lit_models.data.columns import Column, factorize
-from lit_models.data.names import NotHere, listing
+from lit_models.data.names import NotHere
 from lit_models.data.spellings import spelling_of
 from lit_models.reading.files import file_names
 from lit_models.reading.folders import Files
 from lit_models.reading.grid import Options, prefixed
+from lit_models.reading.patterns import NamePattern
 from lit_models.reading.recordings.dates import seconds_of
 from lit_models.reading.recordings.formats import file_parts
 from lit_models.reading.recordings.part import Block, Part, Wanted
@@ -36,6 +38,19 @@ TEXT = "text"
 _COMPLEX = "complex numbers (save their abs, or their real and imag parts)"
 
 
+class NamedFile(NamedTuple):
+    path: Path
+    """Of its bytes."""
+    called: dict[str, str]
+    """As `Grid.called`."""
+    fields: dict[str, str]
+    """Of --names."""
+
+    @property
+    def name(self) -> str:
+        return self.called["path"]
+
+
 class Scanner:
     """`channels` are the model's, if there is one. With `most_samples`, only so many are read."""
 
@@ -51,18 +66,13 @@ class Scanner:
         self._wanted = Wanted(options, channels, request.code_places, copied)
         self._spool, self._texts = Spool(), TextFiles()
 
-    def folder(self, files: Files) -> list[Take]:
+    def scan(self, file: NamedFile) -> list[Take]:
         takes = []
-        for path, called, fields in named_files(files, self._request):
-            with prefixed(called["path"] if len(files.paths) > 1 else ""):
-                takes += self.file(path, called, fields)
-        return takes
-
-    def file(self, path: Path, called: dict[str, str], fields: dict[str, str]) -> list[Take]:
-        takes = []
-        for part in file_parts(path, self._wanted, self._texts):
-            name = f"{called['path']}, {part.title}" if part.title else called["path"]
-            contents = Contents(part, {**called, "source": part.title}, fields, part.names)
+        for part in file_parts(file.path, self._wanted, self._texts):
+            name = f"{file.name}, {part.title}" if part.title else file.name
+            contents = Contents(
+                part, {**file.called, "source": part.title}, file.fields, part.names
+            )
             with prefixed(part.title):
                 takes += _Writer(name, contents, self._request, self._spool).write(
                     self._blocks(part)
@@ -78,22 +88,16 @@ class Scanner:
         return (Block(b.rows[head], [c[head] for c in b.cells]) for b in islice(part.blocks, 1))
 
 
-def named_files(
-    files: Files, request: Request
-) -> list[tuple[Path, dict[str, str], dict[str, str]]]:
-    """Where each file's bytes are, what it is called, and the fields in its name."""
-    pattern, named, misfits = request.pattern, [], []
-    for (path, content), called in zip(files.paths.items(), file_names(files), strict=True):
-        fields = pattern.read(path) if pattern else {}
-        if fields is None:
-            misfits.append(called["path"])
-        named.append((content, called, fields or {}))
-    if pattern and misfits:
-        raise ValueError(
-            f"--names {pattern.text!r} does not match {listing(misfits)}. Change the pattern, or "
-            "name only the files that follow it."
-        )
-    return named
+def named_files(files: Files, pattern: NamePattern | None) -> tuple[list[NamedFile], list[str]]:
+    """The files, and notes on them."""
+    called = file_names(files)
+    paths = {own["path"]: path for own, path in zip(called, files.paths, strict=True)}
+    fields, notes = pattern.read_all(paths) if pattern else ({}, [])
+    named = [
+        NamedFile(content, own, fields.get(own["path"], {}))
+        for content, own in zip(files.paths.values(), called, strict=True)
+    ]
+    return named, files.notes + notes
 
 
 class _Writer:

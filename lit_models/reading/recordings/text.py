@@ -86,7 +86,9 @@ class _Template:
         rows = pd.RangeIndex(layout.start, layout.start + len(frame))
         cells = frame_block(frame).cells if self._text else list(frame.to_numpy().T)
         rate = _rate_above(above, layout.decimal)
-        return replace(self._part, blocks=iter([Block(rows, cells)]), rate=rate, notes=list)
+        return replace(
+            self._part, blocks=iter([Block(rows, cells)]), samples=len(rows), rate=rate, notes=list
+        )
 
     def _lines(self, path: Path) -> list[str]:
         """The lines above the data, and then the data."""
@@ -115,6 +117,7 @@ def _layout_part(layout: Layout, wanted: Wanted) -> Part:
         any(layout.given),
         layout.origin(),
         blocks(),
+        layout.grid.shape()[0],
         rate=_rate_above(above, layout.decimal),
         units={layout.names[place]: unit for place, unit in layout.units.items() if unit},
         decimal=layout.decimal,

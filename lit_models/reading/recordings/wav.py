@@ -37,7 +37,16 @@ def wav_part(path: Path) -> Part:
                 yield Block(pd.RangeIndex(first + 1, first + count + 1), list(cells.T))
 
     names = [f"ch{number}" for number in range(1, channels + 1)]
-    return Part(names, False, f"WAV, {bits} bits", blocks(), rate=rate or None, notes=notes.copy)
+    return Part(
+        names,
+        False,
+        f"WAV, {bits} bits",
+        blocks(),
+        samples,
+        rate=rate or None,
+        is_wav=True,
+        notes=notes.copy,
+    )
 
 
 def _find_samples(file: BinaryIO) -> tuple[bytes, int]:

@@ -1,0 +1,86 @@
+import json
+
+import numpy as np
+import pytest
+from scipy.io import wavfile
+from sklearn import datasets
+
+from lit_models.cli import main
+from lit_models.reading.recordings.read import read_recordings
+from lit_models.reading.recordings.recognise import raw_signal
+
+
+@pytest.fixture
+def inspect(capsys):
+    def run(*words):
+        assert main(["inspect", *map(str, words), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def test_the_account(tmp_path, save, wave, inspect, capsys):
+    lengths = {"ball_0.mat": 4096, "ball_1.mat": 100, "inner_0.mat": 5000}
+    for number, (name, length) in enumerate(lengths.items(), 105):
+        save(name, {f"X{number}_DE_time": wave(length, 1), "fs": 12_000})
+    words = [tmp_path, "--names", "{class}_{load}", "--window", 1200]
+    account = inspect(*words)
+    assert account["lengths"] == lengths
+    assert (account["channels"], account["rate"]) == (["DE_time"], 12_000)
+    assert account["classes"] == {"ball": 4196, "inner": 5000}
+    assert account["conditions"] == {"load": ["0", "1"]}
+    assert "shorter than a window of 1,200 samples: 'ball_1.mat'" in account["notes"][-1]
+    main(["inspect", *map(str, words)])
+    shown = capsys.readouterr().out
+    assert "3 of 100 to 5,000 samples" in shown
+    assert "1,200 samples (0.1 s); 7 fit end to end" in shown
+    assert main(["inspect", str(tmp_path), "--window", "6000"]) == 1
+    assert "the longest recording has 5,000 samples" in capsys.readouterr().err
+
+
+def test_the_account_is_bounded(tmp_path, wave):
+    for number in range(200):
+        np.save(tmp_path / f"c{number}_{number}.npy", wave(20 + number, 1))
+    found = read_recordings(tmp_path, names="{class}_{run}")
+    assert len(found.describe(200)) < 2500
+
+
+def test_what_can_only_be_recordings(tmp_path, save, inspect):
+    noise = np.random.default_rng(0).normal(size=(4096, 2))
+    wavfile.write(tmp_path / "a.wav", 8000, noise)
+    numbered = [
+        save(f"{n}.mat", {f"X{n}_a": noise[:, 0], f"X{n}_b": noise[:, 1]}) for n in (10, 11)
+    ]
+    for paths in ([tmp_path / "a.wav"], [save("one.csv", noise[:, 0], header=False)], numbered):
+        account = inspect(*paths)
+        assert f"with --window {account['window']}." in account["notes"][-1]
+    assert raw_signal(tmp_path / "one.csv", detect=True) is None
+
+
+def test_waveforms_with_their_classes_in_their_names(save, frame, inspect):
+    account = inspect(*[save(f"{name}.csv", frame(4096)) for name in ("good", "worn")])
+    assert account["classes"] == {"good": 4096, "worn": 4096}
+    assert "read as recordings" in account["notes"][-1]
+
+
+def test_a_labelled_waveform_stays_a_table(save, frame, inspect):
+    path = save("a.csv", frame(8000).assign(label=np.arange(8000) // 4000))
+    account = inspect(path)
+    assert account["rows"] == 8000
+    assert "give --window" in account["notes"][-1]
+    assert inspect(path, "--window", 64)["channels"] == ["a", "b"]
+
+
+@pytest.mark.parametrize("load", [datasets.load_digits, datasets.load_breast_cancer])
+def test_ordinary_tables_are_no_signal(save, load):
+    table = load(as_frame=True).frame
+    assert raw_signal(save("a.csv", table)) is None
+    assert raw_signal(save("b.csv", table.sort_values("target"), header=False)) is None
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_classes_that_take_turns_are_no_wave(save, header):
+    y = np.arange(3000) % 3
+    X = np.random.default_rng(0).normal(size=(3000, 4)) + 3 * y[:, None]
+    names = ["f1", "f2", "f3", "f4", "kind"] if header else False
+    assert raw_signal(save("a.csv", np.column_stack([X, y]), header=names)) is None

@@ -1,0 +1,157 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from lit_models.reading.recordings.read import read_recordings
+
+HALVES = np.arange(400) // 200
+
+
+def stretches(found):
+    return {one.name: [stretch[:4] for stretch in one.stretches] for one in found.recordings}
+
+
+def test_the_class_and_conditions_from_names(save, frame):
+    paths = [save(name, frame()) for name in ("none_0.csv", "None_1.csv", "none_2.csv", "NA_0.csv")]
+    found = read_recordings(paths, names="{class}_{load}", aside=["LOAD"])
+    assert found.classes == {"NA": 400, "none": 1200}
+    assert stretches(found)["None_1.csv"] == [(0, 400, "none", {"load": "1"})]
+    with pytest.raises(ValueError, match=r"has no \{class\}"):
+        read_recordings(paths, names="{fault}_{load}")
+    assert list(read_recordings(paths, names="{fault}_{load}", label="load").classes) == list("012")
+
+
+def test_the_class_from_folders_or_files(tmp_path, save, frame):
+    for name in ("good/1.csv", "good/2.csv", "worn/1.csv"):
+        save(f"nested/{name}", frame())
+    assert read_recordings(tmp_path / "nested").classes == {"good": 800, "worn": 400}
+    for name in ("good_1.dat", "good_2.dat", "worn_1.dat"):
+        save(f"flat/{name}", frame())
+    found = read_recordings(tmp_path / "flat")
+    assert list(found.classes) == ["good_1", "good_2", "worn_1"]
+    assert "give --names '{class}_{condition}'" in found.describe()
+
+
+def test_folders_and_files_that_both_may_be_classes(tmp_path, save, frame):
+    for name in ("low/good.csv", "low/worn.csv", "high/good.csv", "high/worn.csv"):
+        save(name, frame())
+    with pytest.raises(ValueError, match="could be the label: 'folder', 'file'"):
+        read_recordings(tmp_path)
+    assert list(read_recordings(tmp_path, label="file").classes) == ["good", "worn"]
+    assert read_recordings(tmp_path, names="{load}/{class}").conditions == {"load": ["high", "low"]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["good", "", "Worn ", "worn", "worn"], ["good", None, "worn"]),
+        (["0", "NaN", "2.0", "2", "2"], [0, None, 2]),
+        (["007", "", "014", "014", "014"], ["007", None, "014"]),
+    ],
+)
+def test_a_label_column_parts_a_file(save, frame, cells, labels):
+    found = read_recordings(save("a.csv", frame(500, fault=np.repeat(cells, 100))))
+    expected = zip([0, 100, 200], [100, 200, 500], labels, strict=True)
+    assert [stretch[:3] for stretch in found.recordings[0].stretches] == list(expected)
+    assert found.channels == ("a", "b")
+
+
+def test_a_label_without_a_telling_name(save, frame):
+    cells = frame().assign(last=HALVES + 1)
+    assert read_recordings(save("a.txt", cells, header=False)).classes == {"1": 200, "2": 200}
+    cells = frame(pump=np.array(["good", "worn"])[HALVES], operator="Ann")
+    found = read_recordings(save("b.csv", cells))
+    assert (found.label, found.dropped) == ("pump", {"operator": "text"})
+
+
+def test_columns_that_give_the_class_away_are_no_channels(save, frame):
+    valve = np.arange(400) // 50 % 2
+    paths = [
+        save(
+            f"{i}.csv",
+            frame(label=HALVES, code=7 * HALVES, rpm=1700 + i, run_id=i, gain=2, valve=valve),
+        )
+        for i in range(2)
+    ]
+    found = read_recordings(paths)
+    assert found.channels == ("valve", "a", "b")
+    assert set(found.dropped) == {"code", "rpm", "run_id", "gain"}
+    assert read_recordings(paths, keep="rpm").channels == ("rpm", "valve", "a", "b")
+
+
+def test_y_is_an_axis_or_a_signal(save, wave):
+    paths = [save(f"{n}.csv", pd.DataFrame(wave(400, 3), columns=list("xyz"))) for n in "ab"]
+    assert read_recordings(paths).channels == ("x", "y", "z")
+    paths = [save(f"{name}.mat", {"y": wave(400, 1), "Fs": 8192.0}) for name in "ab"]
+    found = read_recordings(paths)
+    assert (found.channels, found.rate, found.label) == (("y",), 8192, "file")
+
+
+def test_a_quantity_in_a_column_or_a_name(save, frame):
+    wear = np.linspace(0, 1, 400).round(4)
+    found = read_recordings(save("a.csv", frame(wear=wear)), label="wear")
+    assert (found.task, found.channels) == ("quantity", ("a", "b"))
+    np.testing.assert_allclose(found.recordings[0].quantity, wear)
+    assert "from 0 to 1" in found.describe()
+
+    paths = [save(f"cut_{wear}.csv", frame(depth=wear)) for wear in (0.25, 1.5)]
+    for asked in ({"names": "cut_{class}"}, {"label": "depth"}):
+        found = read_recordings(paths, task="quantity", **asked)
+        assert [one.stretches[0].label for one in found.recordings] == [0.25, 1.5]
+    with pytest.raises(ValueError, match="no number in 'cut_0.25.csv'"):
+        read_recordings(paths, task="quantity", names="{class}_{}")
+
+
+@pytest.mark.parametrize("take_turns", [False, True])
+@pytest.mark.parametrize("column", ["pump", "run"])
+def test_a_long_table_holds_several_recordings(save, frame, take_turns, column):
+    times = np.arange(400) / 100
+    own = {name: frame(time=times, label=name.upper(), **{column: name}) for name in ("p", "q")}
+    table = pd.concat(own.values())
+    path = save("a.csv", table.sort_values("time", kind="stable") if take_turns else table)
+    found = read_recordings(path, group="PUMP" if column == "pump" else None)
+    assert (found.group, found.rate, found.channels) == (column, 100, ("a", "b"))
+    assert stretches(found)[f"a.csv, {column} q"] == [(0, 400, "Q", {column: "q"})]
+    np.testing.assert_allclose(found.recordings[1].signal[:], own["q"][["a", "b"]])
+    assert found.recordings[1].rows(np.array([1])).tolist() == [5 if take_turns else 403]
+
+
+def test_a_group_that_comes_back_has_paused(save, frame):
+    path = save("a.csv", frame(pump=np.repeat(list("pqpq"), 100)))
+    found = read_recordings(path, group="pump", needs_label=False)
+    assert [stretch[:2] for stretch in found.recordings[0].stretches] == [(0, 100), (100, 200)]
+
+
+def test_a_condition_in_a_column(save, frame):
+    path = save("a.csv", frame(label=HALVES, load=np.arange(400) // 100 % 2))
+    found = read_recordings(path, aside=["load"])
+    assert [stretch.conditions["load"] for stretch in found.recordings[0].stretches] == list("0101")
+    assert found.channels == ("a", "b")
+    with pytest.raises(ValueError, match="'a' changes too often"):
+        read_recordings(path, aside=["a"])
+    with pytest.raises(ValueError, match="there is no column 'lode'"):
+        read_recordings(path, aside=["lode"])
+
+
+def test_a_detector_needs_no_label(save, frame):
+    days = [save(f"day{i}.csv", frame()) for i in range(2)]
+    assert read_recordings(days, needs_label=False).label == ""
+    assert read_recordings(days, needs_label=False, healthy="day0").label == "file"
+    assert read_recordings([*days, save("normal.csv", frame())], needs_label=False).label == "file"
+    with pytest.raises(ValueError, match="no column holds classes.*--detect"):
+        read_recordings(days[0])
+
+
+def test_a_test_set_has_its_classes_anywhere(save, frame, like):
+    training = read_recordings([save(f"train/{name}.csv", frame()) for name in ("good", "worn")])
+    by_folder = save("test/WORN/1.csv", frame())
+    by_column = save("log.csv", frame(label=np.array(["Good", "bent"])[HALVES]))
+    assert like(training, by_folder, True).classes == {"worn": 400}
+    assert like(training, save("good.csv", frame()), True).classes == {"good": 400}
+    assert like(training, by_column, True).classes == {"bent": 200, "good": 200}
+    assert "never predicted: 'bent'" in like(training, by_column, True).describe()
+    assert stretches(like(training, by_column)) == {"log.csv": [(0, 400, None, {})]}
+    other = save("other.csv", frame())
+    with pytest.raises(ValueError, match="are not those of training"):
+        like(training, other, True)
+    assert like(training, other, None).label == ""
