@@ -148,9 +148,13 @@ def chunk_rows(width: int) -> int:
     return min(50_000, max(100, _CHUNK_CELLS // max(width, 1)))
 
 
+class TooLarge(ValueError):
+    """More than may be held in memory at once."""
+
+
 def check_bytes(size: int) -> None:
     if size > MAX_BYTES:
-        raise ValueError(f"its contents are past the limit of {MAX_BYTES / 1e9:g} GB.")
+        raise TooLarge(f"its contents are past the limit of {MAX_BYTES / 1e9:g} GB.")
 
 
 def check_columns(columns: int) -> None:
@@ -163,6 +167,6 @@ def check_columns(columns: int) -> None:
 
 def check_size(rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
     if rows * columns > most_cells:
-        raise ValueError(
+        raise TooLarge(
             f"about {rows:,} rows of {columns:,} cells are past the limit of {most_cells:,} cells."
         )

@@ -19,6 +19,7 @@ SUMMARY = re.compile(
     re.I,
 )
 _UNSPLIT = re.compile(r"\d[,;| ]|[,;| ]-?\d")  # several values in one cell
+_UNIT = re.compile(r"[(\[].*|.*[/²°%^].*|[kmuμ]?(g|V|A|Pa|N|m|s|Hz)|bar|rpm|[Vv]olts?|counts?|-")
 _LAST_ROWS = 6
 
 
@@ -145,15 +146,23 @@ class Layout:
             tally = self._tally(number)
             if tally["t"] > tally["n"] or self._is_numbered_header(number):
                 candidates.append(number)
+            elif self._is_setting(number):
+                continue
             elif tally["n"] and sum(map(bool, self.rows[number])) > min(2, self._usual - 1):
                 break
         # A row of units or of group names has fewer different cells than the row of names.
         best = None
         for number in candidates:
             gain = self._variety(number) - (self._variety(best) if best else 0)
-            if gain > 0 or (gain == 0 and number - 1 not in candidates):
+            # Above a single column, only its looks tell a unit from a name below a title.
+            is_name = self._usual == 1 and not _UNIT.fullmatch(self.rows[number][0])
+            if gain > 0 or (gain == 0 and (number - 1 not in candidates or is_name)):
                 best = number
         return best
+
+    def _is_setting(self, number: int) -> bool:
+        """Whether a row is a logger's note such as "Sample rate, 25600", above two columns."""
+        return 0 in self.numeric and "".join(self._kinds[number]).rstrip() == "tn"
 
     def _variety(self, number: int) -> int:
         return len(set(self.rows[number]) - {""})

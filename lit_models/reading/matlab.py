@@ -13,7 +13,7 @@ import scipy.io
 from scipy.sparse import issparse
 
 from lit_models.reading.arrays import check_axes
-from lit_models.reading.grid import MAX_CELLS, Order, check_bytes, check_size
+from lit_models.reading.grid import MAX_CELLS, Order, TooLarge, check_bytes, check_size
 from lit_models.reading.variables import Variable
 
 _MANY_CELLS = 20
@@ -30,7 +30,7 @@ def matlab_variables(path: Path, order: Order | None) -> dict[str, Variable]:
     except Exception as error:  # On damaged bytes the parser fails in every way there is.
         raise ValueError(f"the Matlab file is damaged, or is none ({error}).") from error
     if cells > MAX_CELLS:
-        raise ValueError(f"its {cells:,} values are past the limit of {MAX_CELLS:,}.")
+        raise TooLarge(f"its {cells:,} values are past the limit of {MAX_CELLS:,}.")
     return {
         name: value
         for top, held in content.items()

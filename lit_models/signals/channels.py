@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from lit_models.data.names import match_names
 from lit_models.data.names import words as plain_words
@@ -18,7 +19,9 @@ _SERIAL = re.compile(r"\D*\d{2,}")
 UNNAMED = "signal"  # a lone channel, of whose name the files share nothing
 # A bare "rate" comes last: beside "sr" it is a shaft's.
 _RATE_NAMES = [
-    re.compile(r"(?:^| )(?:fs|sr|srate|samp(?:le|ling)? ?(?:rate|freq(?:uency)?))(?: k?hz)?$"),
+    re.compile(
+        r"(?:^| )(?:fs|sr|srate|samp(?:le|ling)? ?(?:rate|freq(?:uency)?))(?: (?:k ?)?hz)?$"
+    ),
     re.compile("采样频?率"),
     re.compile("^rate$"),
 ]
@@ -34,6 +37,11 @@ def stated_rate(numbers: dict[str, float]) -> float | None:
     return None
 
 
+@lru_cache(maxsize=4096)
+def is_rate_name(name: str) -> bool:
+    return any(pattern.search(plain_words(name)) for pattern in _RATE_NAMES[:-1])
+
+
 def same_rate(rate: float, usual: float) -> bool:
     return abs(rate / usual - 1) <= _RATE_TOLERANCE
 
@@ -43,11 +51,14 @@ def hertz(rate: float) -> str:
     return f"{rate:,.7g} Hz" if rate >= 1 else f"a sample every {1 / rate:,.5g} s"
 
 
-def match_channels(channels: Sequence[str], names: Sequence[str]) -> dict[str, int]:
+def match_channels(
+    channels: Sequence[str], names: Sequence[str], loosely: bool = False
+) -> dict[str, int]:
     """Where each channel stands among a file's variables, as far as that is beyond doubt.
 
-    A channel that is not there by its name is the one variable that has its words, in order:
-    DE_time is X999_DE_time, and so is X105_DE_time.
+    A channel that is not there by its name is the one variable that has its words and a tag:
+    DE_time is X999_DE_time, and so is X105_DE_time. `loosely`, as a user types, any words may be
+    added.
     """
     found = match_names(channels, names)
     free = {place: name for place, name in enumerate(names) if place not in found.values()}
@@ -55,14 +66,26 @@ def match_channels(channels: Sequence[str], names: Sequence[str]) -> dict[str, i
     for channel in channels:
         if channel in found:
             continue
-        for wanted in (channel, _without(channel, _serials(channel))):
+        for wanted in (channel, _without(channel, _serials(channel), letters_stay=False)):
             places = [place for place, name in free.items() if _has_words(name, wanted)]
             if len(places) == 1:
                 guesses[channel] = places[0]
             if places:
                 break
+    tags = {c: frozenset(_words(names[place])) - set(_words(c)) for c, place in guesses.items()}
+    # A word such as "setpoint" is no tag, unless it is all that there is, or every channel has it.
+    is_alone = sum(not _is_beside_signal(name) for name in names) == 1
+    is_shared = len(tags) == len(channels) > 1 and len(set(tags.values())) == 1
     claims = Counter(guesses.values())
-    return found | {channel: place for channel, place in guesses.items() if claims[place] == 1}
+    for channel, place in guesses.items():
+        is_numbered = any(word[-1].isdigit() for word in tags[channel])
+        if claims[place] == 1 and (loosely or is_alone or is_shared or is_numbered):
+            found[channel] = place
+    return found
+
+
+def _is_beside_signal(name: str) -> bool:
+    return name.startswith("__") or plain_words(name) in ("t", "time") or is_rate_name(name)
 
 
 def common_names(files: Sequence[tuple[str, Sequence[str]]]) -> list[list[str]]:
@@ -93,8 +116,12 @@ def _own_words(
     if len(spare) > 1 and (shared := set.intersection(*spare)):
         return shared
     numbered = {word for words in spare for word in words if word[-1].isdigit()}
-    if len(names) > 1:
-        numbered = set(filter(_SERIAL.fullmatch, numbered))
+    numbers = {re.sub(r"\D", "", word) for word in numbered}
+    if len(numbers) == 1 and len(numbered) > 1:
+        return numbered  # DE105 and FE105
+    if sum(not _is_beside_signal(name) for name in names) > 1:
+        # Beside other channels, TT101 and TT102 are two sensors.
+        numbered = set(filter(_SERIAL.fullmatch, numbered)) - set(map(str.casefold, names))
     return numbered | {word for words in spare for word in words & in_path}
 
 
@@ -110,12 +137,12 @@ def _serials(name: str) -> set[str]:
     return set(filter(_SERIAL.fullmatch, _free_words(name)))
 
 
-def _without(name: str, words: Collection[str]) -> str:
-    """The name less those words. Where that would leave nothing, their letters stay."""
+def _without(name: str, words: Collection[str], letters_stay: bool = True) -> str:
+    """The name less those words. Where that would leave nothing, their letters may stay."""
     if not any(word in words for word in _words(name)):
         return name
     rest = _WORD.sub(lambda word: "" if word[0].casefold() in words else word[0], name)
-    if not _WORD.search(rest):
+    if letters_stay and not _WORD.search(rest):
         rest = re.sub(r"\d+", "", name) if re.fullmatch(r"\D+\d+", name) else UNNAMED
     return re.sub(r"([\W_])[_. ]+", r"\1", rest).strip("_. -")
 

@@ -102,7 +102,7 @@ def _chosen(names: list[str], refs: str | Sequence[str] | None) -> list[str]:
     if not refs:
         return []
     asked = [ref.strip() for ref in (refs.split(",") if isinstance(refs, str) else refs)]
-    found = match_channels(asked, names)
+    found = match_channels(asked, names, loosely=True)
     if missing := [ref for ref in asked if ref not in found]:
         raise NotHere(f"no one variable is {listing(missing)}. It has {listing(names, 30)}.")
     return [names[found[ref]] for ref in asked]

@@ -229,7 +229,7 @@ def reading_notes(
     if breaks.total():
         notes.append(
             f"No window crosses the {counted(breaks.total(), 'break')} in the times or row numbers "
-            f"of {listing(+breaks)}. To ignore such a column, give it to --drop."
+            f"of {listing(+breaks)}."
         )
     return notes
 

@@ -12,7 +12,7 @@ from lit_models.data.bookkeeping import DATES, EVEN_STEPS, ROW_NUMBERS
 from lit_models.data.names import CLOCK, DATE, words
 from lit_models.data.units import unit_in_name
 from lit_models.reading.recordings.takes import HEAD_SAMPLES, STEADY_SAMPLES, Take
-from lit_models.signals.channels import stated_rate
+from lit_models.signals.channels import is_rate_name, stated_rate
 
 _MOSTLY = 0.9
 _BREAK = 2.5  # times the usual step. Jitter, rounding and one lost sample stay below it.
@@ -148,10 +148,8 @@ def _unit(take: Take, place: int, head: np.ndarray) -> float:
 
 def _rate_column(take: Take) -> float | None:
     """The rate as a column such as "fs" states it."""
-    numeric = [place for place in take.contents.numeric if place in take.steady]
-    named = [
-        p for p in numeric if words(take.names[p]) != "rate" and stated_rate({take.names[p]: 1})
-    ]
+    named = [place for place in take.contents.numeric if is_rate_name(take.names[place])]
+    named = [place for place in named if place in take.steady]
     return stated_rate({take.names[place]: take.values(place, 0, 1)[0] for place in named})
 
 
@@ -188,7 +186,8 @@ def follow(blocks: Iterable[np.ndarray], wraps: Sequence[int] = ()) -> Timing:
                 regular = exact  # Lost samples then do not lower the rate.
             if regular.any():
                 samples, seconds = samples + counts[regular].sum(), seconds + steps[regular].sum()
-                jitter = max(jitter, np.ptp(steps[regular]))
+                is_rounded = np.ptp(counts[regular]) > 0
+                jitter = max(jitter, step if is_rounded else np.ptp(steps[regular]))
         breaks += places[1:][is_break].tolist()
     if not seconds:
         return Timing(breaks, None)

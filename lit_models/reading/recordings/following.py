@@ -14,7 +14,7 @@ from lit_models.reading.recordings import assembly
 from lit_models.reading.recordings.assembly import Roles
 from lit_models.reading.recordings.channels import model_channels, some, unit_factors
 from lit_models.reading.recordings.clocks import Timing, clock_kinds, timing
-from lit_models.reading.recordings.labelling import Label, find_label
+from lit_models.reading.recordings.labelling import Label, detector_label, find_label
 from lit_models.reading.recordings.recording import Recordings
 from lit_models.reading.recordings.request import Request, as_list
 from lit_models.reading.recordings.scanning import NamedFile, Scanner, named_files
@@ -75,7 +75,9 @@ def recordings_like(
         matches, refused = _Matcher(request, given, channels, rate, source).folder(named, lenient)
         takes, timings = [m.take for m in matches], [m.timing for m in matches]
         roles = Roles(takes, request, strict=False)
-        label = None if labelled is False else _label(matches, request, roles, source, classes)
+        label = (
+            None if labelled is False else _label(matches, request, roles, classes, bool(labelled))
+        )
         if label is None and labelled:
             raise ValueError(f"a test set needs its label, and {source.labels[0]!r} is missing.")
         labels = assembly.labelled_as(takes, label, task, classes)
@@ -177,17 +179,21 @@ class _Matcher:
 
 
 def _label(
-    matches: list[_Match], request: Request, roles: Roles, source: Source, classes: Sequence[str]
+    matches: list[_Match], request: Request, roles: Roles, classes: Sequence[str], is_needed: bool
 ) -> Label | None:
     """Training may have had a file for each class where the test set has a folder, or a column."""
-    first = matches[0]
+    takes, first = [match.take for match in matches], matches[0]
     channels = [first.take.names[place] for place in first.places]
-    is_own = roles.label and (roles.label.is_column or request.field(roles.label.name))
-    if roles.label and is_own and roles.label.name not in channels:
-        return roles.label
-    takes = [match.take for match in matches]
-    label = find_label(takes, request, {*channels, *roles.reasons()}, classes)
-    return label or (roles.label if not is_own else None)
+    usual = roles.label
+    is_name = usual is not None and not (usual.is_column or request.field(usual.name))
+    if usual and not is_name and usual.name not in channels:
+        return usual
+    taken = {*channels, *roles.reasons()}
+    if not is_needed and not is_name:
+        return detector_label(takes, request, taken, next(iter(classes), None)) or detector_label(
+            takes, request, taken, None
+        )
+    return find_label(takes, request, taken, classes) or (usual if is_name and is_needed else None)
 
 
 def _guesses(matches: list[_Match], channels: Sequence[str]) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from lit_models.data.names import listing
 from lit_models.reading.arrays import numpy_variables
 from lit_models.reading.files import format_of
-from lit_models.reading.grid import prefixed
+from lit_models.reading.grid import TooLarge, prefixed
 from lit_models.reading.parts import large_sheets
 from lit_models.reading.recordings.arrays import npy_part, parquet_part, variable_parts
 from lit_models.reading.recordings.part import Part, Wanted
@@ -14,6 +14,16 @@ from lit_models.reading.recordings.wav import wav_part
 
 
 def file_parts(path: Path, wanted: Wanted, texts: TextFiles) -> list[Part]:
+    try:
+        return _parts(path, wanted, texts)
+    except TooLarge as error:
+        raise ValueError(
+            f"{error} A recording may have any length as WAV, .npy, Parquet, or text with a "
+            "sample in each row."
+        ) from error
+
+
+def _parts(path: Path, wanted: Wanted, texts: TextFiles) -> list[Part]:
     match format_of(path):
         case "wav":
             return [wav_part(path)]

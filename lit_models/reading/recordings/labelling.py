@@ -278,7 +278,7 @@ def _quantities(takes: Sequence[Take], label: Label, steps: Sequence[Steps | Non
     else:
         texts = np.array([own.values[0] for own in steps if own], object)
         numbers = Column(label.name, texts, pd.RangeIndex(len(texts)), ".").numbers
-        if odd := [takes[place].name for place in np.flatnonzero(np.isnan(numbers))]:
+        if odd := [takes[place].name for place in np.flatnonzero(np.isnan(numbers)).tolist()]:
             raise ValueError(f"the label {label.name!r} is no number in {listing(odd)}.")
     labels = [None if math.isnan(number) else number for number in numbers.tolist()]
     return Labelled(

@@ -82,10 +82,10 @@ def lies_turned(rows: int, columns: int, wanted: Wanted) -> bool:
     """Whether a matrix without names has a channel in each row."""
     if wanted.options.transpose is not None:
         return wanted.options.transpose
-    if len(wanted.channels) in (rows, columns):
+    if wanted.channels and len(wanted.channels) in (rows, columns):
         return len(wanted.channels) != columns
     # A short recording of many channels may be somewhat wider than it is long.
-    return columns > 4 * rows
+    return columns > 4 * rows > 0
 
 
 def check_channels(count: int) -> None:

@@ -127,6 +127,8 @@ def _for_training(
             assembly.recording_of(take, places[i], factors, stretches[i], quantity, timings[i].rate)
         )
     notes += assembly.reading_notes(takes, places, channels, timings) + labelled.notes
+    if any(own.breaks for own in timings):
+        notes.append("If a column of times or row numbers misleads, leave it out with --drop.")
     notes += _without_rate(takes, timings, rate)
     first = next(take for take in takes if set(channels) <= set(take.names))
     read = Recordings(

@@ -126,10 +126,17 @@ def _head(take: Take, request: Request) -> _Head | None:
     """The columns that may be channels, for as long as no class changes."""
     contents = take.contents
     asked = request.places([request.label], take.names)
-    classes = [place for place in contents.levels if _is_label(take, place)] + asked
+    # Classes that take turns make a wave of a table's features.
+    ends = {0, len(take.names) - 1} & contents.numeric.keys() if len(take.names) > 1 else set()
+    codes = [place for place in ends if len(np.unique(take.values(place, 0, _SAMPLES))) <= FEW]
+    classes = [
+        *asked,
+        *codes,
+        *(p for p in contents.levels if p not in contents.numeric or _is_label(take, p)),
+    ]
     unused = {*clock_kinds(take), *take.steady, *classes, *request.places(request.drop, take.names)}
     if contents.part.is_wav or len(take.names) == 1:
-        unused = set()
+        unused, classes = set(), []
     rows = [row for place, row in contents.numeric.items() if place not in unused]
     if not rows:
         return None

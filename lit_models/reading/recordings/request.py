@@ -56,7 +56,7 @@ def find_columns(ref: ColumnRef, names: Sequence[str], are_variables: bool = Fal
     """As `locate`, but none if there is none. A variable is also found by a part of its name."""
     with suppress(NotHere):
         return locate(ref, names)
-    return list(match_channels([str(ref)], names).values()) if are_variables else []
+    return list(match_channels([str(ref)], names, loosely=True).values()) if are_variables else []
 
 
 @lru_cache(maxsize=4096)

@@ -119,6 +119,8 @@ class _Writer:
         self._type_columns(first)
         for block in chain([first], blocks):
             self._write(block)
+        # The file's cells are let go.
+        self._part.blocks, self._part.notes = iter(()), self._part.notes().copy
         return list(self._takes.values())
 
     def _column(self, block: Block, place: int) -> Column:

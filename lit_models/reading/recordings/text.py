@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -135,9 +136,9 @@ def _text_places(layout: Layout, wanted: Wanted) -> list[int]:
 def _rate_above(lines: list[str], decimal: str | None) -> float | None:
     """The sample rate in a note above the data, such as "Sample rate: 25.6 kHz"."""
     numbers = {}
-    for name, digits, unit in _STATEMENT.findall("\n".join(lines)):
+    for name, digits, unit in chain.from_iterable(map(_STATEMENT.findall, lines)):
         if number := number_of(digits.rstrip(".,"), decimal or "."):
-            numbers[f"{name.splitlines()[-1]} {unit}"] = number[0]
+            numbers[f"{name} {unit}"] = number[0]
     return stated_rate(numbers)
 
 

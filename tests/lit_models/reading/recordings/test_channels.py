@@ -134,7 +134,7 @@ def test_files_without_names_are_matched_by_order(tmp_path, save, frame, like):
             np.testing.assert_allclose(recording.signal[:], x)
     with pytest.raises(ValueError, match="it has 1 channel, and no names to match"):
         like(read(paths[0]), save("one.csv", x[:, :1], header=False))
-    assert len(read(paths).recordings) == 5
+    assert len({one.digest for one in read([paths[0], *paths[2:]]).recordings}) == 1
 
 
 def test_a_short_recording_of_many_channels_is_not_turned(save, wave, like):

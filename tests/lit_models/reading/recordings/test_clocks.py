@@ -40,7 +40,7 @@ def spans(found):
 def test_a_clock_is_no_channel_and_gives_the_rate(save, frame, name, times, rate):
     found = read(save("a.csv", frame(600, **{name: times})))
     assert found.channels == ("a", "b")
-    assert found.rate == pytest.approx(rate, rel=1e-6)
+    assert found.rate == (rate and pytest.approx(rate, rel=1e-6))
     assert spans(found) == [[(0, 600)]]
 
 

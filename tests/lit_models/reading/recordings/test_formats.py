@@ -195,6 +195,7 @@ def test_arrays_that_are_no_recording(tmp_path, array, why):
 def test_memory_does_not_follow_the_length(tmp_path, wave, monkeypatch, name):
     for module in (part, takes, assembly):
         monkeypatch.setattr(module, "BLOCK_CELLS", 2000)
+    monkeypatch.setattr("lit_models.reading.recordings.text._SMALL_BYTES", 0)
     monkeypatch.setattr(grid, "_CHUNK_CELLS", 4000)
     monkeypatch.setattr(grid, "MAX_BYTES", 1000)  # which is for tables
     peaks = []
