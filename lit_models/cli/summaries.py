@@ -142,8 +142,13 @@ class Summaries:
         known, usual = self._model.known, self._model.usual
         assert known is not None and usual is not None  # every detector has both
         # A fault may come and go, or begin late, so it need not fill half of the recording.
-        is_many = beyond_chance(tally.unknown, tally.windows, allowed_share(known, usual))
-        verdict = "fault" if tally.is_unknown or is_many else "healthy"
+        counts = (tally.unknown, tally.windows, allowed_share(known, usual))
+        if tally.is_unknown or beyond_chance(*counts):
+            verdict = "fault"
+        elif beyond_chance(*counts, slack=1):
+            verdict = "doubtful"
+        else:
+            verdict = "healthy"
         cells = {"verdict": verdict, "flagged_share": f"{tally.unknown / tally.windows:.7g}"}
         return f"{verdict}, with {tally.unknown_text()} flagged.", cells
 

@@ -16,6 +16,8 @@ from lit_models.reading.recordings.read import recordings_like
 from lit_models.reading.recordings.recording import Recording
 from lit_models.signals.windowing import Windowing
 
+_SECOND_DECIMALS = 9  # which tell windows apart at any rate
+
 
 def window_chunks(
     path: Paths,
@@ -63,7 +65,7 @@ def _positions(starts: np.ndarray, length: int, rate: float | None) -> dict[str,
     """Samples count from 1, as rows do."""
     positions = {"first_sample": starts + 1, "last_sample": starts + length}
     if rate is not None:
-        positions["seconds"] = starts / rate
+        positions["seconds"] = np.round(starts / rate, _SECOND_DECIMALS)
     return positions
 
 

@@ -34,9 +34,9 @@ def too_many(unknown: int, rows: int, allowed: float) -> bool:
     return unknown >= _FEWEST_UNKNOWN and beyond_chance(unknown, rows, allowed)
 
 
-def beyond_chance(unknown: int, rows: int, allowed: float) -> bool:
+def beyond_chance(unknown: int, rows: int, allowed: float, slack: int = _SLACK) -> bool:
     """Whether so many unknown rows are beyond chance, even at a multiple of the `allowed` share."""
-    share, bound = unknown / max(rows, 1), 1 - (1 - allowed) ** _SLACK
+    share, bound = unknown / max(rows, 1), 1 - (1 - allowed) ** slack
     if share <= bound:
         return False
     # Chernoff's bound on the binomial tail is exp(-rows * divergence).

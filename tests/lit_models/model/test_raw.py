@@ -335,6 +335,8 @@ def test_a_quantity_is_summed_up_by_its_mean_and_range(summed, models, monkeypat
 
 def test_a_detector_finds_a_fault_that_begins_late(summed, models):
     assert summed("detector", SOUND)[0]["verdict"] == "healthy"
+    brief = np.concatenate([SOUND, STRANGE[: 4 * LENGTH]])
+    assert summed("detector", brief)[0]["verdict"] == "doubtful"
     late = np.concatenate([SOUND, STRANGE[: 8 * LENGTH]])
     line, sentence = summed("detector", late)
     assert line["verdict"] == "fault" and "windows (40%) flagged" in sentence
@@ -363,6 +365,18 @@ def test_recordings_that_cannot_be_predicted_are_named(predict, tmp_path):
     (folder / "good.mat").unlink()
     _, err = predict("classes", folder, status=1)
     assert all(name in err for name in ("short.mat", "fast.mat", "other.mat"))
+
+
+def test_no_window_crosses_a_break_and_a_detector_starts_afresh(predict, models, tmp_path):
+    before, after = STRANGE[: 4 * LENGTH + 10], SOUND
+    times = np.concatenate([np.arange(len(before)), 9000 + np.arange(len(after))]) / RATE
+    cells = frame(np.concatenate([before, after])).assign(time=times)
+    cells.to_csv(tmp_path / "new.csv", index=False)
+    table, err = predict("detector", tmp_path / "new.csv")
+    assert table["first_sample"][3:5].tolist() == ["193", "267"]
+    expected = np.concatenate([models["detector"].novelty(part) for part in (before, after)])
+    np.testing.assert_allclose(table["novelty"].astype(float), expected, rtol=1e-5)
+    assert "No window holds 10 samples." in err
 
 
 def test_only_earlier_output_is_replaced(predict, tmp_path):
