@@ -274,6 +274,8 @@ def _group_column_of_all_rows(
 ) -> Column | None:
     """With a label or two in each batch, only the other rows show that a batch's rows are alike."""
     named = [c for c in free if is_named(c) or is_serial(c)]
+    # A sample spares reading a million time stamps that are all different.
+    named = [c for c in named if cells.whole[c.name].sample.counts.max(initial=0) > 1]
     # A single group of each class could not be held out, and the labelled rows have said so.
     named = [c for c in named if can_be_held_out(c.codes + 1, samples.codes)]
     if not named:
