@@ -159,10 +159,14 @@ class SplitPlan:
         """The plan for choosing settings. Where classes have one group each, it parts the groups
         into stretches: that is all there is to choose by, and no score is reported from it."""
         rows = len(self.units)
-        if not self.grouped_by or self.forward or can_be_held_out(self.units, self._classes(y)):
+        if not self.grouped_by or self.forward or self.has_group_folds(y):
             return self
         position = np.argsort(np.argsort(self.units, kind="stable"))
         return SplitPlan(np.arange(rows), position=position, reach=1, task=self.task)
+
+    def has_group_folds(self, y: Any) -> bool:
+        """Whether whole groups can be held out. One that alone has some class never is."""
+        return can_be_held_out(self.units, self._classes(y)) and bool(self.folds(y, 2))
 
     @property
     def only_copies(self) -> bool:

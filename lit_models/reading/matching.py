@@ -18,6 +18,7 @@ from lit_models.data.sequences import SeriesColumns, times_of
 from lit_models.data.spellings import respell
 from lit_models.reading import logs
 from lit_models.reading.classes import Labels, class_array, join_flags, labelled_rows, with_classes
+from lit_models.reading.fields import wanted_fields
 from lit_models.reading.files import first_reading
 from lit_models.reading.folders import Files, Paths, open_files
 from lit_models.reading.grid import Options, Parts, prefixed
@@ -130,11 +131,15 @@ class _Log:
 
 
 def read_like(
-    path: Paths, expected: Expected, aside: Sequence[str] = (), **options: Any
+    path: Paths,
+    expected: Expected,
+    aside: Sequence[str] = (),
+    names: str | None = None,
+    **options: Any,
 ) -> Samples:
     """Read a test set: the features and label of training, whatever this file suggests.
 
-    The options are those of `read_table` from `sheet` on. Of the columns in `aside`, those that
+    The options are those of `read_table` from `names` on. Of the columns in `aside`, those that
     the file has are set aside.
     """
     with open_files(path) as files:
@@ -146,6 +151,7 @@ def read_like(
                 ((tables[match.title], _),) = match.chunks(expected, stream=False)
         stack = Stack({match.title: match.layout for match in matches}, tables)
         columns = {column.name: column for column in stack.columns}
+        columns |= wanted_fields(files, stack, names, [*expected.source.labels, *aside])
         if expected.quantity is None:
             labels = _classes(_label(stack, columns, expected), expected)
         else:

@@ -145,7 +145,7 @@ def find_label(
 ) -> tuple[list[Column], str, list[str]]:
     """The label's column or its flag columns, how it was recognised, and notes."""
     if roles.label:
-        return roles.label, "as asked", []
+        return roles.label, "by --names" if roles.label[0] in roles.fields else "as asked", []
     free = [column for column in free if column not in roles.keep]
     free = [c for c in free if c not in roles.held or _may_be_label(c, free)]
     if not free:

@@ -121,7 +121,8 @@ def without_unlabelled(samples: Samples, why: str) -> Samples:
 
 
 def _useless(columns: list[Column], source: Source) -> dict[str, str]:
-    return useless_columns(columns, source.columns[0]) | dict.fromkeys(source.added, FILES)
+    added = {column.name: FILES for column in columns if column.name in source.added}
+    return useless_columns(columns, source.columns[0]) | added
 
 
 def read_samples(

@@ -244,6 +244,9 @@ class Data:
         test, evidence, left_out = unseen.new_rows(
             train, offered, groups.tested, plan, groups.shared
         )
+        # Rows that are too few to show the need for a gap do not show that there is none.
+        is_sparse = len(table.unlabelled) > len(table.y)
+        neighbours = plan if gap or doubts or is_sparse else None
         plan = held_out.across_conditions(plan, training)
         how = f"the rows {held.describe()}{gap}; the search holds out {plan.describe()}"
         notes = [sentence(train, test, how, len(whole.y)), *left_out, *groups.notes, *doubts]
@@ -255,7 +258,7 @@ class Data:
         doubted = _doubted(training, table)
         parts = Parts(train, test, plan, evidence, notes, doubted, [table], whole, every_row)
         parts.held_out = held.values
-        tested_rows = Tested(offered, tested, groups.tested)
+        tested_rows = Tested(offered, tested, groups.tested, neighbours)
         return self._with_unlabelled(parts, samples, places, tested_rows, named)
 
     def _with_unlabelled(

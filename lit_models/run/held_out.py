@@ -10,7 +10,6 @@ import pandas as pd
 from lit_models.data import neighbours
 from lit_models.data.columns import Column
 from lit_models.data.copies import equal_rows, joint_codes
-from lit_models.data.groups import can_be_held_out
 from lit_models.data.names import counted, listing
 from lit_models.data.plan import SplitPlan
 from lit_models.data.timeline import Timeline
@@ -114,12 +113,13 @@ def across_conditions(plan: SplitPlan, samples: Samples) -> SplitPlan:
     codes = condition_codes(samples)
     units = pd.Series(codes).groupby(plan.units).transform("first").to_numpy()
     classes = _classes(samples)
-    if plan.forward or (units != codes).mean() > _STRAYS or not can_be_held_out(units, classes):
+    if plan.forward or (units != codes).mean() > _STRAYS:
         return plan
     if plan.reach and not plan.grouped_by and _take_turns(codes, classes, plan.reach):
         return plan
     names = listing(dict.fromkeys(column.name for column in samples.conditions.values()))
-    return SplitPlan(pd.factorize(units)[0], f"conditions of {names}", task=plan.task)
+    across = SplitPlan(pd.factorize(units)[0], f"conditions of {names}", task=plan.task)
+    return across if across.has_group_folds(samples.targets) else plan
 
 
 def _classes(samples: Samples) -> np.ndarray:

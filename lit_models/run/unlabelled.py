@@ -28,6 +28,8 @@ class Tested(NamedTuple):
     """Among the labelled rows of the training file, if they are from there."""
     groups: np.ndarray | None = None
     """The names of their groups, as text."""
+    neighbours: SplitPlan | None = None
+    """Of the training rows: how far their likeness reaches, if the folds' plan does not say."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ class Pool:
             *self._of_conditions(),
             *self._of_groups(train, tested),
             *self._of_times(train, plan, position, tested),
-            *self._of_neighbours(plan, position, train, tested),
+            *self._of_neighbours(train, tested.neighbours or plan, tested),
             ("that copy a test row", self._copies(tested.rows.X, X_train)),
         ]
         is_open, counts = np.ones(len(self.X), bool), []
@@ -169,9 +171,11 @@ class Pool:
             yield "in the gap before the test", is_near
 
     def _of_neighbours(
-        self, plan: SplitPlan, position: np.ndarray | None, train: np.ndarray, tested: Tested
+        self, train: np.ndarray, plan: SplitPlan, tested: Tested
     ) -> Iterator[Reason]:
-        if plan.forward or position is None or tested.places is None:
+        if plan.forward or tested.places is None:
+            return
+        if (position := self._position(train, plan)) is None:
             return
         own = position[self.cells.places]
         yield "with no place in the order of the rows", np.isnan(own)

@@ -102,7 +102,16 @@ def test_the_fields_of_the_names_are_the_label_and_conditions(folder):
     data = Data(files=path, names=names, held_out=["load=3"])
     parts = data.part(data.read(), seed=0)
     assert sorted(parts.test.X["a"]) == sorted(X["a"][3::4])
+    assert list(parts.tables[0].dropped) == ["file", "load"]
     assert parts.plan.grouped_by == "conditions of 'load'"
+
+
+def test_a_test_set_has_its_classes_in_its_names_too(folder):
+    data = Data(files=folder("a", [0, 1]), test=folder("b", [2]), names="{class}_{load}hp")
+    test = data.part(data.read(), seed=0).test
+    assert sorted(zip(test.X["a"], test.y, strict=True)) == sorted(
+        zip(X["a"][2::4], WORDS[2::4], strict=True)
+    )
 
 
 @pytest.mark.parametrize(

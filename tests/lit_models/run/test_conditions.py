@@ -86,6 +86,13 @@ def test_with_one_condition_left_the_folds_are_the_usual_ones(part):
     assert parts.plan.only_copies and parts.held_out == {"load": ["1", "2", "3"]}
 
 
+def test_two_conditions_that_each_have_a_class_of_their_own_still_give_folds(part):
+    table = TABLE.assign(label=np.where((LOAD < 2) & (TABLE.index < 20), 5 + LOAD, Y))
+    for options in ({}, {"group": "load"}):
+        parts = part(table, "load=2,3", **options)
+        assert parts.plan.for_validation(parts.train.y).validation(parts.train.y)
+
+
 def test_a_condition_is_not_taken_for_the_label_nor_the_label_for_a_condition(part):
     oils = np.array(["mineral", "ester", "silicone", "mixed"])[LOAD]
     table = pd.DataFrame({"oil": oils, **READINGS, "x4": Y})

@@ -36,7 +36,7 @@ def smooth(seed, length=10):
 
 
 def places(table, rows):
-    return table.index[table["a"].round(7).isin(rows.X["a"].round(7))].to_numpy()
+    return table.index[table["a"].round(9).isin(rows.X["a"].round(9))].to_numpy()
 
 
 @pytest.fixture
@@ -69,14 +69,11 @@ def test_none_is_of_a_test_group_and_each_has_its_groups_unit(part, seed, is_giv
     table = table_of(seed, share, batch % 2, readings)
     table.insert(0, "batch", batch)
     parts = part(table, group="batch" if is_given else None)
-    trained, tested, used = (batch[places(table, r)] for r in (*parts_of(parts), parts.unlabelled))
+    sides = parts.train, parts.test, parts.unlabelled
+    trained, tested, used = (batch[places(table, rows)] for rows in sides)
     assert not set(tested) & {*trained, *used} and set(trained) <= set(used)
     unit_of = dict(zip(trained, parts.plan.units, strict=True))
     assert parts.unlabelled.groups.tolist() == [unit_of.get(name, -1) for name in used]
-
-
-def parts_of(parts):
-    return parts.train, parts.test
 
 
 @pytest.mark.parametrize("is_alike", [False, True])
@@ -89,8 +86,8 @@ def test_none_is_later_than_the_tests_start_or_in_its_gap(part, is_alike):
     assert bool(parts.plan.reach) == is_alike and "with no time" in parts.notes[-1]
     assert start - (150 if is_alike else 4) < used.max() < start - 6 * is_alike
     # On the plan's scale, they fall among the labelled rows as they do in time.
-    hour = table.set_index(table["a"].round(7))["when"]
-    times = pd.concat([hour[rows.X["a"].round(7)] for rows in (parts.train, parts.unlabelled)])
+    hour = table.set_index(table["a"].round(9))["when"]
+    times = pd.concat([hour[rows.X["a"].round(9)] for rows in (parts.train, parts.unlabelled)])
     position = np.append(parts.plan.position, parts.unlabelled.times)
     assert times.iloc[np.argsort(position)].is_monotonic_increasing
 
@@ -117,6 +114,16 @@ def test_none_is_of_the_held_out_condition_and_each_follows_its_own_into_the_fol
     assert used.tolist() == table.index[table["label"].isna() & (table["load"] < 3)].tolist()
     unit_of = dict(zip(places(table, parts.train) % 4, parts.plan.units, strict=True))
     assert parts.unlabelled.groups.tolist() == [unit_of[load] for load in used % 4]
+
+
+@pytest.mark.parametrize("share", [0.03, 0.6])
+def test_none_is_beside_a_condition_that_a_series_runs_on_into(part, share):
+    table = table_of(share=share, readings=smooth(4)).assign(load=ROW // 300)
+    parts = part(table, held_out=["load=1"])
+    used = places(table, parts.unlabelled)
+    assert parts.plan.grouped_by == "conditions of 'load'"
+    assert np.abs(used[:, None] - places(table, parts.test)).min() > 5
+    assert len(used) > 0.6 * table["label"].isna().sum()
 
 
 def test_none_is_from_the_test_file_or_of_its_groups_or_its_time(part, saved):
@@ -162,6 +169,7 @@ def test_a_run_counts_them_and_they_and_its_condition_are_its_identity(fit):
     permitted = (table["label"].isna() & (table["load"] < 2)).sum()
     results, _ = fit("--hold-out load=2 --refit")
     assert 0.9 * permitted < results["unlabelled_rows"] <= permitted
+    assert any(f"{results['unlabelled_rows']} " in note for note in results["notes"])
     assert results["held_out"] == {"load": ["2"]}
     assert len(lit_models.load("run/model").predict(table[[*"abc"]])) == 300
 
