@@ -1,5 +1,6 @@
 """One SDAE with given settings, as a scikit-learn classifier and as a regressor."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass, replace
@@ -28,6 +29,10 @@ from lit_models.tuning.validation import calibration_folds, choose_folds
 from lit_models.utils.arguments import whole
 
 _THREADED_WORK = 2e7  # multiplications in a forward pass, from which more threads are faster
+_ENOUGH_LABELS = (
+    "Beside {:,} labels, the unlabelled rows are not used: they seldom help. Set unlabelled_share "
+    "to use them, or let PSOSDAEClassifier decide."
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -127,7 +132,7 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         false_alarms, miss_cost, healthy: As in `PSOSDAEClassifier`.
         calibrate: False trains no networks on folds, and leaves the probabilities as they come.
         unlabelled_share: How much `unlabelled` rows count: their share of the training, from 0 to
-            below 1. By default it is 0.9 beside a few labels, and 0 beside thousands.
+            below 1. By default it is 0.9 beside a few labels, and 0 from 1,000 on.
         module: A subclass of `SDAE` to train in its place.
     """
 
@@ -160,6 +165,8 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         more = self._unlabelled(unlabelled, unlabelled_groups, unlabelled_times)
         problem = more.added_to(problem, rows, groups, times)
         if not self._share(problem):
+            if problem.unlabelled is not None and self.unlabelled_share is None:
+                warnings.warn(_ENOUGH_LABELS.format(len(rows.y)), stacklevel=2)
             problem = replace(problem, unlabelled=None)
         self.n_unlabelled_ = problem.n_unlabelled
         device, weights = training.devices(self.gpus)[0], class_weights(self.class_weight, problem)

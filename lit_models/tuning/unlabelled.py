@@ -11,7 +11,7 @@ from lit_models.data.plan import Split, SplitPlan
 # The parameter of a search that says how much they count: their share of the rows in training.
 SHARE = "unlabelled_share"
 MOST_SHARE, _USUAL_SHARE = 0.95, 0.9
-_ENOUGH_LABELS = 400  # about here, a network learns as much from the labels as the guesses know
+_ENOUGH_LABELS = 250  # about here, a network learns as much from the labels as the guesses know
 # Ten held-out rows favour either side by chance. So a position that leaves the unlabelled rows out
 # must win by about so many rows: much among ten, and nothing among hundreds.
 _PRIOR_ROWS = 1.5
