@@ -24,7 +24,6 @@ from lit_models.training.clock import Clock
 from lit_models.tuning.calibration import calibrated
 from lit_models.tuning.ensemble import with_interval
 from lit_models.tuning.problem import Problem
-from lit_models.tuning.unlabelled import usual_share
 from lit_models.tuning.validation import calibration_folds, choose_folds
 from lit_models.utils.arguments import whole
 
@@ -162,26 +161,28 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         rows, seed = self._prepare(X, y, sample_weight), self._seed()
         self.plan_ = rows.plan(groups, times)
         problem = rows.problem(rows.matrix(), self.plan_, [], seed)
+        if self.calibrate:
+            problem = replace(problem, folds=calibration_folds(problem))
         more = self._unlabelled(unlabelled, unlabelled_groups, unlabelled_times)
         problem = more.added_to(problem, rows, groups, times)
         if not self._share(problem):
-            if problem.unlabelled is not None and self.unlabelled_share is None:
+            if problem.n_unlabelled and self.unlabelled_share is None:
                 warnings.warn(_ENOUGH_LABELS.format(len(rows.y)), stacklevel=2)
             problem = replace(problem, unlabelled=None)
         self.n_unlabelled_ = problem.n_unlabelled
         device, weights = training.devices(self.gpus)[0], class_weights(self.class_weight, problem)
         networks = self._train(problem, [None], device, weights)
         if self.calibrate:
-            problem = replace(problem, folds=calibration_folds(problem))
             on_folds = self._train(problem, range(len(problem.folds)), device, weights)
             with training.one_thread():
-                networks = calibrated(problem, networks, [[n] for n in on_folds], guessed=True)
+                by_fold = [[network] for network in on_folds]
+                networks = calibrated(problem, networks, by_fold, self._share(problem))
         self.model_ = self._assemble(rows.schema, problem, networks, rows.task)
         return self
 
     def _share(self, problem: Problem) -> float:
         if self.unlabelled_share is None:
-            return usual_share(len(problem.y))
+            return problem.usual_share
         return checked_share(self.unlabelled_share)
 
     def _decision_weights(self, problem: Problem) -> tuple[float, ...] | None:

@@ -21,9 +21,9 @@ from lit_models.tuning.ensemble import Ensemble
 from lit_models.tuning.problem import Family, Fit, Problem, Space
 
 _MOST_PRETRAINING = 100
-# With up to so many labels beside unlabelled rows, the folds say little. More trials than these
+# With up to so many labels, in all and for a class, the folds say little. More trials than these
 # would fit their chance.
-_FEW_LABELS, _FEW_LABELS_TRIALS = 200, 16
+_FEW_LABELS, _FEW_FOR_A_CLASS, _FEW_LABELS_TRIALS = 200, 15, 16
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -184,4 +184,6 @@ class PSOSDAERegressor(NetworkRegressor, _TunedSDAE):
 
 
 def _has_few_labels(problem: Problem) -> bool:
-    return problem.unlabelled is not None and len(problem.y) <= _FEW_LABELS
+    """Beside at least as many unlabelled rows."""
+    most = min(_FEW_LABELS, _FEW_FOR_A_CLASS * problem.task.outputs, problem.n_unlabelled)
+    return len(problem.y) <= most

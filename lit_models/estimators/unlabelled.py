@@ -18,6 +18,7 @@ from lit_models.tuning.unlabelled import Shared, Unlabelled
 # More rows are sampled: they cost time, and show little more of the classes' shapes. A very wide
 # table gives fewer.
 _MOST_ROWS, _MOST_CELLS, _LEAST_ROWS = 3_000, 5_000_000, 300
+_UNLIKE_TIMES = "unlabelled_times must be written as times is."
 
 
 class UnlabelledRows(NamedTuple):
@@ -104,9 +105,14 @@ class UnlabelledRows(NamedTuple):
         if times is None or plan.position is None:
             raise ValueError("unlabelled_times needs the times of the labelled rows too.")
         labelled = pd.Series(times).iloc[rows.origin]
-        codes = pd.factorize(in_order(_joined(labelled, own)), sort=True)[0]
+        try:
+            codes = pd.factorize(in_order(_joined(labelled, own)), sort=True)[0]
+        except ValueError as error:
+            raise ValueError(
+                f"{_UNLIKE_TIMES} Counting on from the labelled rows: {error}"
+            ) from None
         if (codes < 0).any():
-            raise ValueError("unlabelled_times must be written as times is.")
+            raise ValueError(_UNLIKE_TIMES)
         known, wanted = np.split(codes, [len(labelled)])
         order = np.argsort(known)
         # Half a step before the first labelled row that is later.

@@ -11,7 +11,7 @@ from lit_models.sdae.settings import Recipe
 from lit_models.sdae.tables import schedule_rows
 from lit_models.tuning.problem import Fit, Params, Problem, Space
 from lit_models.tuning.spaces import useful_scalings
-from lit_models.tuning.unlabelled import MOST_SHARE, SHARE, usual_share
+from lit_models.tuning.unlabelled import HIGHEST_SHARE, SHARE
 
 _REFERENCE_EPOCHS = 200
 _SMALL = 3_000  # rows; a larger table gets a third layer, and lighter regularisation
@@ -167,11 +167,11 @@ class QuantitySDAE(DefaultSDAE):
 
 
 def _share_space(problem: Problem) -> Space:
-    return {} if problem.unlabelled is None else {SHARE: FloatDistribution(0.0, MOST_SHARE)}
+    return {} if problem.unlabelled is None else {SHARE: FloatDistribution(0.0, HIGHEST_SHARE)}
 
 
 def _share_start(problem: Problem) -> Params:
-    return {} if problem.unlabelled is None else {SHARE: usual_share(len(problem.y))}
+    return {} if problem.unlabelled is None else {SHARE: problem.usual_share}
 
 
 def _regularisation(problem: Problem) -> float:

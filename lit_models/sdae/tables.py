@@ -12,6 +12,7 @@ import numpy as np
 
 from lit_models.sdae.feed import Rows
 from lit_models.tuning.problem import Problem
+from lit_models.tuning.unlabelled import most_share
 
 # Rows are repeated until the table has so many, or until each has stood about so many times.
 _TABLE_ROWS, _MOST_REPEATS = 4_000, 10
@@ -22,10 +23,10 @@ _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly over [0, 1), how
 def training_table(
     problem: Problem, fold: int | None, scaling: str, share: float, seed: int
 ) -> Rows:
-    """The unlabelled rows are `share` of it, though none counts for more than a labelled row."""
+    """The unlabelled rows are `share` of it, if they are enough."""
     scaled = problem.scaled(fold, scaling)
     labelled, unlabelled = len(scaled.y), len(scaled.unlabelled)
-    share = min(checked_share(share), unlabelled / (labelled + unlabelled))
+    share = min(checked_share(share), most_share(labelled, unlabelled))
     if not share:
         return Rows(scaled.x, scaled.y, scaled.weights)
     size = min(_TABLE_ROWS, _MOST_REPEATS * (labelled + unlabelled))

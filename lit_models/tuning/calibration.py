@@ -16,13 +16,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import softmax
 
 from lit_models.model import Network
 from lit_models.model.network import forward, slices
 from lit_models.tuning.logits import Sample, excess_of, fit_held_out, fit_sums, trusted, with_totals
 from lit_models.tuning.problem import Problem
-from lit_models.tuning.unlabelled import scarcity
+from lit_models.tuning.unlabelled import FEW_LABELS_SHARE
 
 # A sample of rows has at most so many logits, so many cells and so many rows,
 _MOST_LOGITS, _MOST_CELLS, _MOST_ROWS = 500_000, 3_000_000, 50_000
@@ -33,12 +32,12 @@ def calibrated(
     problem: Problem,
     networks: Sequence[Network],
     by_fold: Sequence[Sequence[Network]],
-    guessed: bool = False,
+    share: float = 0.0,
 ) -> list[Network]:
     """`networks` were trained on all the rows, and `by_fold[i]` in the same way on fold i.
 
     Without the folds' networks, the training rows' probabilities sum to the classes' counts.
-    `guessed` says that the networks have learned from the unlabelled rows too.
+    `share` is that of the unlabelled rows in the networks' training.
     """
     y, outputs = problem.y, problem.task.outputs
     slope, offsets, excess = 1.0, np.zeros(outputs), np.zeros(outputs)
@@ -56,8 +55,8 @@ def calibrated(
         excess = trusted(excess, held_rows, np.bincount(y, minlength=outputs))
     everything, _ = _sample(problem, [networks], [np.arange(len(y))], np.arange(outputs))
     offsets = fit_sums(everything, slope, offsets, excess)
-    if guessed and problem.n_unlabelled:
-        offsets += scarcity(len(y)) * (_as_guessed(problem, networks, slope) - offsets)
+    if trust := min(share, problem.usual_share) / FEW_LABELS_SHARE:
+        offsets += trust * (_as_guessed(problem, networks, slope) - offsets)
     return [rescaled(network, slope, offsets) for network in networks]
 
 
@@ -73,7 +72,8 @@ def _as_guessed(problem: Problem, networks: Sequence[Network], slope: float) -> 
     classes = np.arange(problem.task.outputs)
     y = guesses.argmax(axis=1)
     sample = Sample.of(_logits(networks, matrix, classes), y, np.ones(len(y)))
-    wanted = softmax(slope * np.log(guesses), axis=1).mean(axis=0)
+    wanted = guesses**slope
+    wanted = (wanted / wanted.sum(axis=1, keepdims=True)).mean(axis=0)
     excess = wanted - np.bincount(y, minlength=len(classes)) / len(y)
     return fit_sums(sample, slope, np.zeros(len(classes)), excess)
 

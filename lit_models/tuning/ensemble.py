@@ -15,7 +15,7 @@ from lit_models.tasks import Quantity, Task
 from lit_models.tuning.calibration import calibrated
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Params, Problem
-from lit_models.tuning.unlabelled import SHARE, handicap
+from lit_models.tuning.unlabelled import SHARE
 from lit_models.tuning.work import Outcome
 from lit_models.tuning.workers import Workers
 
@@ -135,8 +135,8 @@ class FinalTraining:
             return networks
         sound = [pick.outcomes for pick in picks if np.isfinite(pick.predictions).all()]
         by_fold = [[o.network for o in fold if o.network] for fold in zip(*sound, strict=True)]
-        guessed = any(params.get(SHARE) for params in positions)
-        return calibrated(self.workers.problem, networks, by_fold, guessed)
+        share = float(np.mean([params.get(SHARE, 0.0) for params in positions]))
+        return calibrated(self.workers.problem, networks, by_fold, share)
 
     def _with_interval(
         self, picks: Sequence[_Validated], others: Sequence[Params], deadline: float
@@ -189,7 +189,7 @@ class FinalTraining:
         if len(candidates) < 2:
             return list(candidates) * self.size
         problem, predictions = self.workers.problem, [c.predictions for c in candidates]
-        handicaps = np.array([handicap(c.params, len(problem.y)) for c in candidates])
+        handicaps = np.array([problem.handicap(candidate.params) for candidate in candidates])
         loss = Fitness(problem, problem.task.default_scoring)
         picks = greedy(predictions, loss, self.size, handicaps)
         return [candidates[i] for i in picks]

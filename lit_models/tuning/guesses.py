@@ -6,6 +6,7 @@ neighbours. Each is the kernel of a Gaussian process on the labels, and counts b
 (Rasmussen and Williams 2006, equations 2.25 and 2.30).
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,7 +18,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from lit_models.data.scaling import Scaler
 
-_MOST_ANCHORS = 400  # labelled rows that are consulted: each costs a walk through the graph
+_MOST_ANCHORS = 250  # labelled rows that are consulted: each costs a walk through the graph
 # A row is strange if it is this many times as far from the labelled rows as nine in ten of those
 # are from each other. One column counts for so many deviations at most, as few rows set its scale.
 _STRANGE, _USUAL_GAP, _MOST_DEVIATIONS = 2.0, 0.9, 10.0
@@ -27,7 +28,8 @@ _LENGTH, _HEIGHT = 1.4, 2.0  # of the exponential kernel; two random rows lie ab
 _NEIGHBOURS = 10
 _BLOCK_ROWS = 500  # whose distances to all others are held at once
 _WEAKEST_LINK = 1e-3  # so that a row far from all others still has neighbours
-_STAY, _WALKS = 0.2, (5, 20, 60)  # a walker's chance to stay put, and the lengths of the walks
+_WALKS = 30, 100, 1_000  # their lengths; the longest crosses a thin, winding class
+_TERMS = 4  # times the root of a walk's length: what is left is less than rounding
 _LABEL_NOISE = 0.3  # a variance, beside kernels of about 1
 # Classes are no Gaussian values, so their evidence is overconfident. It is raised to this power,
 # and to less with many classes, each of which adds to it.
@@ -148,12 +150,23 @@ def _graph(x: np.ndarray) -> sparse.csr_array:
 
 
 def _walks(links: sparse.csr_array, labelled: int) -> Iterator[np.ndarray]:
-    """How much likelier than by chance a random walk from each row ends at a labelled one."""
+    """How much likelier than by chance a random walk from each row ends at a labelled one.
+
+    The t-th power of a step is a sum of its Chebyshev polynomials with binomial weights, of which
+    only the first few times the root of t matter (Sachdeva and Vishnoi 2014).
+    """
     degrees = links.sum(axis=1)
-    step = sparse.csr_array(links.multiply((1 - _STAY) / degrees[:, None]), dtype=np.float32)
-    arrived = np.eye(len(degrees), labelled, dtype=np.float32)
-    for length in range(1, max(_WALKS) + 1):
-        arrived = _STAY * arrived + step @ arrived
-        if length in _WALKS:
-            kernel = arrived / degrees[:labelled] - 1 / degrees.sum()
-            yield kernel / max(kernel.diagonal().mean(), _TINY)
+    step = sparse.csr_array(links.multiply(1 / degrees[:, None]), dtype=np.float32)
+    # A walker stays put half of the time, or else a step's powers would be no true kernels.
+    ends = {length: np.zeros((len(degrees), labelled), np.float32) for length in _WALKS}
+    term = np.eye(len(degrees), labelled, dtype=np.float32)
+    before = step @ term
+    for k in range(round(_TERMS * max(_WALKS) ** 0.5)):
+        for length, arrived in ends.items():
+            if k <= min(length, _TERMS * length**0.5):
+                arrived += (2 if k else 1) * math.comb(2 * length, length + k) / 4**length * term
+        before, term = term, 2 * (step @ term) - before
+    for arrived in ends.values():
+        kernel = arrived / degrees[:labelled] * degrees.sum() - 1
+        # Two clusters that no walk leaves give 1. Below that, the walk is forgetting its start.
+        yield kernel / max(kernel.diagonal().mean(), 1.0)

@@ -16,11 +16,14 @@ from lit_models.model import Dense
 from lit_models.tasks import Classes, Task
 from lit_models.training.clock import Clock
 from lit_models.tuning.guesses import anchors, guess_classes, is_familiar
-from lit_models.tuning.unlabelled import Guesses, Unlabelled
+from lit_models.tuning.unlabelled import SHARE, Guesses, Unlabelled, usual_share
 
 Params = dict[str, Any]
 Space = dict[str, BaseDistribution]
 _BLOCK_CELLS = 1 << 20
+# Ten held-out rows favour either side by chance. So a position that leaves the unlabelled rows out
+# must win by about so many rows: much among ten, and nothing among hundreds.
+_PRIOR_ROWS = 1.5
 
 
 class Fit(NamedTuple):
@@ -67,6 +70,17 @@ class Problem:
     def n_unlabelled(self) -> int:
         """The unlabelled rows that a network on all the rows learns from."""
         return len(self.guesses(None).matrix)
+
+    @property
+    def usual_share(self) -> float:
+        """The unlabelled rows' share of the training, unless the folds speak against it."""
+        return usual_share(len(self.y), self.n_unlabelled)
+
+    def handicap(self, params: Params) -> float:
+        """What a position's loss is raised by, for a share that is less than usual."""
+        if SHARE not in params:
+            return 0.0
+        return _PRIOR_ROWS * max(0.0, self.usual_share - params[SHARE]) / len(self.y)
 
     @property
     def held_out(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Params, Space
 from lit_models.tuning.study import Result, SharedStudy
-from lit_models.tuning.unlabelled import SHARE, handicap
+from lit_models.tuning.unlabelled import SHARE
 from lit_models.tuning.workers import Workers
 
 # With early dropping, a generation gets this share of its training, and its better half the whole.
@@ -159,7 +159,7 @@ class Search:
     def _penalised(self, value: float, params: Params) -> float:
         """`cost_penalty` is the fitness that a doubling of the training's operations must earn."""
         problem, family = self.workers.problem, self.workers.family
-        value += self.fitness.sign * handicap(params, len(problem.y))
+        value += self.fitness.sign * problem.handicap(params)
         if not self.cost_penalty:
             return value
         own = family.operations(problem, Fit(params, 0))

@@ -1,8 +1,7 @@
 """Rows without a label, and which of them a fold may train on."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,27 +9,19 @@ from lit_models.data.plan import Split, SplitPlan
 
 # The parameter of a search that says how much they count: their share of the rows in training.
 SHARE = "unlabelled_share"
-MOST_SHARE, _USUAL_SHARE = 0.95, 0.9
+HIGHEST_SHARE, FEW_LABELS_SHARE = 0.95, 0.9
 _ENOUGH_LABELS = 250  # about here, a network learns as much from the labels as the guesses know
-# Ten held-out rows favour either side by chance. So a position that leaves the unlabelled rows out
-# must win by about so many rows: much among ten, and nothing among hundreds.
-_PRIOR_ROWS = 1.5
 
 
-def scarcity(labels: int) -> float:
-    """From 1 for a handful of labels, towards 0 for thousands."""
-    return 1 / (1 + (labels / _ENOUGH_LABELS) ** 4)
+def most_share(labelled: int, unlabelled: int) -> float:
+    """No unlabelled row counts for more than a labelled one."""
+    return unlabelled / (labelled + unlabelled)
 
 
-def usual_share(labels: int) -> float:
-    return round(_USUAL_SHARE * scarcity(labels), 2)
-
-
-def handicap(params: Mapping[str, Any], labels: int) -> float:
-    """What a position's loss is raised by, for a share that is less than usual."""
-    if SHARE not in params:
-        return 0.0
-    return _PRIOR_ROWS * max(0.0, usual_share(labels) - params[SHARE]) / labels
+def usual_share(labelled: int, unlabelled: int) -> float:
+    """`FEW_LABELS_SHARE` for a handful of labels among many rows, and 0 for a thousand."""
+    share = FEW_LABELS_SHARE / (1 + (labelled / _ENOUGH_LABELS) ** 4)
+    return min(round(share, 2), most_share(labelled, unlabelled))
 
 
 class Guesses(NamedTuple):

@@ -110,9 +110,9 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="a CSV file for every fit's scores")
     args = parser.parse_args()
     results = []
-    for name in args.tables:
-        X, y = table(name, args.data_dir)
-        for seed in range(args.seeds):
+    tables = {name: table(name, args.data_dir) for name in args.tables}
+    for seed in range(args.seeds):
+        for name, (X, y) in tables.items():
             parts = split(y, args.labels, args.in_proportion, seed)
             options = {"n_trials": args.trials, "n_jobs": args.jobs, "random_state": seed}
             for model in args.models:
@@ -122,8 +122,8 @@ def main() -> None:
                 for setting, answers in found.items():
                     row = {"table": name, "seed": seed, "model": setting, "CPU seconds": seconds}
                     results.append(row | scores(y[parts[2]], answers))
-        if args.out:
-            pd.DataFrame(results).to_csv(args.out, index=False)
+            if args.out:
+                pd.DataFrame(results).to_csv(args.out, index=False)
     report(pd.DataFrame(results))
 
 
