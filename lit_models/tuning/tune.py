@@ -22,6 +22,7 @@ from lit_models.tuning.problem import Family, Params, Problem, Space
 from lit_models.tuning.samplers import copy_sampler, dictates_positions
 from lit_models.tuning.search import Search, count_fits
 from lit_models.tuning.study import SharedStudy
+from lit_models.tuning.unlabelled import SHARE
 from lit_models.tuning.workers import Workers, start_workers
 from psosampler import PSOSampler
 
@@ -73,6 +74,8 @@ class Tuning:
             space, starts = self.space, []
             if self.warm and not dictates_positions(self.sampler):
                 starts = spaces.each_scaling(start, self.space)
+                if start.get(SHARE):  # a swarm seldom lands on the very end of a range
+                    starts.append(spaces.inside(start | {SHARE: 0.0}, self.space))
             if self.coarse_trials:
                 coarse_problem = replace(self.problem, pca=self.coarse_pca or self.problem.pca)
                 with self._workers(coarse_problem) as workers:

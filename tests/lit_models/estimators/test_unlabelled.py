@@ -65,10 +65,9 @@ def test_the_search_gives_misleading_rows_no_weight(short_training, monkeypatch)
         return np.eye(2)[(unlabelled[:, 0] > unlabelled[:, 1]).astype(int)]
 
     monkeypatch.setattr("lit_models.tuning.problem.guess_classes", wrong)
-    model = PSOSDAEClassifier(**TINY | {"n_trials": 12, "ensemble": 3})
+    model = PSOSDAEClassifier(**TINY | {"n_trials": 5, "ensemble": 3})
     model.fit(*blobs([10, 10], 0), unlabelled=blobs([100, 100], 1)[0])
-    assert model.study_.trials[0].distributions["unlabelled_share"].low == 0
-    assert max(params["unlabelled_share"] for params in model.ensemble_params_) < 0.4
+    assert [params["unlabelled_share"] for params in model.ensemble_params_] == [0, 0, 0]
     assert model.score(*blobs([100, 100], 2)) > 0.9
 
 
