@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from lit_models.data.columns import Column
-from lit_models.data.names import counted, listing, match_names
+from lit_models.data.names import match_names
 from lit_models.data.selection import restates
 from lit_models.reading.folders import Files
 from lit_models.reading.patterns import NamePattern
@@ -46,15 +46,8 @@ def wanted_fields(
 def _read(files: Files, stack: Stack, pattern: NamePattern) -> dict[str, Column]:
     top = Path(os.path.commonpath([path.parent for path in files.paths]))
     paths = stack.called("path")
-    found = {path: pattern.read(top / path) or {} for path in paths}
-    if others := [path for path, fields in found.items() if not fields]:
-        raise ValueError(
-            f"--names {pattern.text!r} does not match {counted(len(others), 'file')}: "
-            f"{listing(others)}."
-        )
-    if unclear := [path for path in found if pattern.is_ambiguous(top / path)]:
-        fields = ", ".join(f"{name} {value!r}" for name, value in found[unclear[0]].items())
-        stack.own_notes.append(f"By --names, {unclear[0]!r} has {fields}.")
+    found, notes = pattern.read_all({path: top / path for path in paths})
+    stack.own_notes += notes
     return {
         field: stack.part_column(field, [found[path][field] for path in paths])
         for field in pattern.fields

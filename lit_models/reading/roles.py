@@ -1,6 +1,5 @@
 """What each column of a stacked table is for, and whether the table lies the right way."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ from lit_models.reading import labels
 from lit_models.reading.few_labels import sparse_label
 from lit_models.reading.fields import field_columns
 from lit_models.reading.folders import Files
-from lit_models.reading.parts import is_split
+from lit_models.reading.parts import class_kinds
 from lit_models.reading.patterns import CLASS
 from lit_models.reading.stack import Stack
 
@@ -206,11 +205,5 @@ def _label_of_all_rows(
 
 def class_parts(stack: Stack, kinds: list[str]) -> list[Column]:
     """The names of the folders, files or sheets, as far as they could be classes."""
-    kinds = [k for k in kinds if len(set(stack.called(k))) > 1 and not is_split(stack.called(k))]
-    if kinds == ["folder", "file"]:
-        # Files that are numbered or lettered are runs. Words that recur in the folders are not.
-        files = stack.called("file")
-        stems = {tuple(re.findall(r"[^\W\d_]{2,}", file)) for file in files}
-        if len(stems) == 1 or len(set(files)) == len(files):
-            kinds = ["folder"]
-    return [stack.name_column(kind) for kind in kinds]
+    called = {kind: stack.called(kind) for kind in kinds}
+    return [stack.name_column(kind) for kind in class_kinds(called)]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from lit_models import read_table
+from lit_models.cli import main
 from lit_models.run.data import Data
 
 RNG = np.random.default_rng(0)
@@ -104,6 +105,11 @@ def test_the_fields_of_the_names_are_the_label_and_conditions(folder):
     assert sorted(parts.test.X["a"]) == sorted(X["a"][3::4])
     assert list(parts.tables[0].dropped) == ["file", "load"]
     assert parts.plan.grouped_by == "conditions of 'load'"
+
+
+def test_inspect_takes_the_names(folder, capsys):
+    assert main(["inspect", str(folder("data", [0, 1])), "--names", "{class}_{load}hp"]) == 0
+    assert "'class' (by --names)\nClasses   3: loose" in capsys.readouterr().out
 
 
 def test_a_test_set_has_its_classes_in_its_names_too(folder):
