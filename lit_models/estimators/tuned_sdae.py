@@ -19,8 +19,10 @@ from lit_models.tasks import Classes
 from lit_models.tuning.calibration import rescaled
 from lit_models.tuning.ensemble import Ensemble
 from lit_models.tuning.problem import Family, Fit, Problem, Space
+from lit_models.tuning.unlabelled import SHARE
 
 _MOST_PRETRAINING = 100
+_NO_SHARE = "The search gave the guessed classes no weight: those rows only set the scaling."
 # With up to so many labels, in all and for a class, the folds say little. More trials than these
 # would fit their chance.
 _FEW_LABELS, _FEW_FOR_A_CLASS, _FEW_LABELS_TRIALS = 200, 15, 16
@@ -58,7 +60,10 @@ class _TunedSDAE(SearchEstimator):
         A run gives its whole plan as `groups`, and the `schema` that it fitted on these rows.
         """
         more = self._unlabelled(unlabelled, unlabelled_groups, unlabelled_times)
-        return self._search(X, y, groups, times, schema, sample_weight, more)
+        self._search(X, y, groups, times, schema, sample_weight, more)
+        if self.n_unlabelled_ and not any(params.get(SHARE) for params in self.ensemble_params_):
+            self.notes_.append(_NO_SHARE)
+        return self
 
     def _extra_names(self) -> list[str]:
         settings = [n for n in Member.__dataclass_fields__ if n not in ("hidden_sizes", "seed")]

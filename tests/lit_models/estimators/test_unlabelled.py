@@ -68,6 +68,7 @@ def test_the_search_gives_misleading_rows_no_weight(short_training, monkeypatch)
     model = PSOSDAEClassifier(**TINY | {"n_trials": 5, "ensemble": 3})
     model.fit(*blobs([10, 10], 0), unlabelled=blobs([100, 100], 1)[0])
     assert [params["unlabelled_share"] for params in model.ensemble_params_] == [0, 0, 0]
+    assert "gave the guessed classes no weight" in model.notes_[-1]
     assert model.score(*blobs([100, 100], 2)) > 0.9
 
 
