@@ -28,6 +28,7 @@ from lit_models.table import Table
 # Windows that overlap by more than half are so alike that the threshold would take their highest
 # scores for several observations, and so underrate how far the next ones may reach.
 _OVERLAP = 2
+_MANY_RECORDINGS = 20  # one more then seldom lies beyond them all
 
 
 def part(data: Data, named: str | None, seed: int) -> tuple[HealthyParts, Windowed]:
@@ -92,11 +93,12 @@ def part(data: Data, named: str | None, seed: int) -> tuple[HealthyParts, Window
         every_healthy_row=every_row,
         series=SeriesColumns(),
     )
+    healthy_sides = replace(sides, test=_of_classes(sides.test, tested_classes))
     windowed = Windowed(
         windowing,
         train.windows,
         test.windows,
-        tables.cautions(replace(sides, test=_of_classes(sides.test, tested_classes))),
+        tables.cautions(healthy_sides) + _on_few_recordings(sides.train),
         identity(data, stock, ready, sides, windowing),
         every_row,
         wording(stock, ready),
@@ -116,6 +118,16 @@ def _hold_out(stock: Stock, sound: list[Piece], data: Data, seed: int) -> Sides:
         return sides
     how = f"of the healthy ones, {sides.how}; and all the others"
     return replace(sides, test=sides.test + others, how=how)
+
+
+def _on_few_recordings(train: list[Piece]) -> list[str]:
+    count = len({piece.recording for piece in train})
+    if count >= _MANY_RECORDINGS:
+        return []
+    return [
+        f"The threshold comes from {counted(count, 'healthy recording')}. A healthy one under "
+        "another load or from another machine may be flagged as a whole, so train on each of those."
+    ]
 
 
 def _labels(stock: Stock) -> Labels:

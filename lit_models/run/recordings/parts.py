@@ -17,11 +17,20 @@ from lit_models.run.recordings.pieces import Piece, count_windows
 from lit_models.run.recordings.stock import Stock, read_test
 from lit_models.run.recordings.tables import WindowRows, WindowTable
 from lit_models.run.recordings.units import Units
-from lit_models.run.recordings.windows import ENOUGH, MOST_OVERLAP, Windows, most_windows
+from lit_models.run.recordings.windows import (
+    ENOUGH,
+    MOST_CELLS,
+    MOST_OVERLAP,
+    Windows,
+    most_windows,
+)
 from lit_models.run.rows import Parts, Rows, Unlabelled
 from lit_models.signals.families import candidates
 from lit_models.signals.windowing import Windowing
 from lit_models.table import Table
+
+# Every family is computed on so many cells of signal at most, but on so many windows of a class.
+_COMPARED_CELLS, _FEWEST_COMPARED = 1 << 23, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +133,7 @@ def identity(
         "family": windowing.family,
         "names": data.names,
         "held out": sides.conditions,
-        "group": stock.read.group,
+        "group": stock.read.group if stock.has_given_groups else None,
         "time": data.time is not None,
         "test_size": data.test_size,
     }
@@ -150,13 +159,19 @@ def _choose_family(stock: Stock, units: Units, seed: int) -> tuple[Windowing, st
 
     read, length = stock.read, units.pieces[0].window
     tried = {name: Windowing(read.channels, length, name, read.rate) for name in candidates(length)}
-    most = min(ENOUGH, most_windows(sum(len(each.names) for each in tried.values())))
+    features = sum(len(each.names) for each in tried.values())
+    affordable = min(
+        ENOUGH, MOST_CELLS // features, _COMPARED_CELLS // length // len(read.channels)
+    )
+    most = max(
+        affordable, _FEWEST_COMPARED * max(len({piece.stratum for piece in units.pieces}), 2)
+    )
     first, *others = tried
     rows, plan = tables.training_rows(units, tried[first], read.task, MOST_OVERLAP, most)
-    features = {first: rows.X} | {name: rows.windows.features(tried[name]) for name in others}
+    computed = {first: rows.X} | {name: rows.windows.features(tried[name]) for name in others}
     conditions = rows.windows.conditions()
     name, sentence = choose_family(
-        features, rows.y, plan, conditions if conditions.shape[1] else None, read.task, seed
+        computed, rows.y, plan, conditions if conditions.shape[1] else None, read.task, seed
     )
     return tried[name], sentence
 

@@ -108,11 +108,14 @@ def _unseen(
     """The test pieces whose samples and groups are new to training, and notes on the others."""
     recordings = {piece.recording.digest: piece.recording for piece in train}
     groups = {piece.source for piece in train} if stock.read.group else set()
+    shared = groups & {piece.source for piece in offered}
 
     def objection(piece: Piece) -> str:
         if recordings.get(piece.recording.digest, piece.recording) is not piece.recording:
             return "are copies of recordings that train"
-        return f"are of {stock.sources} that train" if piece.source in groups else ""
+        if stock.has_given_groups and piece.source in shared:
+            return f"are of {stock.sources} that train"
+        return ""
 
     seen = gathered(offered, objection)
     test = seen.pop("", [])
@@ -125,10 +128,16 @@ def _unseen(
             "The test begins before the training recordings end, and --time never trains on a "
             "sample later than a test sample. Leave out --time, or those recordings."
         )
-    return test, [
+    notes = [
         f"Left out of the test, since they {why}: {listing(recording_names(own), NAMED)}."
         for why, own in seen.items()
     ]
+    if shared and not stock.has_given_groups:
+        notes.append(
+            f"The test has values of {stock.read.group!r} that also train. If they name the same "
+            "machines, it does not show how the model does on new ones: --group leaves them out."
+        )
+    return test, notes
 
 
 def _by_source(stock: Stock, pieces: list[Piece], share: float, seed: int) -> Sides:
@@ -139,15 +148,15 @@ def _by_source(stock: Stock, pieces: list[Piece], share: float, seed: int) -> Si
     train, later = [], []
     rest = (piece for piece in pieces if piece.source not in held)
     for (_, stratum), own in gathered(rest, lambda piece: (piece.source, piece.stratum)).items():
-        if stratum in tested or stock.read.group:
+        if stratum in tested or stock.has_given_groups:
             train += own
         else:
             early, late = cut(own, _training_windows(own, share))
             train += early
             later += late
     if not test and not later:
-        lack = f"two {stock.sources}" if stock.read.group else "two windows"
-        advice = "Leave out --group" if stock.read.group else "Give a smaller --window"
+        lack = f"two {stock.sources}" if stock.has_given_groups else "two windows"
+        advice = "Leave out --group" if stock.has_given_groups else "Give a smaller --window"
         raise ValueError(f"Nothing can be held out for the test: no class has {lack}. {advice}.")
     hows = [f"whole {stock.sources}"] if test else []
     if later:
@@ -221,7 +230,7 @@ def _by_time(stock: Stock, pieces: list[Piece], share: float, seed: int) -> Side
     held, shared = set(after) - set(before), set()
     for stratum, sources in by_rarest.items():
         spanning = [source for source in sources if source in before and source in after]
-        if sizes[stratum] == 1 and not stock.read.group:
+        if sizes[stratum] == 1 and not stock.has_given_groups:
             shared.update(spanning)
             continue
         spanning = [spanning[place] for place in rng.permutation(len(spanning))]
@@ -236,7 +245,9 @@ def _by_time(stock: Stock, pieces: list[Piece], share: float, seed: int) -> Side
             f"Nothing can be held out by time: of the {stock.sources}, one must have early windows "
             "and another late ones."
         )
-    how = "the latest" if shared else f"the latest, from {stock.sources} that do not train"
+    how = "the latest ones"
+    if not shared:
+        how += f", from {stock.sources} that do not train"
     notes = []
     if unused := count_windows(early + late) - count_windows(train + test):
         notes.append(

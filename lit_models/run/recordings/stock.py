@@ -23,9 +23,11 @@ class Stock:
     pieces: list[Piece]
     notes: list[str]
     """On what was left out."""
+    has_given_groups: bool
+    """Whether the groups are the user's word, and not only found. No split parts those."""
 
     @classmethod
-    def of(cls, read: Recordings, window: int) -> "Stock":
+    def of(cls, read: Recordings, window: int, has_given_groups: bool) -> "Stock":
         def piece(recording: Recording, stretch: Stretch) -> Piece:
             is_class = stretch.label is not None and read.task == "classes"
             label = str(stretch.label) if is_class else stretch.label
@@ -41,7 +43,7 @@ class Stock:
                 f"Left out, for lack of a whole window: class {listing(sorted(lost))}. "
                 "A smaller --window would keep it."
             )
-        return cls(read, whole, notes)
+        return cls(read, whole, notes, has_given_groups)
 
     @property
     def classes(self) -> list[str]:
@@ -85,7 +87,7 @@ def read_training(data: Data, **options: Any) -> Stock:
         time=data.time,
         **options,
     )
-    return Stock.of(read, data.window)
+    return Stock.of(read, data.window, data.group is not None)
 
 
 def read_test(data: Data, training: Stock, labelled: bool | None = True) -> Stock:
@@ -102,7 +104,7 @@ def read_test(data: Data, training: Stock, labelled: bool | None = True) -> Stoc
         task=like.task,
         **data.test_reading,
     )
-    return Stock.of(read, data.window)
+    return Stock.of(read, data.window, data.group is not None)
 
 
 def _without_copies(recordings: list[Recording]) -> tuple[list[Recording], list[str]]:

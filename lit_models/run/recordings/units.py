@@ -96,14 +96,14 @@ class Units:
 def observations(train: list[Piece], test: list[Piece]) -> tuple[list[Piece], np.ndarray]:
     """The test pieces, numbered so that an interval may count each number once.
 
-    A recording or group is one observation. One that also trains, or that is the whole test, can
-    speak only of itself, and is counted in blocks.
+    A recording or group is one observation. One that is the whole test, or a recording that also
+    trains, can speak only of itself, and is counted in blocks.
     """
-    trained = {piece.source for piece in train}
+    trained = {piece.recording for piece in train}
     is_alone = len({piece.source for piece in test}) == 1
 
     def key(piece: Piece) -> tuple[Hashable, str | None]:
-        return piece.source, piece.stratum if is_alone or piece.source in trained else None
+        return piece.source, piece.stratum if is_alone or piece.recording in trained else None
 
     members = gathered(test, key)
     in_parts = sum(stratum is not None for _, stratum in members)

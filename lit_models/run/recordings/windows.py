@@ -19,6 +19,7 @@ from lit_models.signals.windowing import Windowing
 _ENOUGH_OF_A_CLASS, _LEAST_ENOUGH, ENOUGH = 120, 1_200, 3_000
 MOST_OVERLAP = 4  # the windows that a sample is in; more of them would tell little more
 MOST_WINDOWS, MOST_CELLS = 20_000, 3_000_000  # of a table of features, which bound the memory
+_BATCH_CELLS = 1 << 20  # of the signal at a time, from however many recordings
 _FEWEST = 300  # windows, however wide the table
 _CLASS_SHARE = 0.25  # of an equal share: what a sample keeps of a class, however rare
 
@@ -73,7 +74,7 @@ class Windows:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def take(self, rows: np.ndarray) -> "Windows":
+    def take(self, rows: np.ndarray | slice) -> "Windows":
         return replace(self, owners=self.owners[rows], starts=self.starts[rows])
 
     def each(self, values: Sequence[object]) -> np.ndarray:
@@ -82,8 +83,11 @@ class Windows:
 
     def features(self, windowing: Windowing) -> pd.DataFrame:
         matrix = np.empty((len(self), len(windowing.names)))
-        for piece, rows in self._by_piece():
-            matrix[rows] = windowing.features(piece.recording.signal, self.starts[rows])
+        size = max(1, _BATCH_CELLS // windowing.length // len(windowing.channels))
+        for first in range(0, len(self), size):
+            batch = slice(first, first + size)
+            signal = self.take(batch)._end_to_end()
+            matrix[batch] = windowing.features(signal, windowing.starts(len(signal)))
         return pd.DataFrame(matrix, columns=windowing.names, copy=False)
 
     def quantities(self) -> np.ndarray:
@@ -135,6 +139,15 @@ class Windows:
             return []
         names = listing(pd.unique(self.recordings()[rows]), NAMED)
         return [f"Left out, for lack of {why}: {counted(int(rows.sum()), 'window')} of {names}."]
+
+    def _end_to_end(self) -> np.ndarray:
+        """The windows' samples as one signal. Those between far windows are never read."""
+        windows = [
+            piece.recording.signal[start : start + piece.window]
+            for piece, rows in self._by_piece()
+            for start in self.starts[rows].tolist()
+        ]
+        return np.concatenate(windows)
 
     def _by_piece(self) -> list[tuple[Piece, slice]]:
         places, firsts = np.unique(self.owners, return_index=True)

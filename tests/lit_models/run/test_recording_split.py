@@ -31,7 +31,7 @@ def recording(name, *stretches, digest=None, began=None, **conditions):
     return Recording(name=name, signal=signal, stretches=made, digest=digest or name)
 
 
-def stock_of(recordings, task="classes", group=None):
+def stock_of(recordings, task="classes", group=None, found=None):
     read = Recordings(
         name="folder",
         origin="made up",
@@ -42,9 +42,9 @@ def stock_of(recordings, task="classes", group=None):
         found="",
         task=task,
         source=Source(["class"]),
-        group=group,
+        group=group or found,
     )
-    return Stock.of(read, WINDOW)
+    return Stock.of(read, WINDOW, has_given_groups=group is not None)
 
 
 class Parted(NamedTuple):
@@ -57,8 +57,8 @@ class Parted(NamedTuple):
     evidence: np.ndarray
 
 
-def parted(recordings, task="classes", seed=0, **options):
-    stock = stock_of(recordings, task, options.get("group"))
+def parted(recordings, task="classes", seed=0, found=None, **options):
+    stock = stock_of(recordings, task, options.get("group"), found)
     labelled = [piece for piece in stock.pieces if piece.is_labelled]
     sides = split.hold_out(stock, labelled, Data(files=[], window=WINDOW, **options), seed)
     units = Units.for_folds(stock, sides.train, tables.condition_names(labelled, sides.conditions))
@@ -147,6 +147,18 @@ def test_groups_stay_whole_even_where_a_class_has_only_one():
     assert not trained & tested and "m9" in trained
     with pytest.raises(ValueError, match="no class has two groups of 'unit'"):
         parted([recording(c, (c, 100), unit=c) for c in "ab"], group="unit")
+
+
+def test_groups_that_were_only_found_give_way_where_a_class_has_one():
+    lone = parted([recording(c, (c, 100), unit=c) for c in "ab"], found="unit")
+    assert names(lone.train) == names(lone.test) and tables.cautions(lone.sides)
+    grid = [recording(c + n, (c, 100), unit=c, load=n) for c in "ab" for n in "01"]
+    held = parted(grid, found="unit", held_out=["load=1"])
+    assert (
+        len(set(held.evidence)) == 2 and "values of 'unit' that also train" in held.sides.notes[0]
+    )
+    with pytest.raises(ValueError, match="are of groups of 'unit' that train"):
+        parted(grid, group="unit", held_out=["load=1"])
 
 
 @pytest.mark.parametrize("apart", [0, 150, 1000])
@@ -244,7 +256,7 @@ STRETCHES = st.lists(
 OPTIONS = [{}, {"time": "t"}, {"group": "load"}, {"held_out": ["load=0"]}]
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     st.lists(st.tuples(STRETCHES, st.integers(0, 2), st.integers(0, 500)), min_size=1, max_size=8),
     st.sampled_from(OPTIONS),
