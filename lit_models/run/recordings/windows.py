@@ -16,8 +16,10 @@ from lit_models.signals.windowing import Windowing
 # Windows overlap only until there are enough: so many for each class, within these bounds. Up to
 # the second the search keeps its folds and its strong regularisation, which are right for the
 # little signal that the windows then come from.
-_ENOUGH_OF_A_CLASS, _LEAST_ENOUGH, ENOUGH = 120, 1_200, 3_000
-MOST_OVERLAP = 4  # the windows that a sample is in; more of them would tell little more
+_ENOUGH_OF_A_CLASS, _LEAST_ENOUGH, ENOUGH = 140, 1_200, 3_000
+# The windows that a sample is in. More tell little more, but a short window's features change with
+# each sample.
+_MOST_OVERLAP, _SHORT_OVERLAP, _SHORT_WINDOW = 4, 8, 64
 MOST_WINDOWS, MOST_CELLS = 20_000, 3_000_000  # of a table of features, which bound the memory
 _BATCH_CELLS = 1 << 20  # of the signal at a time, from however many recordings
 _FEWEST = 300  # windows, however wide the table
@@ -153,6 +155,11 @@ class Windows:
         places, firsts = np.unique(self.owners, return_index=True)
         spans = map(slice, firsts, [*firsts[1:], len(self)])
         return [(self.pieces[place], rows) for place, rows in zip(places, spans, strict=True)]
+
+
+def most_overlap(length: int) -> int:
+    """For a search's training windows."""
+    return _SHORT_OVERLAP if length < _SHORT_WINDOW else _MOST_OVERLAP
 
 
 def most_windows(features: int) -> int:
