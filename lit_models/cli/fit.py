@@ -139,7 +139,8 @@ def run(args: argparse.Namespace) -> int:
     if args.storage:
         # First, since the rest of an unquoted connection string may be among the files.
         storage_url(args.storage)
-    window, note = choose_window(args.files, args.window, args.names, **table_options(args))
+    reading = table_options(args)
+    window, note = choose_window(args.files, args.window, args.names, args.detect, **reading)
     if note:
         say(note)
 
@@ -150,7 +151,7 @@ def run(args: argparse.Namespace) -> int:
     part = {name: value for name, value in part.items() if value is not None}
     data = Data(
         files=args.files,
-        reading=table_options(args),
+        reading=reading,
         group=args.group,
         time=args.time,
         weight=args.weight,
@@ -167,6 +168,8 @@ def run(args: argparse.Namespace) -> int:
     out = args.out or _default_folder(args)
     kind = _kind_of_run(args.detect, window)
     job = kind.from_files(data, out, settings, resources, say, delivery)
+    if note:
+        job.parts.notes.append(note)
     if job.is_finished():
         say(job.finished_notice())
     print(job.results()["summary"], end="\n\n")

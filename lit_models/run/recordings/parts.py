@@ -20,8 +20,8 @@ from lit_models.run.recordings.units import Units
 from lit_models.run.recordings.windows import (
     ENOUGH,
     MOST_CELLS,
-    MOST_OVERLAP,
     Windows,
+    most_overlap,
     most_windows,
 )
 from lit_models.run.rows import Parts, Rows, Unlabelled
@@ -63,7 +63,8 @@ def part(data: Data, stock: Stock, seed: int) -> tuple[Parts, Windowed]:
     conditions = tables.condition_names(labelled, sides.conditions)
     units = Units.for_folds(stock, sides.train, conditions)
     windowing, on_family = _choose_family(stock, units, seed)
-    train, plan = tables.training_rows(units, windowing, task, MOST_OVERLAP)
+    overlap = most_overlap(windowing.length)
+    train, plan = tables.training_rows(units, windowing, task, overlap)
     test, evidence = tables.tested_rows(sides, windowing, task)
 
     classes = stock.classes + (ready.classes if ready else [])
@@ -87,7 +88,7 @@ def part(data: Data, stock: Stock, seed: int) -> tuple[Parts, Windowed]:
     @cache
     def everything() -> tuple[Units, WindowRows, SplitPlan]:
         units = Units.for_folds(stock, labelled + (sides.test if ready else []), conditions)
-        return units, *tables.training_rows(units, windowing, task, MOST_OVERLAP)
+        return units, *tables.training_rows(units, windowing, task, overlap)
 
     def every_row() -> tuple[Rows, SplitPlan]:
         _, rows, plan = everything()
@@ -167,7 +168,7 @@ def _choose_family(stock: Stock, units: Units, seed: int) -> tuple[Windowing, st
         affordable, _FEWEST_COMPARED * max(len({piece.stratum for piece in units.pieces}), 2)
     )
     first, *others = tried
-    rows, plan = tables.training_rows(units, tried[first], read.task, MOST_OVERLAP, most)
+    rows, plan = tables.training_rows(units, tried[first], read.task, most_overlap(length), most)
     computed = {first: rows.X} | {name: rows.windows.features(tried[name]) for name in others}
     conditions = rows.windows.conditions()
     name, sentence = choose_family(
@@ -182,7 +183,8 @@ def _unlabelled(
     """The windows of `pieces`, placed in the `plan` of the labelled ones."""
     if not pieces:
         return None
-    windows = Windows.of(pieces, most_windows(len(windowing.names)), MOST_OVERLAP)
+    overlap = most_overlap(windowing.length)
+    windows = Windows.of(pieces, most_windows(len(windowing.names)), overlap)
     rows = WindowRows.of(windows, windowing, "classes", "unlabelled")
     owners = rows.windows.owners
     groups = units.among(pieces, train.windows.owners, plan)[owners]
