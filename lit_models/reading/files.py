@@ -14,7 +14,7 @@ import numpy as np
 from lit_models.data.names import PART, NotHere
 from lit_models.reading import arrays
 from lit_models.reading.folders import Files, is_npz, magic_of, stem_of
-from lit_models.reading.grid import MAX_COLUMNS, Options, Parts, prefixed
+from lit_models.reading.grid import MAX_COLUMNS, MOST_TURNED_CELLS, Options, Parts, prefixed
 from lit_models.reading.parts import choose
 from lit_models.reading.places import Source
 from lit_models.reading.text_files import TextGrid
@@ -25,7 +25,6 @@ Format = Literal["text", "workbook", "matlab", "npy", "npz", "parquet", "wav"]
 _PACKED = (b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf", b"\xfd7zXZ", b"\x1f\x9d", b"BZh9")
 _FOREIGN = (b"\x89HDF", b"\x89PNG", b"%PDF", b"TDSm", b"SQLite f")
 _ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_MOST_TURNED_CELLS = 20_000_000  # turned text is parsed cell by cell
 _PART_AFFIX = re.compile(rf"^(?:{PART.pattern})[-_. ]+|[-_. ]+(?:{PART.pattern})$", re.I)
 
 
@@ -99,7 +98,7 @@ def _turns(parts: Parts, options: Options, source: Source | None) -> list[bool]:
         return [True, False]
     if source is not None:
         return [False, True] if bare_matrix else [False]
-    if len(parts) > 1 or not rows < columns <= MAX_COLUMNS or rows * columns > _MOST_TURNED_CELLS:
+    if len(parts) > 1 or not rows < columns <= MAX_COLUMNS or rows * columns > MOST_TURNED_CELLS:
         return [False]
     return [True, False] if bare_matrix else [False, True]
 

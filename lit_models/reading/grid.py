@@ -13,6 +13,7 @@ from lit_models.data.names import NotHere
 MAX_BYTES = 2 * 10**9
 MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000
+MOST_TURNED_CELLS = 20_000_000  # turned text is parsed cell by cell
 HEAD_ROWS = 300
 LATE_HEADER = f"The limit for the header is row {HEAD_ROWS}: delete any longer notes above it."
 _HEAD_CELLS = 10_000

@@ -292,7 +292,10 @@ class Layout:
         # None of these has a number in any numeric column, which rules out most rows at once.
         suspects = frame
         for column in sorted(numeric, key=lambda c: frame[c].dtype == object)[:3]:
-            suspects = suspects[pd.to_numeric(suspects[column], errors="coerce").isna()]
+            is_no_number = pd.to_numeric(suspects[column], errors="coerce").isna()
+            if not is_no_number.any():
+                return frame
+            suspects = suspects[is_no_number]
         upper = [r for n, r in self.rows.items() if n < self.start and sum(map(bool, r)) > 1]
         repeats = {tuple(_keys(row)) for row in upper}
         names = _keys(self.rows[self.header]) if self.header else []

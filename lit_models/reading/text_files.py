@@ -104,6 +104,17 @@ class TextGrid(Grid):
         """Whether pandas' quick parser reads it, told only the separator and the decimal mark."""
         return self.names is None and self.separator != _GAPS and self.separator.isascii()
 
+    def is_aligned(self) -> bool:
+        return self.separator in (_SPACES, _GAPS)
+
+    def split_lines(self) -> list[list[str]]:
+        """The text of every line's cells."""
+        try:
+            lines = self.path.read_text(self.codec).lstrip("\ufeff").splitlines()
+        except UnicodeError as error:
+            raise self._undecodable() from error
+        return self._split(lines, self.separator)
+
     def whole(self) -> pd.DataFrame:
         return next(self.frames(min(self.rows, default=1), self.width, (), False))
 
@@ -115,7 +126,7 @@ class TextGrid(Grid):
             check_size(self.height, width)
         numeric = set(numeric) - set(self.nominal)
         commas = (self.decimal or self.usual_decimal) == "," and self.separator != ","
-        aligned = self.separator in (_SPACES, _GAPS)
+        aligned = self.is_aligned()
         # Where it matters whether a cell says "NaN" or is absent, the parser must not merge them.
         literal = range(width) if stream else [width - 1] if aligned else []
         # Each mark slows the parser. Others leave their column as text, to be parsed afterwards.

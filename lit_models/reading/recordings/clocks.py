@@ -129,6 +129,7 @@ def _is_straight(values: np.ndarray) -> bool:
     return bool(np.mean(np.abs(advances / np.nanmedian(advances) - 1) < 0.05) > 0.75)
 
 
+@lru_cache(maxsize=4096)
 def _stated_unit(text: str) -> float | None:
     unit = (unit_in_name(text) or words(text).rpartition(" ")[2]).casefold().replace("µ", "μ")
     return next((size for names, size in _SECONDS.items() if re.fullmatch(names, unit)), None)
@@ -173,7 +174,8 @@ def follow(blocks: Iterable[np.ndarray], wraps: Sequence[int] = ()) -> Timing:
             steps[steps == 1 - wrap] = 1
         is_break = steps < 0
         if usual is None and (steps > 0).any():
-            usual = np.median(steps[steps > 0]), np.median(counts[steps > 0])
+            first = np.flatnonzero(steps > 0)[:HEAD_SAMPLES]
+            usual = np.median(steps[first]), np.median(counts[first])
         if usual is not None:
             step, count = usual
             is_break |= (steps > _BREAK * step) & (steps / counts > _BREAK * step / count)
@@ -181,7 +183,7 @@ def follow(blocks: Iterable[np.ndarray], wraps: Sequence[int] = ()) -> Timing:
             # A stretch may begin in the middle of a coarse clock's step.
             follows_break = np.append(count > 1, is_break[:-1] & (count > 1))
             regular = ~is_break & ~follows_break[: len(steps)]
-            exact = regular & np.isclose(steps, step, rtol=1e-3, atol=0)
+            exact = regular & (np.abs(steps - step) <= 1e-3 * step)
             if exact.sum() >= _MOSTLY * regular.sum():
                 regular = exact  # Lost samples then do not lower the rate.
             if regular.any():

@@ -34,6 +34,7 @@ from lit_models.reading.recordings.text import TextFiles
 
 MAX_GROUPS = 100_000  # recordings in one table
 _MOST_LEVELS = 10_000  # a column with more different texts holds no classes or conditions
+_JUDGED_CELLS = 30
 TEXT = "text"
 _COMPLEX = "complex numbers (save their abs, or their real and imag parts)"
 
@@ -130,6 +131,12 @@ class _Writer:
         unit = self._part.units.get(name, "")
         return Column(name, cells, block.rows, self._part.decimal, unit=unit)
 
+    def _some_cells(self, block: Block, place: int) -> Column:
+        """Filled ones from all over the block. To judge them all would take longer than parsing."""
+        column = self._column(block, place)
+        filled = np.flatnonzero(pd.notna(column.cells))
+        return column.take(filled[:: 1 + len(filled) // _JUDGED_CELLS])
+
     def _type_columns(self, block: Block) -> None:
         contents, request = self._contents, self._request
         codes = request.code_places(contents.names) if self._part.named else []
@@ -140,7 +147,7 @@ class _Writer:
                 contents.unusable[place] = _COMPLEX
             elif kind in "Mm":
                 contents.dates.append(place)
-            elif kind in "biuf" or (column := self._column(block, place)).is_numeric:
+            elif kind in "biuf" or (column := self._some_cells(block, place)).is_numeric:
                 contents.numeric[place] = len(contents.numeric)
             elif column.is_time and place not in codes:
                 contents.dates.append(place)

@@ -7,10 +7,11 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from lit_models.data.cells import PADDED, is_number, number_of
-from lit_models.reading.grid import Grid
+from lit_models.reading.grid import MOST_TURNED_CELLS, Grid, check_size, numbered
 from lit_models.reading.layout import Layout
 from lit_models.reading.recordings.part import (
     Block,
@@ -74,7 +75,8 @@ class _Template:
                 decimal="," if layout.decimal == "," and self._grid.separator != "," else ".",
                 header=None,
                 dtype=self._text or None,
-                na_filter=False,
+                keep_default_na=False,
+                na_values=["", "NaN", "nan"],
                 skip_blank_lines=False,
                 low_memory=False,
             )
@@ -86,6 +88,10 @@ class _Template:
             return None
         rows = pd.RangeIndex(layout.start, layout.start + len(frame))
         cells = frame_block(frame).cells if self._text else list(frame.to_numpy().T)
+        gaps = np.isnan([cells[place] for place in self._numeric])
+        # Such a row may be empty, or short of a cell.
+        if gaps.all(axis=0).any() or (self._grid.is_aligned() and gaps.any()):
+            return None
         rate = _rate_above(above, layout.decimal)
         return replace(
             self._part, blocks=iter([Block(rows, cells)]), samples=len(rows), rate=rate, notes=list
@@ -102,9 +108,22 @@ def _upright_layout(grid: Grid, wanted: Wanted) -> Layout:
     widest = max(grid.head().values(), key=len, default=[""])
     has_names = any(grid.names or ()) or not is_number(widest[min(1, len(widest) - 1)])
     if (wanted.options.transpose or not has_names) and lies_turned(rows, columns, wanted):
-        grid = grid.turned()
+        grid = _turned_text(grid) if isinstance(grid, TextGrid) else grid.turned()
     check_channels(grid.shape()[1])
     return Layout(grid, wanted.options.header, wanted.channels)
+
+
+def _turned_text(grid: TextGrid) -> Grid:
+    """As `Grid.turned`, which takes pandas long where the columns are many."""
+    rows, columns = grid.shape()
+    check_size(rows, columns, MOST_TURNED_CELLS)
+    # A title has a single cell.
+    lines = [cells for cells in grid.split_lines() if sum(map(bool, cells)) > 1]
+    if odd := [len(cells) for cells in lines if len(cells) != columns]:
+        raise ValueError(f"its channels differ in length: {columns:,} and {odd[0]:,} samples.")
+    cells = numbered(pd.DataFrame(np.array(lines, object).T, dtype=object))
+    origin = f"{grid.origin}, a channel in each row"
+    return Grid(cells, origin, decimal=grid.decimal or grid.usual_decimal, encoding=grid.encoding)
 
 
 def _layout_part(layout: Layout, wanted: Wanted) -> Part:
