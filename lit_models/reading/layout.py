@@ -19,7 +19,9 @@ SUMMARY = re.compile(
     re.I,
 )
 _UNSPLIT = re.compile(r"\d[,;| ]|[,;| ]-?\d")  # several values in one cell
-_UNIT = re.compile(r"[(\[].*|.*[/²°%^].*|[kmuμ]?(g|V|A|Pa|N|m|s|Hz)|bar|rpm|[Vv]olts?|counts?|-")
+_NO_NAME = re.compile(  # a unit, or a damaged number
+    r"[(\[].*|.*([/²°%^]|\d[.,]\d).*|[kmuμ]?(g|V|A|Pa|N|m|s|Hz)|bar|rpm|[Vv]olts?|counts?|-"
+)
 _LAST_ROWS = 6
 
 
@@ -155,7 +157,7 @@ class Layout:
         for number in candidates:
             gain = self._variety(number) - (self._variety(best) if best else 0)
             # Above a single column, only its looks tell a unit from a name below a title.
-            is_name = self._usual == 1 and not _UNIT.fullmatch(self.rows[number][0])
+            is_name = self._usual == 1 and not _NO_NAME.fullmatch(self.rows[number][0])
             if gain > 0 or (gain == 0 and (number - 1 not in candidates or is_name)):
                 best = number
         return best
@@ -313,7 +315,7 @@ class Layout:
                 why = "repeating the header"
             elif len(names) > 1 and sorted(_keys(row)) == sorted(names):
                 raise ValueError(f"row {number} repeats the names in another order.")
-            elif self.width > 2 and len(filled) == 1 and self._is_note(row[filled[0]], filled[0]):
+            elif len(filled) == 1 and self._is_note(row[filled[0]], filled[0]):
                 why = "with only a note"
             else:
                 continue
@@ -332,6 +334,8 @@ class Layout:
             raise ValueError(f"its last rows are unlike its first ones. {LATE_HEADER}")
 
     def _is_note(self, cell: str, column: int) -> bool:
+        if self.width <= 2:
+            return cell.startswith("```")  # Any other word may stand for a missing number.
         return cell.startswith(("```", "# ")) or (column in self.numeric and _kind(cell) == "t")
 
     def _without_summary(self, frame: pd.DataFrame, text: Collection[int]) -> pd.DataFrame:

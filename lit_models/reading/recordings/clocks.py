@@ -18,6 +18,7 @@ _MOSTLY = 0.9
 _BREAK = 2.5  # times the usual step. Jitter, rounding and one lost sample stay below it.
 _SNAPSHOT_SAMPLES = 64  # that share a time, if times are seconds apart, were stamped together
 _WRAPS = (256, 65_536)  # of a packet counter
+_DAY = 86_400
 _SECONDS = {
     "ns|nanoseconds?": 1e-9,
     "[uμ]s|usec|microseconds?": 1e-6,
@@ -25,9 +26,10 @@ _SECONDS = {
     "s|secs?|seconds?|秒": 1.0,
     "mins?|minutes?": 60.0,
     "h|hrs?|hours?": 3600.0,
-    "d|days?": 86_400.0,
+    "d|days?": _DAY,
 }
 _UNIX_TIMES = (0.9e9, 2.5e9)  # from 1998 to 2049, in seconds
+_SERIAL_DAYS = [(36_500, 51_000), (730_000, 745_000)]  # Excel's and Matlab's, from 2000 on
 
 
 class Timing(NamedTuple):
@@ -143,8 +145,19 @@ def _unit(take: Take, place: int, head: np.ndarray) -> float:
         return 1.0
     if stated := _stated_unit(part.units.get(name, "")) or _stated_unit(name):
         return stated
+    if any(low < head[0] < high for low, high in _SERIAL_DAYS) and _steps_by_days(head):
+        return _DAY
     low, high = _UNIX_TIMES
     return next((unit for unit in (1e-3, 1e-6, 1e-9) if low < head[0] * unit < high), 1.0)
+
+
+def _steps_by_days(head: np.ndarray) -> bool:
+    """Whether a step, as a part of a day, is whole seconds, and no round fraction such as 0.01."""
+    step = abs(np.nanmedian(np.diff(head)))
+    if not 0.5 / _DAY < step < 1:
+        return False
+    seconds = round(step * _DAY)
+    return bool(abs(step * _DAY / seconds - 1) < 0.01 and _DAY % (3 * seconds) == 0)
 
 
 def _rate_column(take: Take) -> float | None:

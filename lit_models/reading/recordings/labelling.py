@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from lit_models.data.cells import is_number
 from lit_models.data.columns import Column
 from lit_models.data.names import (
     CONDITION,
@@ -59,17 +60,14 @@ def find_label(
     if request.field(CLASS):
         return Label(CLASS, "by --names")
     columns = _steady_columns(takes, taken)
-    if named := _named_column(takes, request, taken, columns):
+    named = _named_column(takes, request, taken, columns)
+    if request.task == "quantity" or (named and named.name in columns):
         return named
-    if request.task == "quantity":
-        return None
     kinds = _name_kinds(takes, known)
     if request.pattern and kinds == ["file"] and not known:
         kinds = []  # The names are spoken for.
-    first = takes[0]
-    rivals = [name for name in columns if _may_be_label(first, name, has_rival=bool(kinds))]
-    labels = [Label(name, "by its contents and place", True) for name in rivals]
-    labels = [label for label in labels if 1 < len(_values(takes, label)) <= classes.MAX_CLASSES]
+    # A "target" that changes all the time may be a set point, if the files' names are classes.
+    labels = [named] if named else _rivals(takes, columns, "by its contents and place", bool(kinds))
     labels += [Label(kind, f"the names of the {KINDS[kind]}") for kind in kinds]
     return _only(takes, labels)
 
@@ -81,10 +79,10 @@ def detector_label(
     columns = _steady_columns(takes, taken)
     if request.field(CLASS):
         return Label(CLASS, "by --names")
-    if named := _named_column(takes, request, taken, columns):
+    named = _named_column(takes, request, taken, columns)
+    if named and named.name in columns:
         return named
-    rivals = [name for name in columns if _may_be_label(takes[0], name, has_rival=False)]
-    labels = [Label(name, "by its healthy class", True) for name in rivals]
+    labels = _rivals(takes, columns, "by its healthy class", has_rival=False)
     labels += [
         Label(kind, "by a healthy class among the names") for kind in class_kinds(_called(takes))
     ]
@@ -140,10 +138,22 @@ def _has_axes(names: Collection[str]) -> bool:
     return any(words(name) == "z" for name in names)
 
 
+def _rivals(takes: Sequence[Take], steady: list[str], found: str, has_rival: bool) -> list[Label]:
+    """The columns that hold words or codes, although their names do not say "label"."""
+    rivals = []
+    for name in steady:
+        label = Label(name, found, True)
+        values = _values(takes, label) if _may_be_label(takes[0], name, has_rival) else set()
+        is_measured = any(is_number(value) and "." in value for value in values)
+        if 1 < len(values) <= classes.MAX_CLASSES and not is_measured:
+            rivals.append(label)
+    return rivals
+
+
 def _may_be_label(take: Take, name: str, has_rival: bool) -> bool:
     """Of a steady column whose name does not say that it is the label."""
     place, contents = take.place(name), take.contents
-    if place is None or place in contents.dates or names_runs(name):
+    if place is None or contents.part.is_wav or place in contents.dates or names_runs(name):
         return False
     if contents.part.named and label_rank(name):
         return True

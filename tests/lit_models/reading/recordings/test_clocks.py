@@ -28,6 +28,8 @@ def spans(found):
         ("time_ms", N, 1000),
         ("Zeit [min]", 3 * N, 1 / 180),
         ("timestamp", 1_700_000_000_000 + 20 * N, 50),
+        ("timestamp", (45_362.5 + N / 480).round(8), 1 / 180),
+        ("time", 45_362.5 + N / 100, 100),
         ("when", MOMENTS, 100),
         ("when", MOMENTS.strftime("%d/%m/%Y %H:%M:%S.%f"), 100),
         ("when", MOMENTS.floor("s"), 100),

@@ -115,6 +115,8 @@ def test_a_file_reads_alike_alone_and_after_a_plain_one(save, frame):
         ["A title\n", *lines],
         [lines[0], "V,V\n", *lines[1:]],
         [*lines[:9], "NaN,broken\n", "inf,\n", *lines[9:]],
+        [*lines[:9], ",0.5\n", *lines[9:], "```\n"],
+        [*lines[:9], "NaN,0.5\n", *lines[9:]],
         [clean[["b", "a"]].to_csv(index=False)],
         [clean.to_csv(index=False, sep=";", decimal=",")],
     ]

@@ -79,6 +79,14 @@ def test_columns_that_give_the_class_away_are_no_channels(save, frame):
     assert read_recordings(paths, keep="rpm").channels == ("rpm", "valve", "a", "b")
 
 
+def test_a_set_point_is_not_taken_for_the_label_unasked(save, frame, wave):
+    paths = [save(f"{name}.csv", frame(speed_target=wave()[:, 0])) for name in ("good", "worn")]
+    with pytest.raises(ValueError, match="could be the label: 'speed_target', 'file'"):
+        read_recordings(paths)
+    assert "speed_target" in read_recordings(paths, label="file").channels
+    assert "speed_target" in read_recordings(paths, needs_label=False).channels
+
+
 def test_y_is_an_axis_or_a_signal(save, wave):
     paths = [save(f"{n}.csv", pd.DataFrame(wave(400, 3), columns=list("xyz"))) for n in "ab"]
     assert read_recordings(paths).channels == ("x", "y", "z")
