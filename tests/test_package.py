@@ -3,14 +3,19 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
+
+from lit_models.cli import main
 
 ROOT = Path(__file__).parents[1]
+MAKE_THEIR_FILES = ["docs/recordings.md"]  # so that their commands can run too
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
@@ -56,16 +61,29 @@ def test_a_wheel_built_from_a_git_url_runs_a_search_elsewhere(messy, tmp_path):
         "docs/unknown.md",
         "docs/detector.md",
         "docs/probabilities.md",
+        "docs/unlabelled.md",
+        "docs/windows.md",
+        "docs/recordings.md",
     ],
 )
 def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch, short_training):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("lit_models.estimators.search.SEARCH_WORK", 0)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+    if page in MAKE_THEIR_FILES:
+        monkeypatch.setattr("lit_models.estimators.search.FINAL_WORK", 0)
+        monkeypatch.setattr("lit_models.run.recordings.run._TRIALS", 2)
+        monkeypatch.setattr("lit_models.run.run.Run.baselines", ["linear"])
+        monkeypatch.setattr("lit_models.report.figures.draw", lambda *_: Figure(figsize=(0.1, 0.1)))
+    text = (ROOT / page).read_text(encoding="utf-8")
+    examples = re.findall(r"```(python|sh)\n(.*?)```", text, re.S)
     assert examples
     names = {}
-    for example in examples:
-        exec(example, names)
+    for language, example in examples:
+        if language == "python":
+            exec(example, names)
+        elif page in MAKE_THEIR_FILES:
+            for program, *arguments in map(shlex.split, example.splitlines()):
+                assert program == "psotune" and main(arguments) == 0
 
 
 def test_links_in_the_docs_lead_somewhere():
