@@ -139,7 +139,7 @@ class Layout:
                 len(self._known) / 2 if "t" in self._kinds[best] else max(len(self._known) - 1, 1)
             ):
                 return best
-        wide = [n for n, row in self.rows.items() if 2 * sum(map(bool, row)) > self._usual]
+        wide = [n for n, row in self.rows.items() if self._is_wide(row)]
         if not self.numeric:
             wide = [n for n in wide if sum(map(bool, self.rows[n])) >= self._usual] or wide
             return wide[0] if self._heads_text(wide[0]) else None
@@ -161,6 +161,11 @@ class Layout:
             if gain > 0 or (gain == 0 and (number - 1 not in candidates or is_name)):
                 best = number
         return best
+
+    def _is_wide(self, row: list[str]) -> bool:
+        # pandas leaves the name of its index empty, which is half of a header of two.
+        is_after_index = len(row) == self._usual == 2 and not row[0] and 0 in self.numeric
+        return is_after_index or 2 * sum(map(bool, row)) > self._usual
 
     def _is_setting(self, number: int) -> bool:
         """Whether a row is a logger's note such as "Sample rate, 25600", above two columns."""

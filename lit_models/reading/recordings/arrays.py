@@ -84,16 +84,18 @@ def variable_parts(variables: dict[str, Variable], origin: str, wanted: Wanted) 
     if not long:
         raise NotHere("it holds no matrix, vector or table.")
     chosen = _chosen(list(long), wanted.options.variables)
+    # A scalar may be the file's class, or a condition that the user has named.
+    constants = dict(list(scalars.items())[place] for place in wanted.spelled(list(scalars)))
     if wanted.options.stack:
-        parts = [_side_by_side({"": long[name]}, [], origin, wanted) for name in chosen or long]
+        parts = [_side_by_side({"": long[name]}, [], {}, origin, wanted) for name in chosen or long]
         for part, name in zip(parts, chosen or long, strict=True):
             part.title = name
     else:
-        parts = [_side_by_side(long, chosen, origin, wanted)]
+        parts = [_side_by_side(long, chosen, constants, origin, wanted)]
     rate = stated_rate({n: v for n, v in scalars.items() if isinstance(v, int | float)})
     for part in parts:
         part.rate = rate
-        part.dropped |= dict.fromkeys(scalars, "a single value")
+        part.dropped |= {name: "a single value" for name in scalars if name not in part.names}
     return parts
 
 
@@ -109,7 +111,11 @@ def _chosen(names: list[str], refs: str | Sequence[str] | None) -> list[str]:
 
 
 def _side_by_side(
-    variables: dict[str, Variable], chosen: list[str], origin: str, wanted: Wanted
+    variables: dict[str, Variable],
+    chosen: list[str],
+    constants: dict[str, object],
+    origin: str,
+    wanted: Wanted,
 ) -> Part:
     upright = {name: _upright(value, wanted) for name, value in variables.items()}
     names = list(upright)
@@ -142,6 +148,11 @@ def _side_by_side(
         columns += cells
         if chosen and name not in chosen:
             unwanted.update(own)
+    for name, cell in constants.items():
+        given.append(name)
+        columns.append(
+            np.broadcast_to(np.array(cell, object if isinstance(cell, str) else None), samples)
+        )
 
     def blocks() -> Iterator[Block]:
         for start in range(0, samples, block_rows(len(columns))):

@@ -192,7 +192,7 @@ def recording_of(
     signal = SpooledSignal(take.numbers, [take.contents.numeric[p] for p in places], factors)
     digest, step = hashlib.sha256(), max(1, BLOCK_CELLS // len(places))
     for start in range(0, len(signal), step):
-        digest.update(np.ascontiguousarray(signal[start : start + step]).data)
+        digest.update(np.ascontiguousarray(signal[start : start + step].T).data)
     return Recording(take.name, signal, stretches, digest.hexdigest(), quantity, rate, take.rows)
 
 

@@ -94,6 +94,13 @@ class Recordings:
         return {str(name): samples[name] for name in sorted(samples)}
 
     @property
+    def unlabelled(self) -> int:
+        """The samples without a class, where others have one."""
+        if not self.label or self.task != "classes":
+            return 0
+        return sum(own.stop - own.start for own in self._stretches() if own.label is None)
+
+    @property
     def conditions(self) -> dict[str, list[str]]:
         """The values of each condition, as they come."""
         values: dict[str, dict[str, None]] = {}
@@ -151,6 +158,7 @@ class Recordings:
             "label": self.label,
             "task": self.task,
             "classes": self.classes,
+            "unlabelled": self.unlabelled,
             "conditions": self.conditions,
             "dropped": self.dropped,
             "notes": self.notes + (self.too_short(window) if window else []),
@@ -170,6 +178,7 @@ class Recordings:
             "Window": [self._describe_window(window)] if window else [],
             "Label": [label],
             self.task.capitalize(): [self._describe_labels()] if self.label else [],
+            "Unlabelled": [counted(self.unlabelled, "sample")] if self.unlabelled else [],
             "Conditions": [f"{n}: {_cut_short(values)}" for n, values in self.conditions.items()],
             "Dropped": [f"{listing(names, 12)}: {why}" for why, names in by_reason.items()],
             "Notes": self.notes + (self.too_short(window) if window else []),

@@ -98,6 +98,10 @@ def test_notes_above_the_header_may_state_the_rate(save, wave, above, channels):
     np.testing.assert_allclose(found.recordings[0].signal[:], x)
 
 
+def test_one_column_after_the_index_of_pandas(save, frame):
+    assert read(save("a.csv", frame()[["a"]].to_csv())).channels == ("a",)
+
+
 def test_one_column_of_decimal_commas_is_not_two(save, wave):
     x = wave(channels=1)
     np.testing.assert_allclose(samples(save("a.csv", text(x, "acc\n", sep=";", decimal=","))), x)

@@ -53,7 +53,18 @@ def test_a_label_column_parts_a_file(save, frame, cells, labels):
     found = read_recordings(save("a.csv", frame(500, fault=np.repeat(cells, 100))))
     expected = zip([0, 100, 200], [100, 200, 500], labels, strict=True)
     assert [stretch[:3] for stretch in found.recordings[0].stretches] == list(expected)
-    assert found.channels == ("a", "b")
+    assert (found.channels, found.unlabelled) == (("a", "b"), 100)
+
+
+def test_scalars_may_be_the_class_and_a_condition(save, wave, like):
+    paths = [
+        save(f"{i}.mat", {f"X10{i}_DE": wave(400, 1), "label": name, "load": i})
+        for i, name in enumerate(["good", "worn"])
+    ]
+    found = read_recordings(paths, aside=["load"])
+    assert stretches(found)["1.mat"] == [(0, 400, "worn", {"load": "1"})]
+    assert found.channels == ("DE",)
+    assert like(found, paths[0], True).classes == {"good": 400}
 
 
 def test_a_label_without_a_telling_name(save, frame):
