@@ -98,7 +98,7 @@ def part(data: Data, named: str | None, seed: int) -> tuple[HealthyParts, Window
         windowing,
         train.windows,
         test.windows,
-        tables.cautions(healthy_sides) + _on_few_recordings(sides.train),
+        tables.cautions(healthy_sides, "healthy test windows") + _on_few_recordings(sides.train),
         identity(data, stock, ready, sides, windowing),
         every_row,
         wording(stock, ready),

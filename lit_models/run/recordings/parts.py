@@ -79,6 +79,8 @@ def part(data: Data, stock: Stock, seed: int) -> tuple[Parts, Windowed]:
 
     spare = [piece for piece in stock.pieces if not piece.is_labelled]
     allowed = sides.clear_of_test(spare)
+    if allowed:
+        notes += _spare_windows(allowed, windowing).describe("unlabelled")
     if barred := count_windows(spare) - count_windows(allowed):
         notes.append(
             f"Not used, since they lie on the test's side: {counted(barred, 'window')} without a "
@@ -177,15 +179,17 @@ def _choose_family(stock: Stock, units: Units, seed: int) -> tuple[Windowing, st
     return tried[name], sentence
 
 
+def _spare_windows(pieces: list[Piece], windowing: Windowing) -> Windows:
+    return Windows.of(pieces, most_windows(len(windowing.names)), most_overlap(windowing.length))
+
+
 def _unlabelled(
     pieces: list[Piece], windowing: Windowing, units: Units, train: WindowRows, plan: SplitPlan
 ) -> Unlabelled | None:
     """The windows of `pieces`, placed in the `plan` of the labelled ones."""
     if not pieces:
         return None
-    overlap = most_overlap(windowing.length)
-    windows = Windows.of(pieces, most_windows(len(windowing.names)), overlap)
-    rows = WindowRows.of(windows, windowing, "classes", "unlabelled")
+    rows = WindowRows.of(_spare_windows(pieces, windowing), windowing, "classes", "unlabelled")
     owners = rows.windows.owners
     groups = units.among(pieces, train.windows.owners, plan)[owners]
     if plan.position is None:

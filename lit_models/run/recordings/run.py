@@ -54,7 +54,7 @@ class _OnWindows(BaseRun):
         return [
             f"Every score and figure describes the model in {SCORED_MODEL}/, which saw no test "
             f"sample. The delivered model, in {MODEL}/, was then refitted on "
-            f"{self._row_counts[1]:,} windows of the training and test recordings together, and "
+            f"{self._row_counts[1]:,} windows, from the test's side too, and "
             "has no score of its own."
         ]
 

@@ -1,6 +1,7 @@
 """What a run's files hold for it: the pieces that are long enough, and that are no copies."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -66,7 +67,7 @@ class Stock:
         """Of the samples and all that is said of them, whatever the files are called."""
         total = hashlib.sha256(repr((self.read.channels, self.read.rate)).encode())
         for recording in self.read.recordings:
-            total.update(repr((recording.digest, recording.stretches)).encode())
+            total.update(json.dumps([recording.digest, recording.stretches], default=str).encode())
             if recording.quantity is not None:
                 total.update(recording.quantity.data)
         return total.hexdigest()[:16]

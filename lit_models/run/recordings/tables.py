@@ -87,7 +87,7 @@ def sentence(train: WindowRows, test: WindowRows, sides: Sides) -> str:
     )
 
 
-def cautions(sides: Sides) -> list[str]:
+def cautions(sides: Sides, what: str = "test windows") -> list[str]:
     """On what a test from the recordings that train, or from a single one, cannot show."""
     trained = {piece.recording for piece in sides.train}
     shared = [piece for piece in sides.test if piece.recording in trained]
@@ -96,14 +96,14 @@ def cautions(sides: Sides) -> list[str]:
         if len(names) != 1:
             return []
         return [
-            f"The test is one recording, {names[0]!r}. Its intervals count blocks of it, and "
+            f"The {what} are of one recording, {names[0]!r}. The intervals count blocks of it, and "
             "cannot show how far another recording or machine may differ."
         ]
-    whose = "The test windows"
+    whose = f"The {what}"
     if len(shared) < len(sides.test) and shared[0].stratum:
         whose += f" of class {listing(gathered(shared, lambda piece: piece.stratum), NAMED)}"
     elif len(shared) < len(sides.test):
-        whose = "Some test windows"
+        whose = f"Some {what}"
     return [
         f"{whose} come from recordings that also train. They share no sample with a training "
         "window, but one recording cannot show how the model does on another machine: the model "

@@ -227,7 +227,7 @@ def test_a_detector_needs_no_classes_and_takes_faults_from_a_test_set(here):
         write(f"sound/pump{take}.wav", tone(500, take, windows=30))
     assert fit("--detect", files="sound") == 0
     assert "all its windows were taken as healthy" in results()["summary"]
-    assert results()["test_rows"] == 30 and "The test is one recording" in results()["summary"]
+    assert results()["test_rows"] == 30 and "are of one recording" in results()["summary"]
 
     write_rig("sound_rig", loads=[4])
     for name in ("outer row", "=ball"):
