@@ -87,9 +87,17 @@ class _Batch:
         return self.g.op("ReduceSumSquare", lines, [_PARTS], keepdims=0)
 
     def band_means(self, lines: str, bands: Bands) -> str:
+        g, (counts, falling, rising) = self.g, bands.slopes
         lines = self.part(lines, 0, bands.edges[-1])
-        pieces = self.g.split(lines, bands.widths.tolist(), _SAMPLES)
-        return self.g.op("Concat", *map(self.average, pieces), axis=_SAMPLES)
+
+        def sums(weights: np.ndarray) -> str:
+            pieces = g.split(g.op("Mul", lines, weights), counts.tolist(), _SAMPLES)
+            totals = (g.op("ReduceSum", piece, [_SAMPLES]) for piece in pieces)
+            return g.op("Concat", *totals, axis=_SAMPLES)
+
+        # Nothing rises above the last centre, so its sum is the zero that the first band needs.
+        from_below = g.op("Gather", sums(rising), np.roll(np.arange(len(counts)), 1), axis=_SAMPLES)
+        return g.op("Add", sums(falling), from_below)
 
     def unless_empty(self, *features: str) -> str:
         return self.g.op(

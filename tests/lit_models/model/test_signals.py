@@ -49,4 +49,4 @@ def test_onnx_gives_the_features_of_numpy(family, length, channels):
 
 
 def test_the_graph_of_a_long_window_stays_small():
-    assert len(exported(Windowing(("a", "b"), 65_536, "all"))) < 2e6
+    assert len(exported(Windowing(("a", "b"), 65_536, "all"))) < 1e7  # a matrix of bands: 1e8

@@ -40,7 +40,11 @@ def lines(x, other=None):
 
 
 def by_band(values, edges):
-    return np.array([band.mean() for band in np.split(values[: edges[-1]], edges[1:-1])])
+    """Weighted by a triangle that falls to zero at the neighbouring bands' centres."""
+    numbers = np.arange(edges[-1])
+    centres = [band.mean() for band in np.split(numbers, edges[1:-1])]
+    triangles = [np.interp(numbers, centres, peak) for peak in np.eye(len(centres))]
+    return np.array([np.average(values[numbers], weights=weights) for weights in triangles])
 
 
 def octave_edges(lines, per_octave):
@@ -154,7 +158,8 @@ def test_any_window_gives_finite_features_with_names_of_their_own(length, channe
 def test_bands_cover_each_line_once(length, per_octave):
     for bands in Bands.equal(length), Bands.octaves(length, per_octave, length // 2):
         assert bands.edges[0] == 0 and bands.edges[-1] == length // 2
-        assert (bands.widths > 0).all()
+        assert (np.diff(bands.edges) > 0).all()
+        np.testing.assert_allclose(bands.means(np.ones(length // 2)), 1)
 
 
 @pytest.mark.parametrize("gain", [1e-200, 1e200])
