@@ -79,7 +79,7 @@ def find_roles(files: Files, stack: Stack, asked: Asked) -> tuple[Roles, list[Co
         if others:
             raise ValueError(f"{typed!r} is several columns. Give each a --hold-out of its own.")
         if conditions[typed] in label:
-            raise _held_label(conditions[typed])
+            raise held_label(conditions[typed].name)
     groups = (label, keep, drop + aside)
     if both := [column.name for column in every if sum(column in group for group in groups) > 1]:
         raise ValueError(f"column {listing(both)} was given two roles that exclude each other.")
@@ -94,12 +94,12 @@ def find_roles(files: Files, stack: Stack, asked: Asked) -> tuple[Roles, list[Co
 def check_conditions(roles: Roles, label: list[Column]) -> None:
     for column in roles.conditions.values():
         if column in label:
-            raise _held_label(column)
+            raise held_label(column.name)
 
 
-def _held_label(column: Column) -> ValueError:
+def held_label(name: str) -> ValueError:
     return ValueError(
-        f"{column.name!r} is the label, and --hold-out takes a condition, such as a load or a "
+        f"{name!r} is the label, and --hold-out takes a condition, such as a load or a "
         "machine: no model can name a class that it has never seen. If another column is the "
         "label, name it with --label."
     )

@@ -33,6 +33,9 @@ class Held:
     values: dict[str, list[str]]
     """Of each column, as the data spells them, however they were typed."""
 
+    def take(self, rows: np.ndarray) -> "Held":
+        return Held(self.rows[rows], self.unknown[rows], self.values)
+
     def describe(self) -> str:
         """As in "the rows whose 'load' is 2 or 3", from "whose" on."""
         clauses = []

@@ -59,6 +59,10 @@ class Data:
     held_out: Sequence[str] = ()
     """Each "COLUMN=VALUE" of `--hold-out`."""
 
+    def __post_init__(self) -> None:
+        if self.held_out and self.test is not None:
+            raise ValueError("--hold-out and --test each give the test rows. Leave one out.")
+
     @property
     def test_options(self) -> dict[str, Any]:
         """The keywords for reading the test set, whose files are named as the training files."""
@@ -69,8 +73,6 @@ class Data:
         aside = [name for name in dict.fromkeys([self.group, self.time]) if name is not None]
         if self.weight is not None:
             aside.append(self.weight)
-        if self.held_out and self.test is not None:
-            raise ValueError("--hold-out and --test each give the test rows. Leave one out.")
         reading = self.reading | {"names": self.names or self.reading.get("names")}
         held = conditions.columns_named(self.held_out)
         samples = reader(self.files, aside=aside, conditions=held, **reading)
@@ -155,7 +157,7 @@ class Data:
     def plan(self, samples: Samples, named: Column | None) -> SplitPlan:
         plan = self.given_plan(samples)
         plan = plan if named is None else plan.with_groups(named)
-        frame = _frame(samples, named)
+        frame = feature_frame(samples, named)
         plan = plan.completed(frame, samples.targets, orders.other_orders(samples), samples.columns)
         return orders.with_unlabelled(plan, samples, self._time_name(samples))
 
@@ -225,12 +227,13 @@ class Data:
         """As with a test set, only the other rows show what is alike."""
         self.given_plan(samples)  # the test rows, too, need their groups and times
         held = conditions.match(self.held_out, samples.conditions)
-        held_out.check_classes(samples, held)
         places, tested = np.flatnonzero(~held.rows & ~held.unknown), np.flatnonzero(held.rows)
+        if samples.task == "classes":
+            held_out.check_classes(samples.y[places], samples.y[tested], held)
         training = held_out.others(samples, places, self.held_out)
         found = self.named_groups(training)
         plan, named = self.plan(training, found), same_column(found, samples)
-        kept, gap, doubts = held_out.clear_of_test(_frame(training, found), plan, samples, held)
+        kept, gap, doubts = held_out.beyond_gap(feature_frame(training, found), plan, samples, held)
         if len(kept) < len(places):
             places, plan, training = places[kept], plan.take(kept), training.take(kept)
 
@@ -241,9 +244,8 @@ class Data:
         groups = held_out.find_groups(
             train, offered, plan, self._group(samples, named), places, tested, named is not None
         )
-        test, evidence, left_out = unseen.new_rows(
-            train, offered, groups.tested, plan, groups.shared
-        )
+        counted = held_out.observations(samples, tested, groups.tested)
+        test, evidence, left_out = unseen.new_rows(train, offered, counted, plan, groups.shared)
         # Rows that are too few to show the need for a gap do not show that there is none.
         is_sparse = len(table.unlabelled) > len(table.y)
         neighbours = plan if gap or doubts or is_sparse else None
@@ -282,7 +284,7 @@ class Data:
         return parts
 
 
-def _frame(samples: Samples, named: Column | None) -> pd.DataFrame:
+def feature_frame(samples: Samples, named: Column | None) -> pd.DataFrame:
     """The columns that may be features, less that which was found to name groups."""
     with naming(samples.name):
         frame = frame_of([c for c in tables.informative(samples) if c is not named])

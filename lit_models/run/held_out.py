@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
+from lit_models import table as tables
 from lit_models.data import neighbours
 from lit_models.data.columns import Column
 from lit_models.data.copies import equal_rows, joint_codes
@@ -26,21 +27,19 @@ ONE_SETTING = (
 )
 
 
-def check_classes(samples: Samples, held: Held) -> None:
-    if samples.task != "classes":
-        return
-    trained = np.unique(samples.y[~held.rows & ~held.unknown])
-    tested = np.unique(samples.y[held.rows])
+def check_classes(trained: np.ndarray, tested: np.ndarray, held: Held, what: str = "rows") -> None:
+    """`trained` and `tested` are the classes of the two sides."""
+    trained, tested = np.unique(trained), np.unique(tested)
     if not np.isin(tested, trained).any():
         raise ValueError(
-            f"The rows {held.describe()} are all that there are of class "
+            f"The {what} {held.describe()} are all that there are of class "
             f"{listing(tested.tolist())}, and no model can name a class that it has never seen. "
-            "Hold out a condition that the training rows share classes with."
+            f"Hold out a condition that the training {what} share classes with."
         )
     if len(trained) < 2:
         raise ValueError(
-            f"Without the rows {held.describe()}, only class {listing(trained.tolist())} is left "
-            "to train on. To learn from healthy rows alone, give --detect."
+            f"Without the {what} {held.describe()}, only class {listing(trained.tolist())} is left "
+            f"to train on. To learn from healthy {what} alone, give --detect."
         )
 
 
@@ -102,6 +101,26 @@ def find_groups(
     return groups
 
 
+def observations(
+    samples: Samples, tested: np.ndarray, groups: np.ndarray | None
+) -> np.ndarray | None:
+    """What an interval counts once among the `tested` rows: their `groups`, or the values of a
+    held column that would have been the groups, if those are larger."""
+    options = [] if groups is None else [groups]
+    for column in samples.conditions.values():
+        if tables.group_column(_with_candidate(samples, column)) is column:
+            options.append(column.codes[tested])
+    return min(options, key=lambda own: len(pd.unique(own)), default=None)
+
+
+def _with_candidate(samples: Samples, column: Column) -> Samples:
+    """As if `column` were not held out, and no other could name groups."""
+    others = [own for own in samples.columns if own.name != column.name]
+    keep = [own.name for own in others]
+    useless = samples.useless | {column.name: tables.GROUPS}
+    return replace(samples, columns=[*others, column], keep=keep, useless=useless, unlabelled=None)
+
+
 def condition_codes(samples: Samples) -> np.ndarray:
     """Rows with the same value in each column of `--hold-out` share a number."""
     columns = [column.codes + 1 for column in samples.conditions.values()]
@@ -134,7 +153,7 @@ def _take_turns(codes: np.ndarray, classes: np.ndarray, reach: int) -> bool:
     return bool(comes_back and len(codes) < 2 * reach * np.count_nonzero(np.diff(codes)))
 
 
-def clear_of_test(
+def beyond_gap(
     frame: pd.DataFrame, plan: SplitPlan, samples: Samples, held: Held
 ) -> tuple[np.ndarray, str, list[str]]:
     """A series that runs on from one condition into the next needs a gap there.

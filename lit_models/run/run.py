@@ -1,7 +1,6 @@
 """A run: search on the training rows, score once beside the rivals, and write the folder."""
 
 import os
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
@@ -14,7 +13,7 @@ import lit_models
 from lit_models.data.names import counted, listing
 from lit_models.model import Model
 from lit_models.reading.samples import ONLY_SDAE, without_unlabelled
-from lit_models.run import baselines, cautions
+from lit_models.run import baselines, cautions, time_limit
 from lit_models.run.base import Account, BaseRun
 from lit_models.run.contents import MODEL, USUAL_DELIVERY, Budget, Delivery, Search
 from lit_models.run.data import Data
@@ -29,11 +28,6 @@ from lit_models.tuning.settings import storage_url
 
 # The search without the doubted columns tries each scaling once: it need only show the gap.
 _SHORT_SEARCH = {"n_trials": 4, "ensemble": 2, "coarse_trials": 0, "storage": None, "timeout": None}
-# The seconds that a timeout keeps for the report: to draw it, and to probe the test rows, of
-# which it samples so many cells at most.
-_DRAWING_SECONDS, _PROBED_PER_SECOND, _MOST_PROBED = 6.0, 100_000, 300_000
-_FINAL_SHARE = 0.4  # of a search's time: about what its final networks take when time is short
-_LEAST_SECONDS = 0.01  # an estimator's timeout must be positive
 
 
 class Run(BaseRun):
@@ -245,11 +239,7 @@ class Run(BaseRun):
         if self.resources.timeout is None:
             return None
         _ = self._rivals, self._without_doubted
-        test = self.parts.test
-        probed = min(test.X.size, _MOST_PROBED) + len(test.y)
-        for_report = _DRAWING_SECONDS + probed / _PROBED_PER_SECOND
-        deadline = self.resources.began + self.resources.timeout
-        return max(_LEAST_SECONDS, deadline - time.monotonic() - for_report)
+        return time_limit.before_report(self.resources, self.parts.test)
 
     def _finish(self) -> None:
         seed, jobs = self.settings.seed, self.resources.jobs
@@ -281,9 +271,7 @@ class Run(BaseRun):
         """The fitted estimator."""
         train, seconds = self.parts.train, self._seconds_left()
         if seconds is not None and self.folder.delivery.refit:
-            # The refit trains the final networks once more, on more rows.
-            scored_rows, all_rows = self._row_counts
-            seconds /= 1 + _FINAL_SHARE * all_rows / scored_rows
+            seconds = time_limit.before_refit(seconds, *self._row_counts)
         schema = self._table and self._table.schema
         estimator = self.estimator(n_trials=trials, timeout=seconds)
         keywords = train.weight_keywords | self._keywords_for(self.parts.unlabelled)
@@ -318,10 +306,9 @@ class Run(BaseRun):
     def _score_novelty(self, model: Model, groups: Any) -> Any:
         from lit_models import report
 
-        train, test = self.parts.train, self.parts.test
-        left_out = report.leave_classes_out(
-            model, train.X, train.y, self.parts.plan, test.X, test.y, self.settings.seed
-        )
+        train, test, plan = self.parts.train, self.parts.test, self.parts.plan
+        seed = self.settings.seed
+        left_out = report.leave_classes_out(model, train.X, train.y, plan, test.X, test.y, seed)
         return report.score_novelty(model, test.X, groups, left_out)
 
     def _score_ours(self, estimator: Any) -> Any:

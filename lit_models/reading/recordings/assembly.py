@@ -105,14 +105,17 @@ def stretches_of(
 ) -> list[list[Stretch]]:
     """Each take's."""
     result, order = [], _order(takes, roles.time)
-    for take, timing, (changes, labels) in zip(takes, timings, labelled.steps, strict=True):
+    each = zip(takes, timings, labelled.steps, labelled.quantities, strict=True)
+    for take, timing, (changes, labels), quantity in each:
         conditions = _conditions(take, roles, label)
         cuts = [changes, np.array(timing.breaks, int), *(own.starts for own in conditions.values())]
         starts = np.unique(np.concatenate(cuts))
         stops = np.append(starts[1:], len(take))
         values = {name: steps.at(starts) for name, steps in conditions.items()}
         places = np.searchsorted(changes, starts, side="right") - 1
-        times = _times(take, roles.time, order, starts, stops)
+        may_lack = np.array([labels[place] is None for place in places], bool)
+        may_lack &= label is not None and quantity is None
+        times = _times(take, roles.time, order, starts, stops, may_lack)
         result.append(
             [
                 Stretch(
@@ -162,8 +165,14 @@ def _order(takes: Sequence[Take], time: Label | None) -> dict[str, float]:
 
 
 def _times(
-    take: Take, time: Label | None, order: dict[str, float], starts: np.ndarray, stops: np.ndarray
+    take: Take,
+    time: Label | None,
+    order: dict[str, float],
+    starts: np.ndarray,
+    stops: np.ndarray,
+    may_lack: np.ndarray,
 ) -> list[tuple[float, float] | None]:
+    """`may_lack` marks the stretches without a label, which a run can do without."""
     place = take.place(time.name) if time and time.is_column else None
     if time is None or (time.is_column and place is None):
         return [None] * len(starts)
@@ -174,10 +183,11 @@ def _times(
         times = np.array(
             [order.get(text, np.nan) for text in (time.steps(take) or constant("")).at(ends)]
         )
-    if np.isnan(times).any():
-        row = take.rows.take(0, ends[np.isnan(times)][:1])[0]
+    if (lacking := np.isnan(times) & ~np.tile(may_lack, 2)).any():
+        row = take.rows.take(0, ends[lacking][:1])[0]
         raise ValueError(f"in {take.name!r}, row {row} has no time in column {time.name!r}.")
-    return list(zip(times[: len(starts)].tolist(), times[len(starts) :].tolist(), strict=True))
+    spans = zip(times[: len(starts)].tolist(), times[len(starts) :].tolist(), strict=True)
+    return [None if np.isnan(span).any() else span for span in spans]
 
 
 def recording_of(

@@ -17,9 +17,10 @@ from lit_models.reading.recordings.clocks import Timing, clock_columns, timing
 from lit_models.reading.recordings.following import recordings_like as recordings_like
 from lit_models.reading.recordings.labelling import Label, detector_label, find_label
 from lit_models.reading.recordings.recording import Recordings
-from lit_models.reading.recordings.request import Request, as_list
+from lit_models.reading.recordings.request import Request, as_list, is_label
 from lit_models.reading.recordings.scanning import Scanner, named_files
 from lit_models.reading.recordings.takes import Take
+from lit_models.reading.roles import held_label
 from lit_models.reading.samples import Columns
 from lit_models.signals.channels import hertz
 from lit_models.tasks import TASKS
@@ -105,6 +106,7 @@ def _for_training(
         label = roles.label or detector_label(takes, request, taken, healthy)
     else:
         label = roles.label or find_label(takes, request, taken)
+    _check_conditions(roles, label)
     labelled = assembly.labelled_as(takes, label, "classes" if is_for_detector else request.task)
     stretches = assembly.stretches_of(takes, timings, roles, label, labelled)
 
@@ -150,6 +152,14 @@ def _for_training(
             raise ValueError(objection)
         read.notes.append(f"Not yet ready to train on: {objection}")
     return read
+
+
+def _check_conditions(roles: Roles, label: Label | None) -> None:
+    """None may be the label, or the column that would have been if it were not set aside."""
+    is_settled = roles.label is not None or (label is not None and is_label(label.name))
+    for own in roles.aside:
+        if (label and own.name == label.name) or (is_label(own.name) and not is_settled):
+            raise held_label(own.name)
 
 
 def _objection(read: Recordings, request: Request) -> str | None:

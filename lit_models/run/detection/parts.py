@@ -15,57 +15,17 @@ from lit_models.data.columns import Column
 from lit_models.data.copies import joint_codes
 from lit_models.data.names import counted, match_names
 from lit_models.data.plan import SplitPlan
-from lit_models.data.sequences import SeriesColumns, find_time, series_of, times_of
+from lit_models.data.sequences import SeriesColumns, find_time
 from lit_models.reading import detecting
-from lit_models.reading.files import naming
 from lit_models.reading.samples import Samples
 from lit_models.run import conditions, held_out, unseen
-from lit_models.run.data import Data, same_column
+from lit_models.run.data import Data, feature_frame, same_column
 from lit_models.run.detection import healthy, marks
 from lit_models.run.detection.healthy import Labels
 from lit_models.run.detection.kinds import Makeup
+from lit_models.run.detection.log import Log
 from lit_models.run.rows import Rows, joined, sentence
 from lit_models.table import Table
-
-
-@dataclass(frozen=True)
-class Log:
-    """The whole file that holds the test rows, since a row's score may depend on earlier ones."""
-
-    rows: Rows
-    numbers: np.ndarray
-    """Each row's number in the file."""
-    series: list[np.ndarray]
-    """The places of the rows of each machine or file, in the order of time."""
-    healthy: list[str]
-    """The classes; none if the rows' health is not known."""
-
-    @classmethod
-    def of(cls, samples: Samples, rows: Rows, names: SeriesColumns, healthy: list[str]) -> "Log":
-        columns = {column.name: column for column in samples.columns + samples.aside}
-        series, times = np.asarray(samples.parts), None
-        if names.group in columns:
-            series = joint_codes(series, columns[names.group].codes + 1)
-        if names.time in columns:
-            with naming(samples.name):
-                times = times_of(columns[names.time])
-        return cls(rows, np.asarray(samples.columns[0].rows), series_of(series, times), healthy)
-
-    @property
-    def is_healthy(self) -> np.ndarray:
-        return np.isin(self.rows.y, self.healthy)
-
-    @property
-    def is_fault(self) -> np.ndarray:
-        return healthy.is_fault(self.rows.y, self.healthy)
-
-    def episodes(self) -> np.ndarray:
-        """Numbers the rows so that an unbroken stretch of one fault shares a number."""
-        order = np.concatenate(self.series)
-        y = self.rows.y[order]
-        begins = np.append(True, y[1:] != y[:-1]) | ~self.is_fault[order]
-        begins[np.cumsum([len(places) for places in self.series[:-1]], dtype=int)] = True
-        return np.cumsum(begins)[np.argsort(order)]
 
 
 @dataclass(frozen=True)
@@ -178,6 +138,14 @@ def _with_test_set(
     places = healthy.rows_of(samples, classes)
     makeup = Makeup.find(data, samples.take(places))
     sound, found, plan = makeup.sound, makeup.named, makeup.plan
+    gap, doubts = "", list[str]()
+    if held is not None:
+        every = healthy.rows_of(whole, classes)
+        kept, gap, doubts = held_out.beyond_gap(
+            feature_frame(sound, found), makeup.within, whole.take(every), held.take(every)
+        )
+        places, sound, plan = places[kept], sound.take(kept), plan.take(kept)
+        found = same_column(found, sound)
     table = healthy.fit_table(samples, sound, same_column(makeup.groups, samples))
     train = _as_healthy(data.rows(table).take(places))
 
@@ -216,6 +184,8 @@ def _with_test_set(
     groups = None
     if column is not None and known.tested is not None and not makeup.are_kinds:
         groups = ready.aside[column.name].to_numpy()
+    if held is not None:
+        groups = held_out.observations(whole, np.flatnonzero(held.rows), groups)
     seen, what = unseen.seen_rows(train, offered, plan, known.shared)
     new = tested[~seen]
     evidence = _evidence(log, new, groups, makeup.within)
@@ -233,15 +203,18 @@ def _with_test_set(
         taken += f" {healthy.describe(Labels.of(later), tested_classes)}"
     which, option = "of the test set", "--test"
     if held is not None:
-        which, option = held.describe(), "--hold-out"
+        which, option = held.describe() + gap, "--hold-out"
     how = sentence(train, rows.take(test), f"the rows {which}", what="healthy rows")
-    notes = [taken, how, *unseen.left_out(seen, what), *known.notes]
-    if unused := len(samples.y) - len(places):
+    notes = [taken, how, *unseen.left_out(seen, what), *known.notes, *doubts]
+    if unused := len(samples.y) - len(makeup.sound.y):
         notes.append(
             f"Not used, since {option} gives the test rows: {counted(unused, 'other row')}."
         )
+    healthy_rows = len(places) + len(tested)
+    every_row = partial(joined, train, plan, offered, known.trained, known.tested)
     if held is not None:
         notes += held_out.notes(held)
+        healthy_rows, every_row = len(every), partial(_all_healthy, data, whole.take(every), table)
     return HealthyParts(
         train,
         plan,
@@ -251,10 +224,15 @@ def _with_test_set(
         notes,
         [table, ready],
         _digests(data, samples) | {"test data": _digest(later), "held out": held and held.values},
-        len(places) + len(tested),
-        partial(joined, train, plan, offered, known.trained, known.tested),
+        healthy_rows,
+        every_row,
         series,
     )
+
+
+def _all_healthy(data: Data, sound: Samples, table: Table) -> tuple[Rows, SplitPlan]:
+    """For a refit: those of the gap, and those with no condition, too."""
+    return data.rows(Table.of(sound, table.schema)), Makeup.find(data, sound).plan
 
 
 def _as_healthy(rows: Rows) -> Rows:

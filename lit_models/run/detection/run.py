@@ -126,6 +126,7 @@ class DetectionRun(BaseRun):
             **settings,
             "train_rows": len(parts.train.y),
             "test_rows": len(parts.test),
+            "held_out": parts.digests.get("held out"),
             "notes": notes,
             **detection.comparison_json(scores),
             "summary": "\n".join(

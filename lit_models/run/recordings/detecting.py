@@ -12,7 +12,8 @@ from lit_models.data.sequences import SeriesColumns
 from lit_models.run.data import Data
 from lit_models.run.detection import healthy
 from lit_models.run.detection.healthy import Labels
-from lit_models.run.detection.parts import HealthyParts, Log
+from lit_models.run.detection.log import Log
+from lit_models.run.detection.parts import HealthyParts
 from lit_models.run.recordings import split, tables
 from lit_models.run.recordings.parts import Windowed, identity, wording
 from lit_models.run.recordings.pieces import Piece, count_windows, gathered
@@ -37,6 +38,7 @@ def part(data: Data, named: str | None, seed: int) -> tuple[HealthyParts, Window
     classes = healthy.in_training(_labels(stock), named)
     sound = _of_classes(stock.pieces, classes)
     healthy.check_enough(stock.read.name, count_windows(sound), "window")
+    stock.check_placed(sound, data)
     taken = healthy.describe(_labels(stock), classes)
     if data.test is None:
         ready, tested_classes = None, classes
@@ -88,7 +90,7 @@ def part(data: Data, named: str | None, seed: int) -> tuple[HealthyParts, Window
         notes=notes,
         tables=files,
         # No feature is a counter, or holds the codes that a table has for bad readings.
-        digests={"keep": windowing.names},
+        digests={"keep": windowing.names, "held out": sides.conditions or None},
         healthy_rows=len(train.y),
         every_healthy_row=every_row,
         series=SeriesColumns(),

@@ -50,6 +50,7 @@ class Windowed:
 
 def part(data: Data, stock: Stock, seed: int) -> tuple[Parts, Windowed]:
     task, labelled = stock.read.task, _labelled(stock)
+    stock.check_placed(labelled, data)
     if data.test is None:
         ready, sides = None, split.hold_out(stock, labelled, data, seed)
     else:
@@ -78,13 +79,14 @@ def part(data: Data, stock: Stock, seed: int) -> tuple[Parts, Windowed]:
     notes += [*train.notes, *test.notes, on_family]
 
     spare = [piece for piece in stock.pieces if not piece.is_labelled]
-    allowed = sides.clear_of_test(spare)
+    dated = [piece for piece in spare if data.time is None or piece.stretch.times]
+    allowed = sides.clear_of_test([piece for piece in dated if not stock.lacks_group(piece)])
     if allowed:
         notes += _spare_windows(allowed, windowing).describe("unlabelled")
     if barred := count_windows(spare) - count_windows(allowed):
         notes.append(
-            f"Not used, since they lie on the test's side: {counted(barred, 'window')} without a "
-            "label."
+            f"Not used, since they lie on the test's side, or may: {counted(barred, 'window')} "
+            "without a label."
         )
 
     @cache
@@ -105,7 +107,7 @@ def part(data: Data, stock: Stock, seed: int) -> tuple[Parts, Windowed]:
         tables=read,
         every_row=every_row,
         unlabelled=_unlabelled(allowed, windowing, units, train, plan),
-        every_unlabelled=lambda _: _unlabelled(spare, windowing, *everything()),
+        every_unlabelled=lambda _: _unlabelled(dated, windowing, *everything()),
         windowing=windowing,
         held_out=sides.conditions or None,
     )

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from lit_models.data.names import counted, listing
 from lit_models.data.plan import SplitPlan
-from lit_models.run import conditions
+from lit_models.run import conditions, held_out
 from lit_models.run.data import Data
+from lit_models.run.recordings import excerpts
 from lit_models.run.recordings.pieces import (
     Piece,
     count_windows,
@@ -40,7 +41,7 @@ class Sides:
 
     def clear_of_test(self, pieces: Sequence[Piece]) -> list[Piece]:
         """What training may see of other pieces: none of a recording, group or condition that is
-        held out, and nothing later than the test's start."""
+        held out, nothing later than the test's start, and none that holds test samples."""
         held = {piece.source for piece in self.test} - {piece.source for piece in self.train}
         digests = {piece.recording.digest: piece.recording for piece in self.test}
         tested = gathered(self.test, lambda piece: piece.recording)
@@ -56,27 +57,48 @@ class Sides:
             if moment is not None and piece.stretch.times:
                 piece = piece.before(piece.sample_at(moment))
             clear.append(piece)
-        return usable(clear)
+        clear = usable(clear)
+        _, holders = excerpts.repeated(self.test, clear)
+        return [piece for piece in clear if piece not in holders]
+
+    def without_excerpts(self) -> "Sides":
+        """Less the test pieces whose samples train as a part of another recording."""
+        seen, _ = excerpts.repeated(self.test, self.train)
+        if not seen:
+            return self
+        test = [piece for piece in self.test if piece not in seen]
+        if not test:
+            raise ValueError(
+                "All test recordings share samples with recordings that train, so they would "
+                "measure nothing. Give whole recordings, and not excerpts that overlap."
+            )
+        names = listing(recording_names(piece for piece in self.test if piece in seen), NAMED)
+        note = f"Left out of the test, since they share samples with others that train: {names}."
+        return replace(self, test=test, notes=[*self.notes, note])
 
 
 def hold_out(stock: Stock, pieces: list[Piece], data: Data, seed: int) -> Sides:
     """Part `pieces`, which are those of `stock` that training could learn from."""
     if data.held_out:
-        return by_condition(stock, pieces, pieces, data.held_out)
-    if data.time is not None:
-        return _by_time(stock, pieces, data.test_size, seed)
-    return _by_source(stock, pieces, data.test_size, seed)
+        needs_classes = stock.read.task == "classes"
+        return by_condition(stock, pieces, pieces, data.held_out, needs_classes)
+    part = _by_source if data.time is None else _by_time
+    return part(stock, pieces, data.test_size, seed).without_excerpts()
 
 
 def with_test_set(stock: Stock, train: list[Piece], offered: list[Piece]) -> Sides:
     test, notes = _unseen(stock, train, offered)
-    return Sides(train, test, "the recordings of the test set", notes)
+    return Sides(train, test, "the recordings of the test set", notes).without_excerpts()
 
 
 def by_condition(
-    stock: Stock, trainable: list[Piece], testable: list[Piece], texts: Sequence[str]
+    stock: Stock,
+    trainable: list[Piece],
+    testable: list[Piece],
+    texts: Sequence[str],
+    needs_classes: bool = False,
 ) -> Sides:
-    """`texts` are those of --hold-out."""
+    """`texts` are those of --hold-out. A classifier `needs_classes` that the two sides share."""
     names = dict.fromkeys(name for piece in stock.pieces for name in piece.stretch.conditions)
     values = {
         name: [piece.stretch.conditions.get(name) for piece in stock.pieces] for name in names
@@ -91,6 +113,9 @@ def by_condition(
         raise ValueError(f"Nothing is left to train on without the windows {held.describe()}.")
     if not offered:
         raise ValueError(f"The windows {held.describe()} have no label, so nothing can be scored.")
+    if needs_classes:
+        trained, tested = (np.array([piece.stratum for piece in own]) for own in (train, offered))
+        held_out.check_classes(trained, tested, held, "windows")
     test, notes = _unseen(stock, train, offered)
     if unknown:
         notes.append(
@@ -99,7 +124,7 @@ def by_condition(
             f"{listing(recording_names(unknown), NAMED)}."
         )
     how = f"those {held.describe()}"
-    return Sides(_with_gaps(train, test), test, how, notes, barred, held.values)
+    return Sides(_with_gaps(train, test), test, how, notes, barred, held.values).without_excerpts()
 
 
 def _unseen(
@@ -132,6 +157,11 @@ def _unseen(
         f"Left out of the test, since they {why}: {listing(recording_names(own), NAMED)}."
         for why, own in seen.items()
     ]
+    if unplaced := [piece for piece in test if stock.lacks_group(piece)]:
+        notes.append(
+            f"There is no {stock.read.group!r} for {listing(recording_names(unplaced))} of the "
+            "test, which may come from groups that train. If so, the score is flattered."
+        )
     if shared and not stock.has_given_groups:
         notes.append(
             f"The test has values of {stock.read.group!r} that also train. If they name the same "

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lit_models.data.names import listing
@@ -11,7 +11,8 @@ from lit_models.reading.recordings.read import read_recordings, recordings_like
 from lit_models.reading.recordings.recording import Recording, Recordings, Stretch
 from lit_models.run import conditions
 from lit_models.run.data import Data
-from lit_models.run.recordings.pieces import Piece, usable
+from lit_models.run.recordings.groups import Grouping, find_grouping
+from lit_models.run.recordings.pieces import Piece, recording_names, usable
 
 NAMED = 20  # the most recordings that a note names
 
@@ -26,6 +27,8 @@ class Stock:
     """On what was left out."""
     has_given_groups: bool
     """Whether the groups are the user's word, and not only found. No split parts those."""
+    grouping: Grouping | None = None
+    """If the groups were found in the files' names or folders."""
 
     @classmethod
     def of(cls, read: Recordings, window: int, has_given_groups: bool) -> "Stock":
@@ -55,6 +58,19 @@ class Stock:
         """What is held out whole, in words."""
         return "recordings" if self.read.group is None else f"groups of {self.read.group!r}"
 
+    def lacks_group(self, piece: Piece) -> bool:
+        return self.read.group is not None and piece.source is piece.recording
+
+    def check_placed(self, pieces: list[Piece], data: Data) -> None:
+        """Those that may train need the group and the time that the user has named."""
+        lacking = {
+            data.group: [piece for piece in pieces if self.lacks_group(piece)],
+            data.time: [piece for piece in pieces if piece.stretch.times is None],
+        }
+        for column, own in lacking.items():
+            if column is not None and own:
+                raise ValueError(f"{column!r} has no value in {listing(recording_names(own))}.")
+
     def names(self) -> Iterator[object]:
         """All of the user's words that a report may show."""
         yield from (self.read.name, self.read.label, *self.read.channels)
@@ -77,8 +93,6 @@ def read_training(data: Data, **options: Any) -> Stock:
     """`options` are more keywords of `read_recordings`."""
     if data.weight is not None:
         raise ValueError("--weight is for the rows of a table. Windows all count alike.")
-    if data.test is not None and data.held_out:
-        raise ValueError("--test and --hold-out each give the test set. Leave out one of them.")
     assert data.window is not None
     options = data.reading | {"names": data.names} | options
     read = read_recordings(
@@ -88,7 +102,10 @@ def read_training(data: Data, **options: Any) -> Stock:
         time=data.time,
         **options,
     )
-    return Stock.of(read, data.window, data.group is not None)
+    grouping = find_grouping(read) if read.group is None else None
+    if grouping is not None:
+        read = grouping.applied(read)
+    return replace(Stock.of(read, data.window, data.group is not None), grouping=grouping)
 
 
 def read_test(data: Data, training: Stock, labelled: bool | None = True) -> Stock:
@@ -101,10 +118,14 @@ def read_test(data: Data, training: Stock, labelled: bool | None = True) -> Stoc
         like.source,
         labelled=labelled,
         names=data.names,
+        group=None if training.grouping else like.group,
+        time=like.source.options.get("time", data.time),
         classes=training.classes,
         task=like.task,
         **data.test_reading,
     )
+    if training.grouping is not None:
+        read = training.grouping.applied(read)
     return Stock.of(read, data.window, data.group is not None)
 
 

@@ -92,13 +92,7 @@ def cautions(sides: Sides, what: str = "test windows") -> list[str]:
     trained = {piece.recording for piece in sides.train}
     shared = [piece for piece in sides.test if piece.recording in trained]
     if not shared:
-        names = recording_names(sides.test)
-        if len(names) != 1:
-            return []
-        return [
-            f"The {what} are of one recording, {names[0]!r}. The intervals count blocks of it, and "
-            "cannot show how far another recording or machine may differ."
-        ]
+        return _on_few_sources(sides, what)
     whose = f"The {what}"
     if len(shared) < len(sides.test) and shared[0].stratum:
         whose += f" of class {listing(gathered(shared, lambda piece: piece.stratum), NAMED)}"
@@ -109,6 +103,27 @@ def cautions(sides: Sides, what: str = "test windows") -> list[str]:
         "window, but one recording cannot show how the model does on another machine: the model "
         "may have learned the recording, and then this score flatters. Test it on new recordings."
     ]
+
+
+def _on_few_sources(sides: Sides, what: str) -> list[str]:
+    """For test recordings of which none trains."""
+    names, sources = recording_names(sides.test), {piece.source for piece in sides.test}
+    if len(names) == 1:
+        return [
+            f"The {what} are of one recording, {names[0]!r}. The intervals count blocks of it, and "
+            "cannot show how far another recording or machine may differ."
+        ]
+    if len(sources) == 1:
+        return [
+            f"The {what} are of one group, {sources.pop()!r}. The intervals count its recordings, "
+            "and cannot show how far another machine may differ."
+        ]
+    if shared := sources & {piece.source for piece in sides.train}:
+        return [
+            f"Some {what} are of groups that also train: {listing(sorted(map(str, shared)))}. If "
+            "those are the same machines, the model may have learned them, and this score flatters."
+        ]
+    return []
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -72,7 +72,7 @@ class Units:
     def plan(self, owners: np.ndarray, y: np.ndarray, task: str) -> SplitPlan:
         """For windows, of which `owners` gives each one's place among the pieces."""
         plan = SplitPlan(pd.factorize(self.numbers[owners])[0], self.what, task=task)
-        if self.pieces[0].stretch.times is None:
+        if any(piece.stretch.times is None for piece in self.pieces):  # a refit's may lack some
             return plan
         times = np.array([piece.time(piece.start) for piece in self.pieces])[owners]
         forward = replace(
@@ -96,14 +96,17 @@ class Units:
 def observations(train: list[Piece], test: list[Piece]) -> tuple[list[Piece], np.ndarray]:
     """The test pieces, numbered so that an interval may count each number once.
 
-    A recording or group is one observation. One that is the whole test, or a recording that also
-    trains, can speak only of itself, and is counted in blocks.
+    A recording or group is one observation, and a group that is the whole test has one for each
+    recording. A recording that is the whole test, or also trains, can speak only of itself, and is
+    counted in blocks.
     """
     trained = {piece.recording for piece in train}
-    is_alone = len({piece.source for piece in test}) == 1
+    is_one_source = len({piece.source for piece in test}) == 1
+    is_alone = len({piece.recording for piece in test}) == 1
 
     def key(piece: Piece) -> tuple[Hashable, str | None]:
-        return piece.source, piece.stratum if is_alone or piece.recording in trained else None
+        source = piece.recording if is_one_source else piece.source
+        return source, piece.stratum if is_alone or piece.recording in trained else None
 
     members = gathered(test, key)
     in_parts = sum(stratum is not None for _, stratum in members)

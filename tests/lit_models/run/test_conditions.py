@@ -148,3 +148,10 @@ def test_a_series_that_runs_on_into_the_condition_gets_a_gap_and_blocks(part):
     assert "beyond a gap" in parts.notes[0] and len(set(parts.evidence)) < 30
     taking_turns = part(smooth.assign(load=LOAD, label=Y), "load=1")
     assert any("too closely for a gap" in note for note in taking_turns.notes)
+
+
+def test_held_machines_count_once_each_as_the_groups_that_they_would_be(part):
+    machines = np.arange(240) % 12
+    table = READINGS.assign(machine=[f"m{number}" for number in machines], label=machines % 2)
+    assert len(set(part(table, "machine=m0,m1,m2,m3").evidence)) == 4
+    assert len(set(part(TABLE, "load=2,3").evidence)) == 120

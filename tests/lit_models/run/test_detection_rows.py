@@ -341,3 +341,20 @@ def test_a_held_out_condition_is_a_detectors_test(saved, has_label):
     assert parts.log.rows.take(parts.test).X["a"].tolist() == table["a"][2::3].tolist()
     assert parts.log.is_fault.sum() == is_fault[2::3].sum()
     assert "whose 'load' is 2" in parts.notes[1] and parts.digests["held out"] == {"load": ["2"]}
+
+
+def test_a_gap_parts_a_detectors_series_from_the_condition_and_a_refit_has_all(saved):
+    noise = np.random.default_rng(0).normal(size=(900, 4))
+    table = pd.DataFrame(noise, columns=[*"abcd"]).ewm(alpha=0.1).mean().round(5)
+    table["load"] = np.where(np.arange(900) < 10, np.nan, np.arange(900) // 300)
+    parts = detection.part(Data(files=saved(table), held_out=["load=1"]), None, seed=0)
+    trained = np.flatnonzero(
+        table["a"].isin(parts.train.X["a"]) & table["b"].isin(parts.train.X["b"])
+    )
+    assert not np.isin(trained, np.arange(295, 605)).any() and "beyond a gap" in parts.notes[1]
+    rows, plan = parts.every_healthy_row()
+    assert len(rows.y) == len(plan.units) == parts.healthy_rows == 900
+
+    table["load"] = np.arange(900) % 3
+    parts = detection.part(Data(files=saved(table), held_out=["load=1"]), None, seed=0)
+    assert "may be flattered" in " ".join(parts.notes)
