@@ -43,6 +43,10 @@ def order_of(name: str, texts: list[str]) -> dict[str, float]:
     column = Column(name, np.array(texts, object), pd.RangeIndex(1, len(texts) + 1), ".")
     times = every_time(column).to_numpy()
     numbers = _seconds(times) if times.dtype.kind == "M" else times.astype(float)
+    counts = [re.findall(r"\d+", text) for text in texts]
+    if times.dtype.kind != "M" and not column.is_numeric and max(map(len, counts)) <= 2:
+        # Words were ranked among these texts, but a test set's must be comparable with them.
+        numbers = np.array([int(own[0]) + sum(map(int, own[1:])) / 1e9 for own in counts])
     return dict(zip(texts, numbers.tolist(), strict=True))
 
 

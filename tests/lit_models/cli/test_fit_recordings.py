@@ -244,7 +244,7 @@ def test_a_detector_needs_no_classes_and_takes_faults_from_a_test_set(here):
         (["--weight", "load"], "--weight is for the rows of a table"),
         (["--hold-out", "load=9"], "'9'"),
         (["--hold-out", "speed=1"], "'speed'"),
-        (["--hold-out", "load=1", "--test", "rig"], "--test and --hold-out"),
+        (["--hold-out", "load=1", "--test", "rig"], "--hold-out and --test"),
         (["--test", "rig"], "copies of recordings that train"),
         (["--window", "100000"], "a window takes 100,000 samples"),
         (["--window", "2"], "window"),

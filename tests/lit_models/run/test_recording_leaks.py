@@ -121,12 +121,14 @@ def test_a_test_set_needs_neither_groups_nor_times(fleet, write, part, detect):
 def test_a_test_set_has_its_groups_and_times_in_its_names_too(write, part):
     for c in "xy":
         for machine in range(3):
-            write(f"d/{c}_m{machine}_{machine + 1}.wav")
-        write(f"t/{c}_m0_2.wav")
+            write(f"d/{c}_m{machine}_day{machine + 7}.wav")
+        write(f"t/{c}_m0_day8.wav")
+        write(f"later/{c}_m0_day10.wav")
     with pytest.raises(ValueError, match="groups of 'site' that train"):
         part("t", names="{class}_{site}_{day}", group="site")
     with pytest.raises(ValueError, match="begins before"):
         part("t", names="{class}_{site}_{day}", time="day")
+    assert len(part("later", names="{class}_{site}_{day}", time="day")[0].test.y) == 24
 
 
 @pytest.mark.parametrize("options", [{"group": "site"}, {"time": "date"}])
