@@ -10,7 +10,9 @@ import numpy as np
 
 SCALINGS = ("standard", "minmax", "quantile", "bins", "steps", "whiten")
 KNOTS = 65
-_STEPS, _STEP_HEIGHT = 64, 1.4
+_STEP_HEIGHT = 1.4
+# The ramps of "steps". In a wide table each of many classes has columns of its own to be told by.
+_USUAL_STEPS, _STEPS_OF_A_CLASS, _MOST_STEPS = 64, 14, 320
 # Scaled values are cut off here, so that one wild reading cannot overflow a network.
 LIMIT = 100.0
 _WHITEN_FLOOR = 0.01  # a variance; keeps directions that hold only noise from being blown up
@@ -45,8 +47,9 @@ class Scaler:
         scaling: str,
         pca: int | None = None,
         y: np.ndarray | None = None,
+        classes: int | None = None,
     ) -> Scaler:
-        """Only "steps" reads `y`, the rows' targets."""
+        """Only "steps" reads `y`, the rows' targets, and the number of `classes` in all folds."""
         if scaling not in SCALINGS:
             raise ValueError(f"scaling must be one of {SCALINGS}, got {scaling!r}.")
         ranked = scaling in ("quantile", "bins", "steps")
@@ -73,7 +76,8 @@ class Scaler:
             parts["edges"] = _bin_edges(measurements) if scaling == "bins" else None
         if scaling == "steps":
             assert y is not None
-            parts["stepped"], parts["steps"], weights = _steps(matrix, fill, y)
+            count = _step_count(matrix.shape[1], classes)
+            parts["stepped"], parts["steps"], weights = _steps(matrix, fill, y, count)
             parts["gain"] = gain * weights
         if pca is not None or scaling == "whiten":
             inputs = cls(**parts).transform(_sample(matrix), np.float64)
@@ -91,11 +95,13 @@ class Scaler:
         return cls(**parts)
 
     @staticmethod
-    def width(columns: int, measurements: int, scaling: str) -> int:
+    def width(columns: int, measurements: int, scaling: str, classes: int | None = None) -> int:
         """How many numbers a row becomes, before any PCA."""
         if scaling == "bins":
             return columns + measurements * (len(_bin_edges(measurements)) - 1)
-        return columns + _STEPS * (scaling == "steps")
+        if scaling == "steps":
+            return columns + _step_count(columns, classes)
+        return columns
 
     def transform(self, matrix: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         out: np.ndarray = np.empty((len(matrix), self._scale(matrix[:0]).shape[1]), dtype)
@@ -128,7 +134,14 @@ class Scaler:
         return z
 
 
-def _steps(matrix: np.ndarray, fill: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+def _step_count(columns: int, classes: int | None) -> int:
+    wanted = min(columns, _STEPS_OF_A_CLASS * (classes or 0))
+    return int(np.clip(wanted, _USUAL_STEPS, _MOST_STEPS))
+
+
+def _steps(
+    matrix: np.ndarray, fill: np.ndarray, y: np.ndarray, count: int
+) -> tuple[np.ndarray, ...]:
     """A short ramp across each threshold, and a weight for each column.
 
     What the trees value comes out larger, so the noise of training drowns the rest first.
@@ -138,7 +151,7 @@ def _steps(matrix: np.ndarray, fill: np.ndarray, y: np.ndarray) -> tuple[np.ndar
     def relative(values: np.ndarray) -> np.ndarray:
         return values / (np.sqrt(np.square(values).mean()) or 1.0)
 
-    columns, low, high, worth, importance = find_thresholds(matrix, fill, y, _STEPS)
+    columns, low, high, worth, importance = find_thresholds(matrix, fill, y, count)
     values = _sample(matrix)[:, columns]
     center = np.where(np.isnan(values), fill[columns], values).clip(low, high).mean(axis=0)
     height = _STEP_HEIGHT * relative(worth**0.25)

@@ -92,7 +92,7 @@ class Problem:
         return len(self.y) if fold is None else max(len(train) for train, _ in self.folds)
 
     def inputs(self, scaling: str) -> int:
-        width = Scaler.width(self.matrix.shape[1], self.measurements, scaling)
+        width = Scaler.width(self.matrix.shape[1], self.measurements, scaling, self.n_classes)
         return min(width, self.pca or width)
 
     def scaled(self, fold: int | None, scaling: str) -> Scaled:
@@ -103,7 +103,7 @@ class Problem:
             unlabelled = self.guesses(fold).matrix
             # "steps" places its ramps by the labels.
             seen = np.vstack([rows, unlabelled]) if len(unlabelled) and scaling != "steps" else rows
-            scaler = Scaler.fit(seen, self.measurements, scaling, self.pca, y)
+            scaler = Scaler.fit(seen, self.measurements, scaling, self.pca, y, self.n_classes)
             weights = None if self.weights is None else self.weights[train]
             self._scaled[fold, scaling] = Scaled(
                 scaler,

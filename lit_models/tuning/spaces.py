@@ -29,7 +29,7 @@ def useful_scalings(problem: Problem) -> list[str]:
         scalings.append("whiten")
     # Evenly spread ramps suit a quantity, which changes all along a column and not at a few places.
     for ramps in ["steps"] if problem.n_classes else ["steps", "bins"]:
-        width = Scaler.width(columns, problem.measurements, ramps)
+        width = Scaler.width(columns, problem.measurements, ramps, problem.n_classes)
         if problem.measurements and rows * width <= _MOST_CELLS:
             scalings.append(ramps)
     return scalings

@@ -29,7 +29,7 @@ def gain(fault, noise):
 
 
 def weak_tone(fault, noise):
-    return noise + 0.6 * fault * np.sin(TIME)
+    return noise + 0.7 * fault * np.sin(TIME)
 
 
 def impacts(fault, noise):
