@@ -130,7 +130,7 @@ def run(args: argparse.Namespace) -> int:
     began = time.monotonic()
     if args.detect:
         _check_detecting(args)
-    from lit_models.reading.recordings.recognise import choose_window
+    from lit_models.cli.recognition import window_of
     from lit_models.run.contents import Delivery
     from lit_models.run.data import Data
     from lit_models.run.options import Resources, Settings
@@ -140,7 +140,7 @@ def run(args: argparse.Namespace) -> int:
         # First, since the rest of an unquoted connection string may be among the files.
         storage_url(args.storage)
     reading = table_options(args)
-    window, note = choose_window(args.files, args.window, args.names, args.detect, **reading)
+    window, note = window_of(args, reading)
     if note:
         say(note)
 

@@ -2,12 +2,9 @@
 
 import argparse
 import json
-from typing import TYPE_CHECKING, Any
 
 from lit_models.cli.options import add_table_arguments, table_options
-
-if TYPE_CHECKING:
-    from lit_models.table import Table
+from lit_models.cli.recognition import table_of, window_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,16 +13,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from lit_models.reading.recordings.recognise import choose_window
-
     if args.healthy is not None and not args.detect:
         raise ValueError("--healthy changes how a file is read only with --detect.")
     options = table_options(args)
-    window, note = choose_window(args.files, args.window, args.names, args.detect, **options)
+    window, note = window_of(args, options)
     notes = [note] if note else []
     if window is None:
         try:
-            table = _read_table(args, options)
+            table = table_of(args, options)
         except ValueError as error:
             raise ValueError(" ".join([str(error), *notes])) from error
         table.notes += notes
@@ -45,14 +40,3 @@ def run(args: argparse.Namespace) -> int:
     recordings.notes += notes
     print(json.dumps(recordings.summary(window)) if args.json else recordings.describe(window))
     return 0
-
-
-def _read_table(args: argparse.Namespace, options: dict[str, Any]) -> "Table":
-    if args.detect:
-        from lit_models.run.detection.healthy import read_table as read_for_detector
-
-        return read_for_detector(args.files, args.healthy, names=args.names, **options)
-
-    from lit_models.table import read_table
-
-    return read_table(args.files, names=args.names, **options)

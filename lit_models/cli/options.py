@@ -89,7 +89,7 @@ def _add_recording_arguments(parser: argparse.ArgumentParser) -> None:
         "--window",
         type=_window,
         metavar="N",
-        help="read the files as recordings, and judge N samples at a time",
+        help="read the files as recordings, and judge N samples at a time; 0 reads a table",
     )
     group.add_argument(
         "--names",
@@ -99,9 +99,9 @@ def _add_recording_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _window(text: str) -> int:
-    if not text.isdecimal() or int(text) < _SHORTEST_WINDOW:
+    if not text.isdecimal() or 0 < int(text) < _SHORTEST_WINDOW:
         raise argparse.ArgumentTypeError(
-            f"{text!r} is not a number of samples, {_SHORTEST_WINDOW} or more"
+            f"{text!r} is not a number of samples, {_SHORTEST_WINDOW} or more, nor 0 for a table"
         )
     return int(text)
 

@@ -22,6 +22,12 @@ def conversion(unit: str, wanted: str) -> float | None:
     return 1.0 if unit.casefold() == wanted.casefold() else None
 
 
+def is_unit(text: str) -> bool:
+    """Whether a cell is plainly a unit, such as mg or m/s². A lone capital may be a machine."""
+    text = _plain(text)
+    return text.partition("/")[0] in _PREFIXED and not re.fullmatch("[A-Z]", text)
+
+
 def unit_in_name(name: str) -> str:
     """The "g" of "mass (g)", or ""."""
     found = _BRACKETED.search(unicodedata.normalize("NFKC", name))

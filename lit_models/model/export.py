@@ -80,6 +80,8 @@ def export(model: ModelParts, path: str | os.PathLike[str]) -> None:
     else:
         fine = []
         inputs, about_inputs = _signal_input(g, model.windowing, model.schema)
+        about_inputs["full_scale"] = 1 if "wav" in model.reading else None
+        about_inputs["units"] = model.reading.get("units", {})
     encoded = _encode(g, model.schema)
     if isinstance(model.task, Classes):
         outputs, about = _classes(g, model.task, *_networks(g, model, encoded))

@@ -121,7 +121,7 @@ class Model(ModelParts):
         """Each window is `X[start:stop]`. Where the rate is known, it begins at `seconds`."""
         if self.windowing is None:
             raise ValueError(_NO_WINDOWS)
-        _, starts = raw_windows(X, self.windowing, step)
+        _, starts = raw_windows(X, self.windowing, step, self.reading)
         table = pd.DataFrame({"start": np.arange(starts.start, starts.stop, starts.step)})
         table["stop"] = table["start"] + self.windowing.length
         if self.windowing.rate is not None:
@@ -188,7 +188,7 @@ class Model(ModelParts):
         return self.sequence().blocks(X, groups, times, is_last=True)
 
     def _window_blocks(self, windowing: Windowing, X: Any, step: int | None) -> Iterator[Block]:
-        signal, starts = raw_windows(X, windowing, step)
+        signal, starts = raw_windows(X, windowing, step, self.reading)
         sequence = self.sequence()
         for _, features, series in window_tables(windowing, signal, starts):
             for block in sequence.blocks(features, series):

@@ -29,6 +29,11 @@ class ModelParts:
     """For a model of recordings: how a raw signal becomes the schema's rows."""
 
     @property
+    def reading(self) -> dict[str, Any]:
+        """What the reader noted for later files, such as the channels' units."""
+        return dict(self.source.get("options", {}))
+
+    @property
     def features(self) -> list[str]:
         return self.schema.features
 

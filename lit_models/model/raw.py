@@ -9,10 +9,12 @@ import pandas as pd
 from lit_models.data import frames
 from lit_models.data.names import counted, listing
 from lit_models.model.windows import window_starts
-from lit_models.signals.channels import UNNAMED, hertz, match_channels, same_rate, stated_rate
+from lit_models.signals.channels import UNNAMED, find_channels, hertz, same_rate, stated_rate
+from lit_models.signals.full_scale import CHECKED_SAMPLES, check_full_scale, to_full_scale
 from lit_models.signals.windowing import Signal, Windowing
 from lit_models.utils.arguments import whole
 
+_WAV_INTEGERS = ("uint8", "int16", "int32")
 _FEATURES = (
     "This is a table of features, but the model computes its own from the raw signal. "
     "Give it the signal, or give the table to model.of_features()."
@@ -24,12 +26,13 @@ class _Channels:
 
     def __init__(self, vectors: Sequence[np.ndarray]) -> None:
         self._vectors = vectors
+        self.is_wav = False
 
     def __len__(self) -> int:
         return len(self._vectors[0])
 
     def __getitem__(self, samples: slice, /) -> np.ndarray:
-        return np.stack([_floats(vector[samples]) for vector in self._vectors], axis=1)
+        return np.stack([_floats(v[samples], self.is_wav) for v in self._vectors], axis=1)
 
 
 class _Stack:
@@ -37,6 +40,7 @@ class _Stack:
 
     def __init__(self, windows: np.ndarray) -> None:
         self._windows = windows
+        self.is_wav = False
 
     def __len__(self) -> int:
         return len(self._windows) * int(self._windows.shape[1])
@@ -46,12 +50,18 @@ class _Stack:
         start, stop, _ = samples.indices(len(self))
         first, offset = divmod(start, length)
         touched = self._windows[first : (stop + length - 1) // length]
-        return _floats(touched).reshape(-1, channels)[offset : offset + stop - start]
+        return _floats(touched, self.is_wav).reshape(-1, channels)[offset : offset + stop - start]
 
 
-def raw_windows(X: Any, windowing: Windowing, step: int | None) -> tuple[Signal, range]:
-    """`X` as a signal with the model's channels, and where its windows begin."""
-    signal = _signal(X, windowing)
+def raw_windows(
+    X: Any, windowing: Windowing, step: int | None, reading: Mapping[str, Any]
+) -> tuple[Signal, range]:
+    """`X` as a signal with the model's channels, and where its windows begin.
+
+    `reading` is `ModelParts.reading`: the signal is taken as the reader would take its file.
+    """
+    signal = _signal(X, windowing, reading.get("from_variables", False))
+    signal.is_wav = "wav" in reading
     if step is not None:
         step = whole("step", step, 1)
         if isinstance(signal, _Stack):
@@ -61,30 +71,34 @@ def raw_windows(X: Any, windowing: Windowing, step: int | None) -> tuple[Signal,
             f"The signal has {counted(len(signal), 'sample')}, "
             f"fewer than the model's window of {windowing.length:,}."
         )
+    if reading.get("wav") == "pcm":
+        check_full_scale(signal[:CHECKED_SAMPLES])
     return signal, window_starts(windowing, 0, len(signal), step)
 
 
-def _signal(X: Any, windowing: Windowing) -> Signal:
+def _signal(X: Any, windowing: Windowing, tagged: bool) -> _Channels | _Stack:
     if hasattr(X, "to_pandas"):  # polars, pyarrow
         X = X.to_pandas()
     if isinstance(X, pd.DataFrame):
-        return _from_frame(X, windowing)
+        return _from_frame(X, windowing, tagged)
     if isinstance(X, Mapping):
-        return _from_mapping(X, windowing)
+        return _from_mapping(X, windowing, tagged, are_variables=True)
     return _from_array(_numbers(X, "The signal"), windowing)
 
 
-def _from_frame(frame: pd.DataFrame, windowing: Windowing) -> Signal:
+def _from_frame(frame: pd.DataFrame, windowing: Windowing, tagged: bool) -> _Channels | _Stack:
     channels, columns = windowing.channels, frames.as_frame(frame)
     if not set(columns).isdisjoint(windowing.names):
         raise ValueError(_FEATURES)
     if frames.is_numbered(frame) or _goes_by_order(channels, list(columns)):
         _check_shape(frame.shape, windowing)
         columns = columns.set_axis(channels, axis=1)
-    return _from_mapping(dict(columns.items()), windowing)
+    return _from_mapping(dict(columns.items()), windowing, tagged, are_variables=False)
 
 
-def _from_mapping(named: Mapping[Any, Any], windowing: Windowing) -> Signal:
+def _from_mapping(
+    named: Mapping[Any, Any], windowing: Windowing, tagged: bool, are_variables: bool
+) -> _Channels | _Stack:
     # Those with two underscores are the header that scipy.io.loadmat adds.
     values = {str(key): value for key, value in named.items() if not str(key).startswith("__")}
     names = list(values)
@@ -93,7 +107,7 @@ def _from_mapping(named: Mapping[Any, Any], windowing: Windowing) -> Signal:
         arrays = [value for value in values.values() if np.size(value) > 1]
         if len(arrays) == 1:
             return _from_array(_numbers(arrays[0], "The signal").squeeze(), windowing)
-    places = match_channels(windowing.channels, names)
+    places = find_channels(windowing.channels, names, tagged, are_variables)
     if missing := [channel for channel in windowing.channels if channel not in places]:
         raise ValueError(
             f"The signal lacks {counted(len(missing), 'channel')} of the model: "
@@ -129,7 +143,7 @@ def _vector(values: Any, channel: str) -> np.ndarray:
     return array.reshape(-1)  # Matlab has only matrices.
 
 
-def _from_array(array: np.ndarray, windowing: Windowing) -> Signal:
+def _from_array(array: np.ndarray, windowing: Windowing) -> _Channels | _Stack:
     length, channels = windowing.length, len(windowing.channels)
     if channels == 1 and array.ndim == 1:
         return _Channels([array])
@@ -170,6 +184,13 @@ def _numbers(values: Any, what: str) -> np.ndarray:
     return array
 
 
-def _floats(samples: np.ndarray) -> np.ndarray:
+def _floats(samples: np.ndarray, is_wav: bool) -> np.ndarray:
     """A masked sample is a gap."""
+    if is_wav and samples.dtype.kind in "iu":
+        if samples.dtype.name not in _WAV_INTEGERS:
+            raise ValueError(
+                f"The model was trained on WAV files, whose full scale is 1, and {samples.dtype} "
+                f"does not tell the signal's. Give floats, or one of {listing(_WAV_INTEGERS)}."
+            )
+        samples = to_full_scale(samples)
     return np.asarray(np.ma.filled(samples.astype(np.float64, copy=False), np.nan))

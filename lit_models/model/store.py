@@ -70,6 +70,9 @@ class _Options(TypedDict, total=False):
     group: str
     time: str
     units: dict[str, str]
+    # And what they were read from.
+    wav: Literal["pcm", "float"]
+    from_variables: bool
 
 
 class _Source(TypedDict, total=False):

@@ -23,6 +23,7 @@ _NO_NAME = re.compile(  # a unit, or a damaged number
     r"[(\[].*|.*([/²°%^]|\d[.,]\d).*|[kmuμ]?(g|V|A|Pa|N|m|s|Hz)|bar|rpm|[Vv]olts?|counts?|-"
 )
 _LAST_ROWS = 6
+EMPTY_ROWS = "with no values"  # in `Layout.skipped`
 
 
 class Layout:
@@ -315,7 +316,7 @@ class Layout:
             row = [text_of(cell) for cell in cells]
             filled = [column for column, cell in enumerate(row) if cell]
             if not filled:
-                why = "with no values"
+                why = EMPTY_ROWS
             elif tuple(_keys(row)) in repeats:
                 why = "repeating the header"
             elif len(names) > 1 and sorted(_keys(row)) == sorted(names):

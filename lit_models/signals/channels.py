@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from lit_models.data.names import match_names
 from lit_models.data.names import words as plain_words
+from lit_models.data.units import unit_in_name
 
 _WORD = re.compile(r"[^\W\d_]+\d*|\d+")
 # Such a number tells the channels apart, and not the recordings.
@@ -20,11 +21,13 @@ UNNAMED = "signal"  # a lone channel, of whose name the files share nothing
 # A bare "rate" comes last: beside "sr" it is a shaft's.
 _RATE_NAMES = [
     re.compile(
-        r"(?:^| )(?:fs|sr|srate|samp(?:le|ling)? ?(?:rate|freq(?:uency)?))(?: (?:k ?)?hz)?$"
+        r"(?:^| )(?:fs|sr|srate|samp(?:le|ling)? ?(?:rate|freq(?:uency)?))(?: (?:[km] ?)?hz)?$"
     ),
     re.compile("采样频?率"),
     re.compile("^rate$"),
 ]
+_RATE_UNIT = re.compile(r"([kKM]?) ?(?i:hz|sps|(?:s|sa|samples?)(?:/| per )s(?:ec(?:ond)?)?)")
+_PREFIXES = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6}
 _RATE_TOLERANCE = 0.01  # loggers' clocks differ by less, and the usual rates by more
 
 
@@ -33,8 +36,16 @@ def stated_rate(numbers: dict[str, float]) -> float | None:
     for pattern in _RATE_NAMES:
         for name, number in numbers.items():
             if pattern.search(plain_words(name)) and 0 < number < math.inf:
-                return float(number) * (1000 if "khz" in name.casefold() else 1)
+                suffix = re.search("[km]?hz$", name, re.I)
+                if size := in_hertz(unit_in_name(name) or (suffix[0] if suffix else "Hz")):
+                    return float(number) * size
     return None
+
+
+def in_hertz(unit: str) -> float | None:
+    """The size of a unit such as kS/s, or None if it is no unit of rate."""
+    found = _RATE_UNIT.fullmatch(unit)
+    return _PREFIXES[found[1]] if found else None
 
 
 @lru_cache(maxsize=4096)
@@ -49,6 +60,19 @@ def same_rate(rate: float, usual: float) -> bool:
 def hertz(rate: float) -> str:
     """A sample rate for a message."""
     return f"{rate:,.7g} Hz" if rate >= 1 else f"a sample every {1 / rate:,.5g} s"
+
+
+def find_channels(
+    channels: Sequence[str], names: Sequence[str], tagged: bool, are_variables: bool
+) -> dict[str, int]:
+    """Where a model's channels stand. They may have tags only if they are `tagged`: named after
+    variables. A column's number is its sensor's, so accel_102 is not accel_101."""
+    if tagged and are_variables:
+        return match_channels(channels, names)
+    found = match_names(channels, names)
+    if tagged and len(found) < len(channels):
+        return match_names(channels, common_names([("", names)])[0]) | found
+    return found
 
 
 def match_channels(
@@ -74,17 +98,21 @@ def match_channels(
                 break
     tags = {c: frozenset(_words(names[place])) - set(_words(c)) for c, place in guesses.items()}
     # A word such as "setpoint" is no tag, unless it is all that there is, or every channel has it.
-    is_alone = sum(not _is_beside_signal(name) for name in names) == 1
+    is_alone = sum(not is_beside_signal(name) for name in names) == 1
     is_shared = len(tags) == len(channels) > 1 and len(set(tags.values())) == 1
     claims = Counter(guesses.values())
     for channel, place in guesses.items():
+        # A recording's number changes in every channel. If in one alone, that is another sensor.
+        if not (loosely or len(guesses) == len(channels) or _has_words(names[place], channel)):
+            continue
         is_numbered = any(word[-1].isdigit() for word in tags[channel])
         if claims[place] == 1 and (loosely or is_alone or is_shared or is_numbered):
             found[channel] = place
     return found
 
 
-def _is_beside_signal(name: str) -> bool:
+def is_beside_signal(name: str) -> bool:
+    """Whether a variable is named as the times, the rate or a file's header."""
     return name.startswith("__") or plain_words(name) in ("t", "time") or is_rate_name(name)
 
 
@@ -119,7 +147,7 @@ def _own_words(
     numbers = {re.sub(r"\D", "", word) for word in numbered}
     if len(numbers) == 1 and len(numbered) > 1:
         return numbered  # DE105 and FE105
-    if sum(not _is_beside_signal(name) for name in names) > 1:
+    if sum(not is_beside_signal(name) for name in names) > 1:
         # Beside other channels, TT101 and TT102 are two sensors.
         numbered = set(filter(_SERIAL.fullmatch, numbered)) - set(map(str.casefold, names))
     return numbered | {word for words in spare for word in words & in_path}

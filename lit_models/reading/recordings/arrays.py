@@ -21,7 +21,10 @@ from lit_models.reading.recordings.part import (
 )
 from lit_models.reading.recordings.text import grid_part
 from lit_models.reading.variables import Variable, column_names
-from lit_models.signals.channels import match_channels, stated_rate
+from lit_models.signals.channels import is_beside_signal, match_channels, stated_rate
+
+_SPARE_SAMPLES = 4  # as 0:dt:T has one more than the signal, and a difference one fewer
+_FEWEST_EVENED = 100  # samples. Shorter vectors differ because they are different things.
 
 
 def npy_part(path: Path, wanted: Wanted) -> Part:
@@ -117,11 +120,11 @@ def _side_by_side(
     origin: str,
     wanted: Wanted,
 ) -> Part:
-    upright = {name: _upright(value, wanted) for name, value in variables.items()}
+    upright, notes = _evened({name: _upright(value, wanted) for name, value in variables.items()})
     names = list(upright)
     known = [names[place] for place in match_channels(wanted.channels, names).values()]
     cells_by_length: Counter[int] = Counter()
-    for name in chosen or known or names:
+    for name in chosen or known or [n for n in names if not is_beside_signal(n)] or names:
         cells_by_length[len(upright[name])] += upright[name].size
     samples = cells_by_length.most_common(1)[0][0]
     if chosen and len(cells_by_length) > 1:
@@ -168,7 +171,21 @@ def _side_by_side(
         has_variables=any(given),
         unwanted=unwanted,
         dropped=dict(sorted(dropped.items())),
+        notes=notes.copy,
     )
+
+
+def _evened(variables: dict[str, Variable]) -> tuple[dict[str, Variable], list[str]]:
+    """Those that are a few samples longer than another, cut to its length. And notes."""
+    lengths = {len(value) for value in variables.values() if len(value) >= _FEWEST_EVENED}
+    evened, cut = {}, []
+    for name, value in variables.items():
+        shorter = [length for length in lengths if 0 < len(value) - length <= _SPARE_SAMPLES]
+        evened[name] = value[: min(shorter)] if shorter else value
+        if shorter:
+            cut.append(name)
+    note = f"Left out the last samples of {listing(cut)}, which the other variables lack."
+    return evened, [note] if cut else []
 
 
 def _upright(value: Variable, wanted: Wanted) -> Variable:

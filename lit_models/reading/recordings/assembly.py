@@ -11,7 +11,7 @@ from lit_models.data.remarks import Remarks
 from lit_models.reading.patterns import CLASS
 from lit_models.reading.recordings.clocks import Timing
 from lit_models.reading.recordings.dates import order_of
-from lit_models.reading.recordings.labelling import KINDS, Label, Labelled, read_labels
+from lit_models.reading.recordings.labelling import KINDS, Label, Labelled, flag_label, read_labels
 from lit_models.reading.recordings.recording import Recording, Stretch
 from lit_models.reading.recordings.request import Request, find_columns
 from lit_models.reading.recordings.spool import BLOCK_CELLS, SpooledSignal
@@ -29,14 +29,14 @@ class Roles:
     def __init__(self, takes: Sequence[Take], request: Request, strict: bool) -> None:
         self._takes, self._request, self._strict = takes, request, strict
         self.drop, self.keep = self._columns(request.drop), self._columns(request.keep)
-        self.label = self._one(request.label, "as asked")
+        self.label = self._label(request.label)
         self.time = self._one(request.time)
         self.aside = [own for ref in request.aside if (own := self._one(ref))]
         self.group = self._one(request.group)
         if request.group is None:
             found = [t.names[t.contents.group] for t in takes if t.contents.group is not None]
             self.group = Label(found[0], "", True) if found else None
-        if both := set(self.keep) & {*self.drop, *([self.label.name] if self.label else [])}:
+        if both := set(self.keep) & {*self.drop, *(self.label.columns if self.label else [])}:
             raise ValueError(f"column {listing(both)} was given two roles that exclude each other.")
 
     def reasons(self) -> dict[str, str]:
@@ -46,6 +46,11 @@ class Roles:
         reasons = {own.name: why for own, why in roles if own and own.is_column}
         reasons |= dict.fromkeys(self.drop, "as asked")
         return {name: why for name, why in reasons.items() if name not in self.keep}
+
+    def _label(self, ref: ColumnRef | None) -> Label | None:
+        if ref is not None and self._request.task != "quantity" and len(self._find(ref)) > 1:
+            return flag_label(self._takes, self._find(ref), "as asked", self._request.is_pattern)
+        return self._one(ref, "as asked")
 
     def _one(self, ref: ColumnRef | None, found: str = "") -> Label | None:
         if ref is None:

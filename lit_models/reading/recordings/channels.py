@@ -1,19 +1,23 @@
 """Which columns are the channels, and where each recording has them."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from lit_models.data.bookkeeping import CONSTANT, DATES
-from lit_models.data.names import counted, listing, match_names, name_key
+from lit_models.data.names import counted, listing, name_key, words
 from lit_models.data.units import conversion
 from lit_models.reading.places import Source
-from lit_models.reading.recordings.clocks import clock_kinds
-from lit_models.reading.recordings.request import is_label, names_runs
+from lit_models.reading.recordings.clocks import clock_kinds, counts_up
+from lit_models.reading.recordings.request import holds_units, is_label, names_runs
 from lit_models.reading.recordings.scanning import TEXT
-from lit_models.reading.recordings.takes import Take
-from lit_models.signals.channels import UNNAMED, common_names, hertz, match_channels, same_rate
+from lit_models.reading.recordings.takes import HEAD_SAMPLES, STEADY_SAMPLES, Take
+from lit_models.signals.channels import UNNAMED, common_names, find_channels, hertz, same_rate
+
+_NAMES_CHANNELS = re.compile("(?:axis|ch|chan|channel|sensor|通道)(?: (?:no|number|index))?")
+_MOSTLY = 0.75  # of the rows keep their turn, although a lost one upsets some
 
 
 def share_variable_names(takes: Sequence[Take]) -> list[str]:
@@ -71,10 +75,12 @@ def _objection(name: str, columns: list[tuple[Take, int, np.ndarray]], watch: bo
     if not numeric:
         return DATES if place in take.contents.dates else take.contents.unusable.get(place, TEXT)
     values, within_stretches, within_takes = set(), False, False
+    levels = []
     for take, place, cuts in numeric:
         if (steps := take.steps(place)) is None:
             return None
         values.update(steps.values)
+        levels.append(take.at(place, steps.starts))
         within_takes |= len(steps.starts) > 1
         within_stretches |= not np.isin(steps.starts, cuts).all()
     if values == {""}:
@@ -84,8 +90,30 @@ def _objection(name: str, columns: list[tuple[Take, int, np.ndarray]], watch: bo
     if len(values - {""}) == 1:
         return None if watch else CONSTANT
     if within_stretches:
-        return None
+        return "counts up" if counts_up(name, levels) else None
     return "changes only between stretches" if within_takes else "constant in each recording"
+
+
+def check_turns(take: Take, spared: Collection[str]) -> None:
+    """Refuse a long table, in which the rows of several channels take turns."""
+    contents = take.contents
+    for place, name in enumerate(take.names):
+        if name in spared or place in take.steady:
+            continue
+        if place in contents.levels:
+            head = take.others[place].read([0], 0, HEAD_SAMPLES)[0]
+        elif place in contents.numeric and _NAMES_CHANNELS.fullmatch(words(name)):
+            head = take.values(place, 0, HEAD_SAMPLES)
+        else:
+            continue
+        turn = len(np.unique(head))
+        recur = 1 < turn <= len(head) / STEADY_SAMPLES
+        if recur and np.mean(head[turn:] == head[:-turn]) > _MOSTLY:
+            raise ValueError(
+                f"the {turn} values of column {name!r} take turns, so the rows are several signals "
+                "and not one. Give each channel a column of its own. If they are machines, name "
+                "the column with --group."
+            )
 
 
 def usual_channels(
@@ -119,11 +147,8 @@ def usual_channels(
 def model_channels(take: Take, channels: Sequence[str], source: Source) -> list[int]:
     """Where a take has a model's channels."""
     part, numeric = take.contents.part, take.contents.numeric
-    found = match_names(channels, part.names)
-    if part.has_variables:
-        found = match_channels(channels, part.names)
-    elif len(found) < len(channels) and part.named:
-        found = match_names(channels, common_names([("", part.names)])[0]) | found
+    tagged = source.options.get("from_variables", False)
+    found = find_channels(channels, part.names, tagged, part.has_variables)
     by_name = [found[name] for name in channels if name in found and found[name] in numeric]
     # A WAV file numbers its channels. A table without names may have any column first.
     if len(by_name) == len(channels) and (part.named or part.is_wav):
@@ -157,6 +182,15 @@ def unit_factors(
 ) -> list[float]:
     """What turns each channel into its unit in `units`, which gains those that it lacks."""
     part, factors = take.contents.part, []
+    for place, texts in take.contents.levels.items():
+        name = part.names[place]
+        if holds_units(name, texts):
+            usual = units.setdefault(name, next(filter(None, texts)))
+            if other := [text for text in texts if text and conversion(text, usual) != 1]:
+                raise ValueError(
+                    f"column {name!r} says {other[0]}, and not {usual}. Convert the samples to "
+                    "one unit."
+                )
     for channel, place in zip(channels, places, strict=True):
         unit = part.units.get(part.names[place])
         factor = conversion(unit, units.setdefault(channel, unit)) if unit else 1.0

@@ -11,14 +11,14 @@ import numpy as np
 from lit_models.data.bookkeeping import DATES, EVEN_STEPS, ROW_NUMBERS
 from lit_models.data.names import CLOCK, DATE, words
 from lit_models.data.units import unit_in_name
+from lit_models.reading.recordings.dates import DAY
 from lit_models.reading.recordings.takes import HEAD_SAMPLES, STEADY_SAMPLES, Take
-from lit_models.signals.channels import is_rate_name, stated_rate
+from lit_models.signals.channels import is_rate_name, same_rate, stated_rate
 
 _MOSTLY = 0.9
 _BREAK = 2.5  # times the usual step. Jitter, rounding and one lost sample stay below it.
 _SNAPSHOT_SAMPLES = 64  # that share a time, if times are seconds apart, were stamped together
 _WRAPS = (256, 65_536)  # of a packet counter
-_DAY = 86_400
 _SECONDS = {
     "ns|nanoseconds?": 1e-9,
     "[uμ]s|usec|microseconds?": 1e-6,
@@ -26,8 +26,12 @@ _SECONDS = {
     "s|secs?|seconds?|秒": 1.0,
     "mins?|minutes?": 60.0,
     "h|hrs?|hours?": 3600.0,
-    "d|days?": _DAY,
+    "d|days?": DAY,
 }
+_DIALS = (3600, DAY)  # after which mm:ss, and a time of day, begin again
+_LABVIEW_TIME = "x value"
+_FEWEST_TICKS = 200  # a measurement may follow a straight line for fewer
+_FEWEST_COUNTS = 4  # fewer values, one after the other, may be a switch's
 _UNIX_TIMES = (0.9e9, 2.5e9)  # from 1998 to 2049, in seconds
 _SERIAL_DAYS = [(36_500, 51_000), (730_000, 745_000)]  # Excel's and Matlab's, from 2000 on
 
@@ -84,9 +88,11 @@ def timing(take: Take, kinds: dict[int, str]) -> Timing:
         steps = np.diff(heads[place])
         if (steps < 0).sum() > max((steps > 0).sum(), 1):
             take.reverse()
-        unit = _unit(take, place, heads[place])
-        breaks, own_rate = follow(block * unit for block in take.blocks(place))
-        rate = rate or own_rate
+        breaks, own_rate = _follow_times(take, place, {p: heads[p] for p in times})
+        # A stated rate is the more exact, and tells the times' unit where they do not.
+        rates = [own_rate / unit for unit in _SECONDS.values()] if own_rate else []
+        if not (rate and any(same_rate(own, rate) for own in rates)):
+            rate = own_rate or rate
     if counters:
         blocks = take.blocks(counters[0])
         sign = -1 if take.rows.backwards and np.nanmedian(np.diff(heads[counters[0]])) > 0 else 1
@@ -94,8 +100,40 @@ def timing(take: Take, kinds: dict[int, str]) -> Timing:
     return Timing(breaks, rate)
 
 
+def counts_up(name: str, levels: Sequence[np.ndarray]) -> bool:
+    """Whether a column that seldom changes numbers or stamps the segments. `levels` are the
+    values that it takes in turn in each recording."""
+    steps, values = np.concatenate(list(map(np.diff, levels))), np.concatenate(levels)
+    if not (steps > 0).all():
+        return False
+    if (_is_named_as_time(name) and len(name) > 1) or _unix_unit(values[0]):
+        return True
+    return bool((steps == 1).mean() >= _MOSTLY) and len(np.unique(values)) >= _FEWEST_COUNTS
+
+
+def _follow_times(take: Take, place: int, heads: dict[int, np.ndarray]) -> Timing:
+    """`heads` are the first samples of every column of times."""
+    dates = take.contents.dates
+    if place not in dates or (heads[place] >= DAY).any():
+        unit = _unit(take, place, heads[place])
+        return follow(block * unit for block in take.blocks(place))
+    for other, head in heads.items():
+        if other in dates and (head > DAY).any() and not (head % DAY > 0).any():
+            # The day has a column of its own.
+            return follow(map(np.add, take.blocks(other), take.blocks(place)))
+    return follow(take.blocks(place), _DIALS)
+
+
+def _unix_unit(time: float) -> float | None:
+    """The seconds in a unit, if the number could be a Unix time."""
+    low, high = _UNIX_TIMES
+    return next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if low < time * unit < high), None)
+
+
 @lru_cache(maxsize=4096)
 def _is_named_as_time(name: str) -> bool:
+    if words(name) == _LABVIEW_TIME:
+        return True
     is_unit = any(re.fullmatch(unit, words(name)) for unit in _SECONDS) and len(name) > 1
     return is_unit or any(kind.search(words(name)) for kind in (CLOCK, DATE)) or name[:2] == "t_"
 
@@ -115,20 +153,26 @@ def _kind(name: str, place: int, values: np.ndarray) -> str | None:
         return ROW_NUMBERS if counts else DATES
     if len(steps) < STEADY_SAMPLES - 1:
         return None
+    unit = _unix_unit(np.nanmin(values))
+    if unit and abs(usual) * unit <= DAY:
+        return DATES
     if (steps == 1).mean() >= _MOSTLY:
-        return DATES if values[0] >= _UNIX_TIMES[0] else ROW_NUMBERS
+        return ROW_NUMBERS
     # Times are rounded when they are written, so their steps may differ by a last digit.
     if place == 0 and not name and is_lively and usual > 0 and _is_straight(values):
         return DATES
     is_even = np.mean(np.abs(steps - usual) <= 0.01 * abs(usual)) >= _MOSTLY
-    return EVEN_STEPS if is_even else None
+    # A clock under another name may jitter, or be rounded.
+    is_ticking = len(moves) >= _FEWEST_TICKS and _is_straight(values)
+    return EVEN_STEPS if is_even or is_ticking else None
 
 
 def _is_straight(values: np.ndarray) -> bool:
     """Whether most stretches advance alike, as a clock's do and a slow wave's do not."""
     span = max(1, len(values) // 32)
     advances = values[span:] - values[:-span]
-    return bool(np.mean(np.abs(advances / np.nanmedian(advances) - 1) < 0.05) > 0.75)
+    usual = np.nanmedian(advances)
+    return bool(np.mean(np.abs(advances - usual) < 0.05 * abs(usual)) > 0.75)
 
 
 @lru_cache(maxsize=4096)
@@ -146,18 +190,17 @@ def _unit(take: Take, place: int, head: np.ndarray) -> float:
     if stated := _stated_unit(part.units.get(name, "")) or _stated_unit(name):
         return stated
     if any(low < head[0] < high for low, high in _SERIAL_DAYS) and _steps_by_days(head):
-        return _DAY
-    low, high = _UNIX_TIMES
-    return next((unit for unit in (1e-3, 1e-6, 1e-9) if low < head[0] * unit < high), 1.0)
+        return DAY
+    return _unix_unit(head[0]) or 1.0
 
 
 def _steps_by_days(head: np.ndarray) -> bool:
     """Whether a step, as a part of a day, is whole seconds, and no round fraction such as 0.01."""
     step = abs(np.nanmedian(np.diff(head)))
-    if not 0.5 / _DAY < step < 1:
+    if not 0.5 / DAY < step < 1:
         return False
-    seconds = round(step * _DAY)
-    return bool(abs(step * _DAY / seconds - 1) < 0.01 and _DAY % (3 * seconds) == 0)
+    seconds = round(step * DAY)
+    return bool(abs(step * DAY / seconds - 1) < 0.01 and DAY % (3 * seconds) == 0)
 
 
 def _rate_column(take: Take) -> float | None:
@@ -184,7 +227,7 @@ def follow(blocks: Iterable[np.ndarray], wraps: Sequence[int] = ()) -> Timing:
             last_time, last_sample = times[-1], places[-1]
         steps, counts = np.diff(times), np.diff(places)
         for wrap in wraps:
-            steps[steps == 1 - wrap] = 1
+            steps[(-wrap < steps) & (steps < -_MOSTLY * wrap)] += wrap
         is_break = steps < 0
         if usual is None and (steps > 0).any():
             first = np.flatnonzero(steps > 0)[:HEAD_SAMPLES]

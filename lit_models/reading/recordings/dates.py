@@ -13,6 +13,9 @@ from lit_models.data.columns import Column
 from lit_models.data.times import every_time
 
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d(\.\d+)?")
+_MINUTES = re.compile(r"\d\d?:\d\d[.,]\d+")  # mm:ss.0, as a spreadsheet shows fractions
+_NO_DATE = re.compile(r"\d\d?:")
+DAY = 86_400
 _SECOND = np.timedelta64(1, "s")
 
 
@@ -22,9 +25,18 @@ def seconds_of(column: Column) -> np.ndarray:
         return _seconds(column.cells)
     cells = pd.Series(column.cells, dtype=object)
     first = next((text for cell in column.cells if (text := text_of(cell))), "")
+    if _MINUTES.fullmatch(first):
+        times = "00:" + cells.map(text_of).str.replace(",", ".")
+        return _seconds(pd.to_timedelta(times, errors="coerce").to_numpy())
     if _TIME_OF_DAY.fullmatch(first):
         with suppress(ValueError):
             return _seconds(pd.to_timedelta(cells).to_numpy())
+    seconds = _since_1970(column, cells, first)
+    # The parser makes up a day for a time that has none.
+    return seconds % DAY if _NO_DATE.match(first) else seconds
+
+
+def _since_1970(column: Column, cells: pd.Series, first: str) -> np.ndarray:
     readings = []
     for form in _formats(first):
         with suppress(ValueError):

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lit_models.data.names import ColumnRef, listing, locate
 from lit_models.reading.folders import Paths, open_files
 from lit_models.reading.grid import Options, prefixed
@@ -12,7 +14,7 @@ from lit_models.reading.patterns import NamePattern
 from lit_models.reading.places import Source
 from lit_models.reading.recordings import assembly
 from lit_models.reading.recordings.assembly import Roles
-from lit_models.reading.recordings.channels import model_channels, some, unit_factors
+from lit_models.reading.recordings.channels import check_turns, model_channels, some, unit_factors
 from lit_models.reading.recordings.clocks import Timing, clock_kinds, timing
 from lit_models.reading.recordings.labelling import Label, detector_label, find_label
 from lit_models.reading.recordings.recording import Recordings
@@ -21,6 +23,7 @@ from lit_models.reading.recordings.scanning import NamedFile, Scanner, named_fil
 from lit_models.reading.recordings.takes import Take
 from lit_models.reading.samples import Columns
 from lit_models.signals.channels import hertz, same_rate
+from lit_models.signals.full_scale import CHECKED_SAMPLES, check_full_scale
 
 
 class _Match(NamedTuple):
@@ -63,6 +66,7 @@ def recordings_like(
     request = Request(
         pattern=None if names is None else NamePattern(names),
         label=None if labelled is False else source.labels[0],
+        is_pattern=source.pattern,
         task=task,
         aside=as_list(aside),
         group=group or source.options.get("group"),
@@ -165,6 +169,9 @@ class _Matcher:
             labels = self._request.places(self._source.labels, take.names)
             kinds = clock_kinds(take, [*places, *labels])
             ignored = self._source.options.get("drop", ())
+            check_turns(take, [*ignored, *(take.names[place] for place in [*places, *labels])])
+            if self._source.options.get("wav") == "pcm":
+                check_full_scale(np.array([take.values(p, 0, CHECKED_SAMPLES) for p in places]))
             own = timing(
                 take, {p: kind for p, kind in kinds.items() if take.names[p] not in ignored}
             )

@@ -25,6 +25,7 @@ from lit_models.reading import classes, quantities
 from lit_models.reading.health import holds_healthy
 from lit_models.reading.parts import class_kinds
 from lit_models.reading.patterns import CLASS
+from lit_models.reading.recordings.flags import are_pattern, find_flags, flag_steps
 from lit_models.reading.recordings.request import Request, is_label, names_runs
 from lit_models.reading.recordings.takes import HEAD_SAMPLES, Steps, Take, constant
 
@@ -37,8 +38,17 @@ class Label(NamedTuple):
     found: str
     is_column: bool = False
     """Or else a field of --names, or one of `KINDS`."""
+    flags: tuple[str, ...] = ()
+    """The columns of 0 and 1 that give it together, if several do."""
+    is_pattern: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.flags or [self.name]) if self.is_column else []
 
     def steps(self, take: Take) -> Steps | None:
+        if self.flags and set(self.flags) <= set(take.names):
+            return flag_steps(take, self.flags, self.is_pattern)
         if not self.is_column:
             return constant((take.contents.called | take.contents.fields)[self.name])
         place = take.place(self.name)
@@ -53,6 +63,15 @@ class Labelled(NamedTuple):
     notes: list[str]
 
 
+def flag_label(
+    takes: Sequence[Take], names: Sequence[str], found: str, is_pattern: bool | None = None
+) -> Label:
+    """Its name is what --label takes."""
+    if is_pattern is None:
+        is_pattern = are_pattern(takes, names)
+    return Label(",".join(names), found, True, tuple(names), is_pattern)
+
+
 def find_label(
     takes: Sequence[Take], request: Request, taken: Collection[str], known: Sequence[str] = ()
 ) -> Label | None:
@@ -60,15 +79,18 @@ def find_label(
     if request.field(CLASS):
         return Label(CLASS, "by --names")
     columns = _steady_columns(takes, taken)
-    named = _named_column(takes, request, taken, columns)
-    if request.task == "quantity" or (named and named.name in columns):
-        return named
+    if request.task == "quantity":
+        return _named_column(takes, request, taken, columns)
     kinds = _name_kinds(takes, known)
     if request.pattern and kinds == ["file"] and not known:
         kinds = []  # The names are spoken for.
+    flags, columns, taken = _take_flags(takes, columns, taken, may_be_pattern=not kinds)
+    named = _named_column(takes, request, taken, columns)
+    if named and named.name in columns:
+        return named
     # A "target" that changes all the time may be a set point, if the files' names are classes.
     labels = [named] if named else _rivals(takes, columns, "by its contents and place", bool(kinds))
-    labels += [Label(kind, f"the names of the {KINDS[kind]}") for kind in kinds]
+    labels += flags + [Label(kind, f"the names of the {KINDS[kind]}") for kind in kinds]
     return _only(takes, labels)
 
 
@@ -79,10 +101,11 @@ def detector_label(
     columns = _steady_columns(takes, taken)
     if request.field(CLASS):
         return Label(CLASS, "by --names")
+    flags, columns, taken = _take_flags(takes, columns, taken, may_be_pattern=False)
     named = _named_column(takes, request, taken, columns)
     if named and named.name in columns:
         return named
-    labels = _rivals(takes, columns, "by its healthy class", has_rival=False)
+    labels = flags + _rivals(takes, columns, "by its healthy class", has_rival=False)
     labels += [
         Label(kind, "by a healthy class among the names") for kind in class_kinds(_called(takes))
     ]
@@ -117,6 +140,23 @@ def _steady_columns(takes: Sequence[Take], taken: Collection[str]) -> list[str]:
     lively = {n for take in takes for p, n in enumerate(take.names) if p not in take.steady}
     names = dict.fromkeys(name for take in takes for name in take.names)
     return [name for name in names if name not in lively and name not in taken]
+
+
+def _take_flags(
+    takes: Sequence[Take], steady: list[str], taken: Collection[str], may_be_pattern: bool
+) -> tuple[list[Label], list[str], set[str]]:
+    """The label that flag columns give, if any, and `steady` and `taken` with those spoken for."""
+    # "inner_fault" may be one of several, but "class" beside its complement is not.
+    names = find_flags(takes, [name for name in steady if label_rank(name) < 3])
+    label = flag_label(takes, names, "by its flags") if names else None
+    if label and label.is_pattern:
+        # These may as well be switches, unless they stand where a label does and none is named.
+        is_at_end = takes[0].names[0] in names or takes[0].names[-1] in names
+        if not (may_be_pattern and is_at_end) or sum(map(is_label, names)) == 1:
+            label = None
+    if label is None:
+        return [], steady, set(taken)
+    return [label], [name for name in steady if name not in names], {*taken, *names}
 
 
 def _named_column(

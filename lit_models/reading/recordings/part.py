@@ -52,6 +52,8 @@ class Part:
     decimal: str | None = None
     encoding: str | None = None
     is_wav: bool = False
+    is_pcm: bool = False
+    """Whether it is a WAV file of integers, whose samples lie within ±1."""
     has_variables: bool = False
     """Whether the names are those of variables, which may differ from file to file."""
     unwanted: set[str] = field(default_factory=set)

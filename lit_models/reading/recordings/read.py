@@ -91,7 +91,10 @@ def _for_training(
     notes = matching.share_variable_names(takes)
     matching.share_spellings(takes)
     roles = Roles(takes, request, strict=True)
-    spared = [*roles.keep, *roles.drop, *([roles.label.name] if roles.label else [])]
+    spared = [*roles.keep, *roles.drop, *(roles.label.columns if roles.label else [])]
+    for take in takes:
+        with prefixed(take.name if len(takes) > 1 else ""):
+            matching.check_turns(take, spared)
     clocks = clock_columns(takes, spared)
     if len(clocks) == len(takes[0].names) == 1:
         clocks = {}  # A lone column is the signal, even if it is a sawtooth.
@@ -110,7 +113,7 @@ def _for_training(
     labelled = assembly.labelled_as(takes, label, "classes" if is_for_detector else request.task)
     stretches = assembly.stretches_of(takes, timings, roles, label, labelled)
 
-    label_column = [label.name] if label and label.is_column else []
+    label_column = label.columns if label else []
     cuts = [np.array([stretch.start for stretch in own]) for own in stretches]
     dropped |= matching.no_channels(takes, cuts, {*taken, *label_column}, watch=is_for_detector)
     channels, places = matching.usual_channels(takes, {*dropped, *label_column})
@@ -142,7 +145,7 @@ def _for_training(
         label.name if label else "",
         label.found if label else _NO_LABEL[is_for_detector],
         labelled.task,
-        _source(first, label, roles, options, units),
+        _source(first, label, roles, options, _noted(takes) | {"units": units}),
         dropped | first.contents.part.dropped,
         notes,
         roles.group.name if roles.group else None,
@@ -189,8 +192,17 @@ def _without_rate(takes: list[Take], timings: list[Timing], rate: float | None) 
     return [f"No sample rate is stated in {listing(silent)}: it is taken to be {hertz(rate)}."]
 
 
+def _noted(takes: list[Take]) -> dict[str, Any]:
+    """What the format says of the samples' scale, and of the channels' names."""
+    parts = [take.contents.part for take in takes]
+    noted: dict[str, Any] = {"from_variables": any(part.has_variables for part in parts)}
+    if any(part.is_wav for part in parts):
+        noted["wav"] = "pcm" if all(part.is_pcm for part in parts) else "float"
+    return noted
+
+
 def _source(
-    take: Take, label: Label | None, roles: Roles, options: Options, units: dict[str, str]
+    take: Take, label: Label | None, roles: Roles, options: Options, noted: dict[str, Any]
 ) -> Source:
     part = take.contents.part
     name = label.name if label else "label"
@@ -201,5 +213,8 @@ def _source(
     for key, role in (("group", roles.group), ("time", roles.time)):
         if role and role.is_column:
             lasting[key] = role.name
-    lasting |= {key: value for key, value in (("units", units), ("drop", roles.drop)) if value}
-    return Source([name], take.names + added, part.named, options=lasting, added=added)
+    lasting |= {key: value for key, value in (noted | {"drop": roles.drop}).items() if value}
+    pattern = label is not None and label.is_pattern
+    return Source(
+        [name], take.names + added, part.named, options=lasting, added=added, pattern=pattern
+    )

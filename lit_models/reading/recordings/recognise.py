@@ -1,5 +1,6 @@
 """Whether files that came without --window are recordings, from the first samples of a few."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
 from itertools import pairwise
@@ -24,6 +25,8 @@ _FILES = 5  # that are looked at
 _SAMPLES = 1 << 13  # of each
 _FEWEST_SAMPLES = 256  # fewer in a single column may as well be a table's
 _SURE_SAMPLES, _SURE_RATE = 2048, 10  # a shorter or slower wave may be a day's or a batch's cycle
+_SMOOTH = 1.0  # the steps' variance over the values'. Rows in no order have 2.
+_FEWEST_FOLLOWING = 3  # columns
 _WORKBOOK_BYTES = 1 << 21  # a larger one takes too long to load twice
 
 
@@ -31,6 +34,10 @@ class RawSignal(NamedTuple):
     window: int
     is_certain: bool
     """Whether the files are no table, and so are read as recordings unasked."""
+    is_likely: bool
+    """Whether they are read so if they cannot be read as a table."""
+    is_series: bool
+    """Whether the window is worth a note if they can."""
 
 
 class WindowChoice(NamedTuple):
@@ -53,20 +60,28 @@ class _Head:
 
 
 def choose_window(
-    paths: Paths, window: int | None, names: str | None = None, detect: bool = False, **options: Any
+    paths: Paths,
+    window: int | None,
+    names: str | None = None,
+    detect: bool = False,
+    is_table: Callable[[], bool] = lambda: False,
+    **options: Any,
 ) -> WindowChoice:
     """Whether to read the files as recordings, and what to tell the user. The options are those
-    of `read_table`."""
+    of `read_table`, and `is_table` tries it. A `window` of 0 asks for a table."""
     if window is not None:
-        return WindowChoice(window, "")
+        return WindowChoice(window or None, "")
     signal = raw_signal(paths, names=names, detect=detect, **options)
     if signal is None:
         return WindowChoice(None, "")
-    if signal.is_certain:
+    if signal.is_certain or (signal.is_likely and not is_table()):
         return WindowChoice(
             signal.window,
-            f"This is a raw signal, so it is read as recordings, with --window {signal.window}.",
+            f"This is a raw signal, so it is read as recordings, with --window {signal.window}. "
+            "To read the rows as a table, give --window 0.",
         )
+    if not signal.is_series:
+        return WindowChoice(None, "")
     return WindowChoice(
         None,
         "The rows look like successive samples of a raw signal. To learn from its windows, and "
@@ -109,17 +124,25 @@ def _judge(takes: list[Take], files: int, request: Request, detect: bool) -> Raw
     if not heads:
         return None
     # A detector of rows takes a single column too.
-    is_no_table = _are_no_table(takes) or (not detect and all(map(_is_one_signal, takes)))
+    is_one_signal = not detect and all(map(_is_one_signal, takes))
+    is_no_table = any(take.contents.part.is_wav for take in takes) or (is_one_signal and files == 1)
+    is_likely = is_one_signal or _have_tags(takes)
     is_wave = 2 * sum(looks_like_signal(head.samples) for head in heads) > len(takes)
-    if not (is_no_table or is_wave):
+    is_process = files > 1 and 2 * sum(map(_is_process, heads)) > len(takes)
+    is_process &= not any(map(_names_label, takes))
+    if not (is_no_table or is_likely or is_wave or is_process):
         return None
     rate = timing(takes[0], clock_kinds(takes[0])).rate
     is_unmistakable = max(map(len, heads)) >= _SURE_SAMPLES and (rate or _SURE_RATE) >= _SURE_RATE
     if detect and files == 1:
         is_unmistakable &= len(takes[0].names) == 1
     is_labelled = any(_may_have_label(take, request) for take in takes)
+    is_labelled |= request.label is not None and not request.field(request.label)
+    is_signal = is_wave and (is_likely or is_unmistakable)
+    is_signal |= is_likely and request.pattern is not None
+    is_certain = is_no_table or (is_signal and not is_labelled)
     window = suggest_window(heads * max(1, files // len(heads)), rate)
-    return RawSignal(window, is_no_table or (is_unmistakable and not is_labelled))
+    return RawSignal(window, is_certain, is_likely, is_wave or is_process or is_one_signal)
 
 
 def _head(take: Take, request: Request) -> _Head | None:
@@ -153,14 +176,29 @@ def _is_one_signal(take: Take) -> bool:
     return len(take.names) == 1 and not take.steady and len(take) >= _FEWEST_SAMPLES
 
 
-def _are_no_table(takes: list[Take]) -> bool:
-    """Whether one is a WAV file, or the same variables have other names in each file."""
-    if any(take.contents.part.is_wav for take in takes):
-        return True
+def _is_process(head: _Head) -> bool:
+    """Whether many columns follow on from row to row, and not because one has been sorted."""
+    if len(head.samples) < _FEWEST_SAMPLES:
+        return False
+    steps = np.diff(head.samples, axis=0)
+    if ((steps >= 0).all(axis=0) != (steps <= 0).all(axis=0)).any():
+        return False
+    # A load in blocks mostly stands still, and whole numbers may be neighbouring pixels.
+    moves = (steps != np.round(steps)).mean(axis=0) > 0.5
+    follows = moves & (steps.var(axis=0) < _SMOOTH * head.samples.var(axis=0))
+    return bool(follows.sum() >= max(_FEWEST_FOLLOWING, len(follows) / 5))
+
+
+def _names_label(take: Take) -> bool:
+    return any(_is_label(take, place) for place in range(len(take.names)))
+
+
+def _have_tags(takes: list[Take]) -> bool:
+    """Whether the same variables have other names in each file."""
     if not all(take.contents.part.has_variables and len(take) >= _FEWEST_SAMPLES for take in takes):
         return False
     # X_train and X_test are a table's.
-    if any(_is_label(take, place) for take in takes for place in range(len(take.names))):
+    if any(map(_names_label, takes)):
         return False
     own = [set(take.names) for take in takes]
     shared = common_names([(take.contents.called["path"], take.names) for take in takes])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from lit_models.data.names import SOURCE, ColumnRef, NotHere, label_rank, locate, match_names, words
+from lit_models.data.units import is_unit
 from lit_models.reading.patterns import NamePattern
 from lit_models.signals.channels import match_channels
 
@@ -19,6 +20,8 @@ class Request:
 
     pattern: NamePattern | None = None
     label: ColumnRef | None = None
+    is_pattern: bool | None = None
+    """As `Source.pattern`, where training has settled it."""
     task: str | None = None
     drop: Sequence[ColumnRef] = ()
     keep: Sequence[ColumnRef] = ()
@@ -57,6 +60,11 @@ def find_columns(ref: ColumnRef, names: Sequence[str], are_variables: bool = Fal
     with suppress(NotHere):
         return locate(ref, names)
     return list(match_channels([str(ref)], names, loosely=True).values()) if are_variables else []
+
+
+def holds_units(name: str, texts: Iterable[str]) -> bool:
+    """Whether a column "unit" says what the samples are measured in, and names no machine."""
+    return words(name) in ("unit", "units", "单位") and any(map(is_unit, texts))
 
 
 @lru_cache(maxsize=4096)

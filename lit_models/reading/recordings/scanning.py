@@ -21,7 +21,7 @@ from lit_models.reading.patterns import NamePattern
 from lit_models.reading.recordings.dates import seconds_of
 from lit_models.reading.recordings.formats import file_parts
 from lit_models.reading.recordings.part import Block, Part, Wanted
-from lit_models.reading.recordings.request import Request, names_runs
+from lit_models.reading.recordings.request import Request, holds_units, names_runs
 from lit_models.reading.recordings.spool import Spool, Track
 from lit_models.reading.recordings.takes import (
     HEAD_SAMPLES,
@@ -167,6 +167,8 @@ class _Writer:
             if place in taken or not self._part.named or not names_runs(name):
                 continue
             codes, cells = factorize(block.cells[place][:HEAD_SAMPLES])
+            if holds_units(name, map(text_of, cells)):
+                continue
             take_turns = np.array_equal(codes[len(cells) :], codes[: -len(cells)])
             recur = STEADY_SAMPLES * len(cells) <= len(codes)
             if recur and (take_turns or is_steady(codes) or place not in self._contents.numeric):

@@ -1,6 +1,7 @@
 """Text files and sheets as parts."""
 
 import io
+import mmap
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from lit_models.data.cells import PADDED, is_number, number_of
+from lit_models.data.units import unit_in_name
 from lit_models.reading.grid import MOST_TURNED_CELLS, Grid, check_size, numbered
-from lit_models.reading.layout import Layout
+from lit_models.reading.layout import EMPTY_ROWS, Layout
 from lit_models.reading.recordings.part import (
     Block,
     Part,
@@ -22,10 +24,15 @@ from lit_models.reading.recordings.part import (
     lies_turned,
 )
 from lit_models.reading.text_files import TextGrid
-from lit_models.signals.channels import stated_rate
+from lit_models.signals.channels import in_hertz, stated_rate
 
 _SMALL_BYTES = 1 << 22  # in a larger file, finding the layout costs little beside the parsing
-_STATEMENT = re.compile(r"([^\d:=]{2,40}?)[\s:=：,;\"]+(\d[\d.,e+]*)\s*(k?hz)?", re.I)
+# A name, a number and a unit. What follows must not be more of the number.
+_STATEMENT = re.compile(
+    r"([^\d:=]{2,40}?)[\s:=：,;\"]+(\d++(?:[.,' \xa0]\d++)*+(?:[eE][-+]?\d+)?+)"
+    r"[\s,;\"(\[]*+((?:[^\W\d]|/| per )*+)(?![-:*^]?\d)"
+)
+_STRAY_ROWS, _STRAY_SHARE = 3, 0.01  # so few empty lines in a column are slips, and no gaps
 _COMMA_NUMBER = re.compile(r"-?\d+,\d+(?:e[-+]?\d+)?", re.I)
 
 
@@ -47,6 +54,8 @@ class TextFiles:
         grid = TextGrid(path, wanted.options)
         if wanted.options.separator is None and _is_one_column_of_commas(grid, wanted):
             grid = TextGrid(path, replace(wanted.options, separator=";", decimal=","))
+        elif wanted.options.separator is None and _has_commas_only_in_rate(grid):
+            grid = TextGrid(path, replace(wanted.options, separator="\t"))
         layout = _upright_layout(grid, wanted)
         part = _layout_part(layout, wanted)
         if is_small and layout.grid is grid and grid.is_plain() and layout.numeric:
@@ -110,7 +119,13 @@ def _upright_layout(grid: Grid, wanted: Wanted) -> Layout:
     if (wanted.options.transpose or not has_names) and lies_turned(rows, columns, wanted):
         grid = _turned_text(grid) if isinstance(grid, TextGrid) else grid.turned()
     check_channels(grid.shape()[1])
-    return Layout(grid, wanted.options.header, wanted.channels)
+    layout = Layout(grid, wanted.options.header, wanted.channels)
+    if wanted.options.header is None and layout.header and layout.header + 1 < layout.start:
+        # The comma of "Sample rate: 25,600 Hz" makes it as wide as the names below it.
+        is_note = _rate_above([" ".join(layout.rows[layout.header])], layout.decimal) is not None
+        if is_note and (below := [n for n in layout.rows if layout.header < n < layout.start]):
+            return Layout(grid, below[0], wanted.channels)
+    return layout
 
 
 def _turned_text(grid: TextGrid) -> Grid:
@@ -128,8 +143,8 @@ def _turned_text(grid: TextGrid) -> Grid:
 
 def _layout_part(layout: Layout, wanted: Wanted) -> Part:
     def blocks() -> Iterator[Block]:
-        for frame in layout.frames(_text_places(layout, wanted), stream=True):
-            yield frame_block(frame)
+        frames = layout.frames(_text_places(layout, wanted), stream=True)
+        yield from map(frame_block, _with_gaps(frames, layout) if layout.width == 1 else frames)
 
     above = [" ".join(row) for number, row in layout.rows.items() if number < layout.start]
     return Part(
@@ -146,6 +161,31 @@ def _layout_part(layout: Layout, wanted: Wanted) -> Part:
     )
 
 
+def _with_gaps(frames: Iterator[pd.DataFrame], layout: Layout) -> Iterator[pd.DataFrame]:
+    """In a single column, a gap is an empty row. To close it up would shift the frequencies."""
+    last_row = None
+    for frame in frames:
+        empty = np.array(layout.skipped.get(EMPTY_ROWS, []), int)
+        is_inner = (empty > (last_row or frame.index[0])) & (empty < frame.index[-1])
+        last_row = frame.index[-1]
+        if is_inner.any() and _are_gaps(int(is_inner.sum()), frame.index, layout.grid):
+            layout.skipped[EMPTY_ROWS] = empty[~is_inner].tolist()
+            frame = frame.reindex(frame.index.union(pd.Index(empty[is_inner])))
+        yield frame
+
+
+def _are_gaps(empty: int, filled: pd.Index, grid: Grid) -> bool:
+    """And not stray lines, or the line that some programs write after every row."""
+    if len(filled) > 1 and np.diff(filled).min() > 1:
+        return False
+    if empty > max(_STRAY_ROWS, _STRAY_SHARE * len(filled)):
+        return True
+    if not isinstance(grid, TextGrid):
+        return False
+    with grid.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        return text.find(b'\n""') >= 0  # as pandas writes NaN
+
+
 def _text_places(layout: Layout, wanted: Wanted) -> list[int]:
     codes = wanted.spelled(layout.names)
     padded = [place for place in codes if any(map(PADDED.fullmatch, layout.first_cells(place)))]
@@ -156,9 +196,18 @@ def _rate_above(lines: list[str], decimal: str | None) -> float | None:
     """The sample rate in a note above the data, such as "Sample rate: 25.6 kHz"."""
     numbers = {}
     for name, digits, unit in chain.from_iterable(map(_STATEMENT.findall, lines)):
-        if number := number_of(digits.rstrip(".,"), decimal or "."):
-            numbers[f"{name} {unit}"] = number[0]
+        # Cells are joined by spaces, so "25 600" may have been 25,600 kHz, or two numbers.
+        if " " in digits and in_hertz(unit) != 1:
+            continue
+        if number := number_of(digits.replace("\xa0", " "), decimal or "."):
+            numbers[f"{name} ({unit})" if unit and not unit_in_name(name) else name] = number[0]
     return stated_rate(numbers)
+
+
+def _has_commas_only_in_rate(grid: TextGrid) -> bool:
+    """Whether a single column stands below a note such as "Sample rate: 25,600 Hz"."""
+    split = [",".join(row) for row in grid.head().values() if len(row) > 1]
+    return grid.separator == "," and len(split) == 1 and _rate_above(split, ".") is not None
 
 
 def _is_one_column_of_commas(grid: TextGrid, wanted: Wanted) -> bool:

@@ -10,15 +10,19 @@ import numpy as np
 import pandas as pd
 
 from lit_models.reading.recordings.part import Block, Part, block_rows
+from lit_models.signals.full_scale import to_full_scale
 
 _OPEN_ENDED = (0, 0xFFFFFFFF)  # sizes that a recorder leaves while it writes, and RF64 always
+_PCM, _EXTENSIBLE = 1, 0xFFFE  # format codes. The second has the real one 24 bytes on.
 
 
 def wav_part(path: Path) -> Part:
     with path.open("rb") as file:
         form, size = _find_samples(file)
         offset = file.tell()
-    _, channels, rate, _, frame_bytes, bits = struct.unpack_from("<HHIIHH", form)
+    code, channels, rate, _, frame_bytes, bits = struct.unpack_from("<HHIIHH", form)
+    if code == _EXTENSIBLE:
+        code = int.from_bytes(form[24:26], "little")
     if not channels or not frame_bytes:
         raise ValueError("the WAV file is damaged: its header names no channels.")
     left, notes = path.stat().st_size - offset, []
@@ -45,6 +49,7 @@ def wav_part(path: Path) -> Part:
         samples,
         rate=rate or None,
         is_wav=True,
+        is_pcm=code == _PCM,
         notes=notes.copy,
     )
 
@@ -75,12 +80,7 @@ def _decode(form: bytes, samples: bytes) -> np.ndarray:
         _, cells = wavfile.read(io.BytesIO(_chunk(b"RIFF", body)))
     except (ValueError, TypeError) as error:
         raise ValueError(f"only PCM and floating-point WAV files are read ({error}).") from error
-    if cells.dtype.kind == "f":
-        return np.asarray(cells)
-    # SciPy puts 24 bits at the top of 32. Only 8 bits come without a sign.
-    full_scale = 2 ** (8 * cells.itemsize - 1)
-    zero = full_scale if cells.dtype.kind == "u" else 0
-    return np.asarray((cells.astype(np.result_type(np.float32, cells.dtype)) - zero) / full_scale)
+    return to_full_scale(np.asarray(cells))
 
 
 def _chunk(kind: bytes, content: bytes) -> bytes:

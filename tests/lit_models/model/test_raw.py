@@ -20,12 +20,14 @@ from hypothesis import strategies as st
 from lit_models import SDAEClassifier, SDAEDetector, SDAERegressor, load
 from lit_models.cli import main
 from lit_models.model import windows
+from lit_models.reading.recordings.read import read_recordings
 from lit_models.signals.windowing import Windowing
 
 RATE, LENGTH = 1000, 64
 WINDOWING = Windowing(("DE_time", "FE_time"), LENGTH, "bands", float(RATE))
 TONES = {"normal": 100, "=wear": 300}
 KINDS = ["classes", "quantity", "detector"]
+SOURCE = {"labels": ["label"], "options": {"from_variables": True}}
 
 
 def recording(tone, samples, seed=0, loudness=4.0):
@@ -70,7 +72,7 @@ def folders(tmp_path_factory):
         }
     folder = tmp_path_factory.mktemp("models")
     for kind, estimator in fitted.items():
-        replace(estimator.model_, windowing=WINDOWING).save(folder / kind)
+        replace(estimator.model_, windowing=WINDOWING, source=SOURCE).save(folder / kind)
     return {kind: folder / kind for kind in KINDS}
 
 
@@ -408,3 +410,32 @@ def test_a_wav_file_is_predicted_without_torch_or_scikit_learn(folders, tmp_path
     words = ["predict", folders["classes"], tmp_path / "new.wav", "--explain", "1"]
     out = subprocess.check_output([sys.executable, "-c", program, *words], text=True)
     assert as_text(out)["prediction"].tolist() == ["'=wear"] * 12
+
+
+def test_a_model_of_wav_files_scales_integers_as_the_reader_did(models, tmp_path, capsys):
+    counts, path = (3000 * WORN).astype(np.int16), tmp_path / "new.wav"
+    scipy.io.wavfile.write(path, RATE, counts)
+    model = replace(models["classes"], source=vars(read_recordings(path, needs_label=False).source))
+    model.save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    expected = models["classes"].novelty(counts / 32768)
+    stack = counts[: 12 * LENGTH].reshape(12, LENGTH, 2)
+    for form in (counts, counts.astype(np.int32) << 16, frame(counts), stack, counts / 32768):
+        np.testing.assert_allclose(model.novelty(form), expected)
+    for form in (counts.astype(float), counts.tolist()):
+        with pytest.raises(ValueError, match="full scale is 1"):
+            model.predict(form)
+    np.save(tmp_path / "new.npy", counts)
+    assert main(["predict", str(tmp_path / "model"), str(tmp_path / "new.npy")]) != 0
+    assert "full scale is 1" in capsys.readouterr().err
+    model.export_onnx(tmp_path / "model.onnx")
+    about = onnxruntime.InferenceSession(tmp_path / "model.onnx").get_modelmeta()
+    assert about.custom_metadata_map["full_scale"] == "1"
+
+
+def test_only_a_model_of_variables_takes_names_with_tags(models):
+    of_columns = replace(models["classes"], source={})
+    other = frame(WORN).rename(columns={"FE_time": "FE_time_phase2"})
+    for model, X in [(of_columns, other), (of_columns, dict(other)), (models["classes"], other)]:
+        with pytest.raises(ValueError, match="lacks 1 channel"):
+            model.predict(X)

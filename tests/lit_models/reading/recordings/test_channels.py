@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.io import wavfile
 
@@ -152,3 +153,46 @@ def test_cells_are_copied_as_they_are_written(save, frame, like):
     assert (found.copied, recording.rate) == (["time", "tag"], 100)
     assert recording.cells("time", places) == ["0.000", "2.500"]
     assert recording.cells("tag", places) == ["é0000", "é0250"]
+
+
+def test_variables_a_sample_apart_are_cut_to_one_length(save, wave):
+    found = read(save("a.mat", {"t": np.arange(401) / 500, "a": wave(400, 1), "b": wave(399, 1)}))
+    assert (found.channels, found.rate, len(found.recordings[0].signal)) == (("a", "b"), 500, 399)
+    assert "last samples of 't', 'a'" in found.describe()
+    assert read(save("b.mat", {"t": np.arange(900) / 500, "a": wave(400, 1)})).channels == ("a",)
+
+
+@pytest.mark.parametrize("axes", [["x", "y", "z"], [0, 1, 2]])
+def test_channels_that_take_turns_in_one_column_are_refused(save, wave, axes):
+    cells = pd.DataFrame({"time": np.arange(600) // 3 / 100, "axis": axes * 200})
+    path = save("a.csv", cells.assign(value=wave(600, 1)))
+    with pytest.raises(ValueError, match="3 values of column 'axis' take turns"):
+        read(path)
+    assert len(read(path, group="axis").recordings) == 3
+
+
+def test_a_column_of_units_names_no_machine_and_must_agree(save, frame, like):
+    training, other = read(save("a.csv", frame(unit="g"))), save("b.csv", frame(unit="mg"))
+    assert training.group is None
+    with pytest.raises(ValueError, match="says mg, and not g"):
+        like(training, other)
+
+
+def test_another_sensor_is_not_taken_for_a_column(save, frame, wave, like):
+    training = read(save("a.csv", frame().set_axis(["accel_101", "current"], axis=1)))
+    with pytest.raises(ValueError, match="channel 'accel_101'"):
+        like(training, save("b.mat", {"accel_102": wave(400, 1), "current": wave(400, 1)}))
+    assert list(match_channels(training.channels, ["accel_102", "current"])) == ["current"]
+
+
+@pytest.mark.parametrize("gaps", [[50], range(5, 395, 10), range(100, 200)])
+def test_empty_rows_of_a_single_column_are_gaps(save, frame, gaps):
+    cells = frame()[["a"]]
+    cells.loc[gaps] = np.nan
+    np.testing.assert_array_equal(read(save("a.csv", cells)).recordings[0].signal[:], cells)
+
+
+def test_stray_empty_lines_are_no_gaps(save, frame):
+    text = frame()[["a"]].to_csv(index=False)
+    forms = [text, text.replace("\n", "\n\n"), text.replace("\n", "\n\n", 3) + "\n" * 9]
+    assert len({read(save("a.csv", form)).recordings[0].digest for form in forms}) == 1

@@ -117,3 +117,60 @@ def test_breaks_are_found_wherever_the_blocks_end(pauses, block, rate):
     found = follow(np.split(times, range(block, len(N), block)))
     assert found.breaks == breaks
     assert found.rate == pytest.approx(rate, rel=0.005)
+
+
+JITTER = np.random.default_rng(0).uniform(0, 0.001, 600)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "rate"),
+    [
+        ("ts", 1.7e9 + N / 100 + JITTER, 100),
+        ("ts", (1.7e12 + N * 7.8125).astype(int), 128),
+        ("X_Value", (N / 12_000).round(6), 12_000),
+        ("tick", (5000 + N * 7.8125).astype(int), None),
+        ("segment", 12 + N // 100, None),
+        ("stamp", 1.7e9 + 600 * (N // 300) ** 2, None),
+        ("time", [f"{(35_900 + n) // 600 % 60:02}:{(35_900 + n) % 600 / 10:04.1f}" for n in N], 10),
+        ("time", MOMENTS.strftime("%H:%M:%S.%f"), 100),
+    ],
+)
+def test_no_clock_or_counter_stays_a_channel(save, frame, name, values, rate):
+    found = read(save("a.csv", frame(600, **{name: values})))
+    assert found.channels == ("a", "b")
+    assert found.rate == (rate and pytest.approx(rate, rel=1e-3))
+    assert len(spans(found)[0]) == (2 if name == "stamp" else 1)
+
+
+def test_a_switch_and_a_drifting_measurement_stay_channels(save, frame):
+    drift = np.random.default_rng(0).normal(0.5, 1, 600).cumsum()
+    found = read(save("a.csv", frame(600, valve=N // 300, heat=drift)))
+    assert found.channels == ("valve", "heat", "a", "b")
+
+
+@pytest.mark.parametrize("clock", ["%H:%M:%S", "%H:%M", "%I:%M %p"])
+def test_a_day_in_a_column_of_its_own(save, frame, clock):
+    times = pd.Timestamp("2024-01-01 22:00") + pd.to_timedelta(N + 9 * 1440 * (N >= 400), "min")
+    cells = frame(600, date=times.strftime("%Y-%m-%d"), time=times.strftime(clock))
+    found = read(save("a.csv", cells))
+    assert (spans(found), found.rate) == ([[(0, 400), (400, 600)]], pytest.approx(1 / 60))
+
+
+@pytest.mark.parametrize("columns", [["a"], ["a", "b"]])
+@pytest.mark.parametrize(
+    ("note", "rate"),
+    [
+        *[(note, 25_600) for note in ("25.6 kS/s", "25 600 Hz", "25,600 Hz", "25600 samples/s")],
+        ("1 MHz", 1e6),
+        *[(note, None) for note in ("10 ms", "1/256", "5 per minute", "2 mHz")],
+    ],
+)
+def test_a_note_gives_the_rate_only_if_it_is_understood(save, frame, columns, note, rate):
+    found = read(save("a.csv", f"Sample rate: {note}\n" + frame()[columns].to_csv(index=False)))
+    assert (list(found.channels), found.rate) == (columns, rate)
+
+
+@pytest.mark.parametrize(("times", "rate"), [(N / 100, 100), (N / 4, 4000)])
+def test_times_prevail_over_a_note_unless_it_tells_their_unit(save, frame, times, rate):
+    text = "fs = 4000\n" + frame(600, time=times).to_csv(index=False)
+    assert read(save("a.csv", text)).rate == rate

@@ -84,3 +84,27 @@ def test_classes_that_take_turns_are_no_wave(save, header):
     X = np.random.default_rng(0).normal(size=(3000, 4)) + 3 * y[:, None]
     names = ["f1", "f2", "f3", "f4", "kind"] if header else False
     assert raw_signal(save("a.csv", np.column_stack([X, y]), header=names)) is None
+
+
+def test_a_table_whose_variables_are_numbered_stays_one(save, inspect):
+    rng = np.random.default_rng(0)
+    parts = [{f"X{n}": rng.normal(size=(400, 5)), f"Y{n}": rng.integers(0, 3, 400)} for n in (1, 2)]
+    account = inspect(*[save(f"part{n}.mat", part) for n, part in enumerate(parts, 1)])
+    assert (account["rows"], account["notes"]) == (800, [])
+
+
+def test_waveforms_are_a_table_if_the_user_says_so(save, frame, inspect):
+    paths = [save(f"{name}.csv", frame(4096)) for name in ("good", "worn")]
+    assert "--window 0" in inspect(*paths)["notes"][-1]
+    assert inspect(*paths, "--window", 0)["rows"] == 8192
+    assert inspect(*paths, "--label", "file")["rows"] == 8192
+
+
+def test_slow_process_data_gets_a_hint_and_a_sorted_table_none(save, inspect):
+    rng = np.random.default_rng(0)
+    slow = [save(f"{n}.csv", rng.normal(size=(500, 6)).cumsum(0), header=False) for n in "ab"]
+    assert "give --window" in inspect(*slow)["notes"][-1]
+    alike = np.sort(rng.exponential(size=(500, 1)), axis=0) + rng.normal(0, 0.1, (500, 6)) * range(
+        6
+    )
+    assert raw_signal([save(f"{n}.csv", alike, header=False) for n in "cd"]) is None

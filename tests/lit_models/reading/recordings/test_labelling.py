@@ -174,3 +174,22 @@ def test_a_test_set_has_its_classes_anywhere(save, frame, like):
     with pytest.raises(ValueError, match="are not those of training"):
         like(training, other, True)
     assert like(training, other, None).label == ""
+
+
+@pytest.mark.parametrize("label", [None, "normal..outer_fault"])
+def test_one_hot_columns_are_the_label_and_no_channels(save, frame, like, label):
+    names = ["normal", "inner_fault", "outer_fault"]
+    flags = {name: (np.arange(600) // 200 == i).astype(int) for i, name in enumerate(names)}
+    cells = frame(600).assign(**flags)
+    found = read_recordings(save("a.csv", cells), label=label)
+    assert (found.channels, found.classes) == (("a", "b"), dict.fromkeys(names, 200))
+    test = like(found, save("b.csv", cells.iloc[300:, ::-1]), labelled=True)
+    assert test.classes == {"inner_fault": 100, "outer_fault": 200}
+
+
+def test_a_pattern_of_flags_stays_one_in_the_test_set(save, frame, like):
+    third = np.arange(600) // 200
+    cells = frame(600).assign(inner=1 * (third == 1), outer=1 * (third == 2))
+    found = read_recordings(save("a.csv", cells))
+    assert (found.channels, set(found.classes)) == (("a", "b"), {"00", "10", "01"})
+    assert set(like(found, save("b.csv", cells[200:]), labelled=True).classes) == {"10", "01"}
