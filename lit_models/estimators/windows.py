@@ -68,8 +68,14 @@ def choose_family(
     weights /= weights.sum()
     means = {name: float(weights @ loss) for name, loss in losses.items()}
     best = min(means, key=means.__getitem__)
-    standard_error = np.linalg.norm(weights * (losses[best] - means[best]))
-    chosen = next(name for name in names if means[name] <= means[best] + standard_error + _TIE)
+
+    def ties(name: str) -> bool:
+        # Of the difference: a perfect score has no standard error of its own.
+        behind = means[name] - means[best]
+        standard_error = np.linalg.norm(weights * (losses[name] - losses[best] - behind))
+        return bool(behind <= standard_error + _TIE)
+
+    chosen = next(filter(ties, names))
 
     if is_classes:
         measure, scores = "accuracy", [f"{name} {1 - loss:.1%}" for name, loss in means.items()]

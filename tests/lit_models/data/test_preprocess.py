@@ -88,3 +88,13 @@ def test_the_data_module_scales_by_its_training_rows_alone():
     np.testing.assert_allclose(
         np.vstack([x for x, _ in data.test_dataloader()]), expected, atol=1e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("columns", "classes", "ramps"), [(60, 20, 64), (100, 3, 64), (100, 6, 84), (100, 20, 100)]
+)
+def test_only_a_wide_table_of_many_classes_gets_more_ramps(columns, classes, ramps):
+    x = np.random.default_rng(0).normal(size=(40, columns))
+    scaler = Scaler.fit(x, columns, "steps", y=np.arange(40) % classes, classes=classes)
+    assert scaler.transform(x).shape[1] == columns + ramps
+    assert Scaler.width(columns, columns, "steps", classes) == columns + ramps

@@ -29,7 +29,8 @@ def gain(fault, noise):
 
 
 def weak_tone(fault, noise):
-    return noise + 0.7 * fault * np.sin(TIME)
+    signal = noise + 0.7 * fault * np.sin(TIME)
+    return signal / signal.std()
 
 
 def impacts(fault, noise):
