@@ -7,6 +7,7 @@ and the rest are the unlabelled rows.
 import argparse
 import os
 import warnings
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +22,17 @@ from lit_models.data.preprocess import Preprocessor
 from scripts.datasets import load
 
 SPREADING_ROWS = 3_000  # as many unlabelled rows as the estimator takes
-# The peer is given every setting, and is reported at the one that is best on the test rows.
 # An RBF kernel's gamma is in units of one over the number of features.
-SPREADING = [
-    {"kernel": kernel, name: value, "alpha": alpha}
+GRID = {
+    f"spreading {kernel} {value} {alpha}": {"kernel": kernel, name: value, "alpha": alpha}
     for kernel, name, values in [("knn", "n_neighbors", (7, 20)), ("rbf", "gamma", (5, 20))]
     for value in values
     for alpha in (0.2, 0.9)
-]
-MODELS = ["without", "with", "spreading"]
+}
+DEFAULT = "spreading default"  # scikit-learn's
+CHOSEN = "spreading rbf 20 0.9"  # the most accurate of the grid on the tables of the design
+MODELS = ["without", "with", DEFAULT, CHOSEN]
+MEASURES = ["accuracy", "balanced accuracy", "log loss", "CPU seconds"]
 
 
 def table(name: str, data_dir: Path | None) -> tuple[pd.DataFrame, np.ndarray]:
@@ -55,25 +58,23 @@ def split(y: np.ndarray, labels: int, in_proportion: bool, seed: int) -> list[np
 
 def probabilities(
     model: str, X: pd.DataFrame, y: np.ndarray, parts: list[np.ndarray], options: dict[str, Any]
-) -> dict[str, np.ndarray]:
-    """For the test rows, by the name of each of the model's settings."""
+) -> np.ndarray:
+    """For the test rows."""
     labelled, unlabelled, test = parts
-    if model != "spreading":
+    if model in ("with", "without"):
         more = X.iloc[unlabelled] if model == "with" else None
         fitted = PSOSDAEClassifier(**options).fit(X.iloc[labelled], y[labelled], unlabelled=more)
-        return {model: fitted.predict_proba(X.iloc[test])}
+        return fitted.predict_proba(X.iloc[test])
     rows = np.concatenate([labelled, unlabelled[:SPREADING_ROWS]])
     scale = Preprocessor.fit(X.iloc[rows]).transform
     x, x_test = (scale(X.iloc[part]).astype(float) for part in (rows, test))
     known = np.where(np.isin(rows, labelled), y[rows], -1)
-    found = {}
-    for setting in SPREADING:
-        scaled = setting | {"gamma": setting.get("gamma", 1) / x.shape[1]}
-        with warnings.catch_warnings(action="ignore"):  # of rows that no label reaches
-            answers = LabelSpreading(**scaled).fit(x, known).predict_proba(x_test)
-        name = " ".join(map(str, [model, *setting.values()]))
-        found[name] = np.nan_to_num(answers, nan=1 / answers.shape[1])
-    return found
+    setting = {} if model == DEFAULT else dict(GRID[model])
+    if "gamma" in setting:
+        setting["gamma"] /= x.shape[1]
+    with warnings.catch_warnings(action="ignore"):  # of rows that no label reaches
+        answers = LabelSpreading(**setting).fit(x, known).predict_proba(x_test)
+    return np.nan_to_num(answers, nan=1 / answers.shape[1])
 
 
 def scores(y: np.ndarray, answers: np.ndarray) -> dict[str, float]:
@@ -86,10 +87,7 @@ def scores(y: np.ndarray, answers: np.ndarray) -> dict[str, float]:
 
 
 def report(results: pd.DataFrame) -> None:
-    means = results.groupby("model")["accuracy"].mean()
-    spreading = means[means.index.str.startswith("spreading")]
-    results = results[~results["model"].isin(spreading.sort_values().index[:-1])]
-    for measure in ("accuracy", "balanced accuracy", "log loss", "CPU seconds"):
+    for measure in MEASURES:
         by_table = results.pivot_table(measure, "table", "model", sort=False)
         if {"with", "without"} <= set(by_table):
             by_table["change"] = by_table["with"] - by_table["without"]
@@ -101,30 +99,37 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", default=["wine", "breast_cancer", "digits"])
     parser.add_argument("--data-dir", type=Path)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--models", nargs="+", choices=[*MODELS[:3], *GRID], default=MODELS)
     parser.add_argument("--labels", type=int, default=5, help="of each class")
     parser.add_argument("--in-proportion", action="store_true", help="so many on average")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--trials", type=int)
     parser.add_argument("--jobs", type=int)
-    parser.add_argument("--out", type=Path, help="a CSV file for every fit's scores")
+    parser.add_argument("--cache", type=Path, help="a CSV file of scores; its fits are skipped")
     args = parser.parse_args()
-    results = []
+    protocol = f"labels={args.labels} in_proportion={args.in_proportion} trials={args.trials}"
+    cached = pd.read_csv(args.cache) if args.cache and args.cache.exists() else pd.DataFrame()
+    known = {
+        (row["protocol"], row["seed"], row["table"], row["model"]): row
+        for row in cached.to_dict("records")
+    }
     tables = {name: table(name, args.data_dir) for name in args.tables}
-    for seed in range(args.seeds):
-        for name, (X, y) in tables.items():
-            parts = split(y, args.labels, args.in_proportion, seed)
-            options = {"n_trials": args.trials, "n_jobs": args.jobs, "random_state": seed}
-            for model in args.models:
-                began = sum(os.times()[:4])
-                found = probabilities(model, X, y, parts, options)
-                seconds = (sum(os.times()[:4]) - began) / len(found)
-                for setting, answers in found.items():
-                    row = {"table": name, "seed": seed, "model": setting, "CPU seconds": seconds}
-                    results.append(row | scores(y[parts[2]], answers))
-            if args.out:
-                pd.DataFrame(results).to_csv(args.out, index=False)
-    report(pd.DataFrame(results))
+    wanted = list(product([protocol], range(args.seeds), tables, args.models))
+    for key in wanted:
+        if key in known:
+            continue
+        _, seed, name, model = key
+        X, y = tables[name]
+        parts = split(y, args.labels, args.in_proportion, seed)
+        options = {"n_trials": args.trials, "n_jobs": args.jobs, "random_state": seed}
+        began = sum(os.times()[:4])
+        answers = probabilities(model, X, y, parts, options)
+        seconds = sum(os.times()[:4]) - began
+        row = {"protocol": protocol, "seed": seed, "table": name, "model": model}
+        known[key] = row | scores(y[parts[2]], answers) | {"CPU seconds": seconds}
+        if args.cache:
+            pd.DataFrame(known.values()).to_csv(args.cache, index=False)
+    report(pd.DataFrame([known[key] for key in wanted]))
 
 
 if __name__ == "__main__":
