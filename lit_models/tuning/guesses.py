@@ -3,17 +3,21 @@
 No one notion of likeness suits every table, and a few labels cannot train one. So the unlabelled
 rows shape several: their scale, their principal axes, and the paths through their nearest
 neighbours. Each is the kernel of a Gaussian process on the labels, and counts by its evidence
-(Rasmussen and Williams 2006, equations 2.25 and 2.30).
+(Rasmussen and Williams 2006, equations 2.25 and 2.30). A few labels can favour the wrong kernel, so
+two plain models take part in the guesses, the more so the less sure the processes are.
 """
 
 import math
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import euclidean_distances
+from sklearn.metrics.pairwise import manhattan_distances
 from sklearn.utils.extmath import randomized_svd
 
 from lit_models.data.scaling import Scaler
@@ -36,8 +40,9 @@ _LABEL_NOISE = 0.3  # a variance, beside kernels of about 1
 _EVIDENCE_POWER, _CLASSES_POWER = 0.35, 0.75
 # From the processes' means to logits. Each class adds a half, since it thins the means out.
 _SHARPNESS, _MOST_SHARPNESS = 4.0, 12.0
-_SHARES_STEP = 0.75  # of one step of EM: more lets a chance majority take over
-_RARITY_POWER = 0.3  # gives a rare class back what the processes' shrinkage takes from it
+_LEAST_DOUBT = 0.3  # even clear clusters leave about so much; the rest is each plain model's part
+_MOST_SHIFT = 1.0  # of a class's logit for being rare: more costs its recall, and gains little
+_RARITY_POWER = 0.5  # gives a rare class back what the processes' shrinkage takes from it
 _SHARPENING = 1.5  # a last power of the guesses, which moves a boundary to where rows are few
 _TINY = 1e-12
 
@@ -51,19 +56,21 @@ def anchors(y: np.ndarray, seed: int) -> np.ndarray:
     return order[rank < _MOST_ANCHORS / len(y) * np.bincount(y)[y[order]]]
 
 
-def is_familiar(labelled: np.ndarray, unlabelled: np.ndarray, measurements: int) -> np.ndarray:
+def is_familiar(
+    labelled: np.ndarray, y: np.ndarray, unlabelled: np.ndarray, measurements: int
+) -> np.ndarray:
     """Marks the unlabelled rows that may be of a known class. The others would bend the scale and
     the axes towards themselves, and draw a class's share with them."""
-    scaler = Scaler.fit(labelled, measurements, "standard")
-    known, others = (
-        scaler.transform(rows, np.float64).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-        for rows in (labelled, unlabelled)
-    )
-    known = np.unique(known, axis=0)
+    known, others = _on_labelled_scale(labelled, unlabelled, measurements)
+    known, first = np.unique(known, axis=0, return_index=True)
     gaps = euclidean_distances(known)
     np.fill_diagonal(gaps, gaps.max())
-    limit = _STRANGE * np.quantile(gaps.min(axis=1), _USUAL_GAP)
-    return euclidean_distances(others, known).min(axis=1) <= limit
+    nearest = pd.Series(gaps.min(axis=1))
+    # A rare fault may spread far wider than the healthy rows. One row alone shows no spread.
+    by_class = nearest.groupby(y[first])
+    own = by_class.transform("median").where(by_class.transform("size") > 1, 0).to_numpy()
+    limits = _STRANGE * np.maximum(nearest.quantile(_USUAL_GAP), own)
+    return (euclidean_distances(others, known) <= limits).any(axis=1)
 
 
 def guess_classes(
@@ -83,20 +90,59 @@ def guess_classes(
     fits = [_process(kernel, truth, noise) for kernel in _kernels(matrix, measurements, len(y))]
     means, evidence = map(np.array, zip(*fits, strict=True))
     counts_for = softmax(_EVIDENCE_POWER * evidence / (classes - 1) ** _CLASSES_POWER)
-    logits = min(_SHARPNESS + classes / 2, _MOST_SHARPNESS) * np.tensordot(counts_for, means, 1)
+    sharpness = min(_SHARPNESS + classes / 2, _MOST_SHARPNESS)
+    logits = sharpness * np.tensordot(counts_for, means, 1)
+    plain_part = max(0.0, _doubt(softmax(logits, axis=1)) - _LEAST_DOUBT)
+    by_ranks, _ = _process(_rank_kernel(matrix, measurements, len(y)), truth, noise)
+    logits += plain_part * (sharpness * by_ranks - logits)
+    guessed = softmax(logits, axis=1)
+    alone = _from_labels_alone(labelled, y, weights, unlabelled, measurements)
+    guessed += plain_part * (alone - guessed)
     shares = np.average(truth, axis=0, weights=weights)
-    logits += _offsets(softmax(logits, axis=1).mean(axis=0), shares)
+    logits = np.log(guessed + _TINY) + _offsets(guessed.mean(axis=0), shares)
     return softmax(_SHARPENING * logits, axis=1)
+
+
+def _doubt(probabilities: np.ndarray) -> float:
+    """The mean Gini impurity: 0 if each row's class is certain, and 1 if all are as likely."""
+    impurity = 1 - np.square(probabilities).sum(axis=1).mean()
+    return impurity / (1 - 1 / probabilities.shape[1])
+
+
+def _on_labelled_scale(
+    labelled: np.ndarray, unlabelled: np.ndarray, measurements: int
+) -> list[np.ndarray]:
+    scaler = Scaler.fit(labelled, measurements, "standard")
+    return [
+        scaler.transform(rows, np.float64).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        for rows in (labelled, unlabelled)
+    ]
+
+
+def _from_labels_alone(
+    labelled: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    unlabelled: np.ndarray,
+    measurements: int,
+) -> np.ndarray:
+    """A logistic regression's probabilities, which the unlabelled rows cannot mislead."""
+    known, others = _on_labelled_scale(labelled, unlabelled, measurements)
+    with warnings.catch_warnings(action="ignore"):  # of classes with a row or two
+        model = LogisticRegression().fit(known, y, weights / weights.mean())
+    return model.predict_proba(others)
 
 
 def _offsets(guessed: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """From the labelled rows' class shares towards the unlabelled rows' (Saerens et al. 2002).
 
     Equal numbers of labels were chosen to be equal, and say nothing of the shares. The less equal
-    they are, the more they are believed.
+    they are, the more they are believed. This is one step of EM: more let a chance majority take
+    over.
     """
-    step = _SHARES_STEP * (labelled.min() / labelled.max()) ** 2
-    return step * np.log(guessed / labelled + _TINY) - _RARITY_POWER * np.log(labelled)
+    step = (labelled.min() / labelled.max()) ** 2
+    shifts = step * np.log(guessed / labelled + _TINY)
+    return np.maximum(shifts - shifts.max(), -_MOST_SHIFT) - _RARITY_POWER * np.log(labelled)
 
 
 def _process(kernel: np.ndarray, truth: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, float]:
@@ -128,6 +174,13 @@ def _kernels(matrix: np.ndarray, measurements: int, labelled: int) -> Iterator[n
             yield view @ view[:labelled].T
             yield _HEIGHT * np.exp(-euclidean_distances(view, view[:labelled]) / _LENGTH)
         yield from _walks(_graph(plain), labelled)
+
+
+def _rank_kernel(matrix: np.ndarray, measurements: int, labelled: int) -> np.ndarray:
+    """By the sum of the columns' differences in rank, which no one wild column can rule."""
+    x = Scaler.fit(matrix, measurements, "quantile").transform(matrix, np.float64)
+    distances = manhattan_distances(x, x[:labelled])
+    return _HEIGHT * np.exp(-distances / (distances.mean() + _TINY))
 
 
 def _graph(x: np.ndarray) -> sparse.csr_array:

@@ -76,6 +76,16 @@ class Problem:
         """The unlabelled rows' share of the training, unless the folds speak against it."""
         return usual_share(len(self.y), self.n_unlabelled)
 
+    @property
+    def class_sizes(self) -> np.ndarray:
+        """Each class's weight. A few labels say less of the shares than the guesses do."""
+        sizes = np.bincount(self.y, self.weights)
+        if not self.usual_share:
+            return sizes
+        # Rounded, so that a stored study finds the same class weights on another machine.
+        guessed = self.guesses(None).probabilities.mean(axis=0).round(2)
+        return sizes + self.usual_share * (sizes.sum() * guessed - sizes)
+
     def handicap(self, params: Params) -> float:
         """What a position's loss is raised by, for a share that is less than usual."""
         if SHARE not in params:
@@ -132,7 +142,7 @@ class Problem:
         weights = np.ones(len(y)) if self.weights is None else self.weights[train]
         matrix = unlabelled.matrix[unlabelled.open_to(fold, self.plan)]
         if len(matrix):
-            matrix = matrix[is_familiar(labelled, matrix, self.measurements)]
+            matrix = matrix[is_familiar(labelled, y, matrix, self.measurements)]
         probabilities = np.zeros((len(matrix), self.task.outputs))
         if len(matrix):
             guessed = guess_classes(labelled, y, weights, matrix, self.measurements)

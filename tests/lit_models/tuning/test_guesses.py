@@ -63,6 +63,35 @@ def test_equal_numbers_of_labels_do_not_make_the_classes_equal():
     assert np.mean(named[truth > 0] == truth[truth > 0]) > 0.6
 
 
+def test_guessed_shares_never_rule_a_class_out():
+    offsets = guesses._offsets(np.array([0.998, 0.001, 0.001]), np.full(3, 1 / 3))
+    assert 0 < offsets[0] - offsets[1] < np.log(3)
+
+
+def test_a_rare_class_that_spreads_widely_keeps_its_unlabelled_rows():
+    rng = np.random.default_rng(0)
+    x, more = (
+        np.r_[rng.normal(size=(healthy, 5)), 6 + 5 * rng.normal(size=(faults, 5))]
+        for healthy, faults in ((95, 5), (950, 50))
+    )
+    assert guesses.is_familiar(x, np.arange(100) >= 95, more, 5)[950:].mean() > 0.9
+
+
+def test_clusters_that_are_not_the_classes_mislead_less_for_the_plain_models(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % 2
+    clusters = 4 * rng.normal(size=(30, 6))[rng.integers(30, size=300)]
+    x = np.c_[clusters + rng.normal(size=(300, 6)), 3 * y + rng.normal(size=300)]
+
+    def accuracy():
+        draws = np.arange(60).reshape(6, 10)
+        return np.mean([guess(x[rows], y[rows], x).argmax(axis=1) == y for rows in draws])
+
+    hedged = accuracy()
+    monkeypatch.setattr(guesses, "_LEAST_DOUBT", 1.0)
+    assert hedged > accuracy()
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_any_small_table_gives_probabilities(seed):
     """With copies, constant columns, gaps, huge units and a single unlabelled row."""
