@@ -34,6 +34,16 @@ _ENOUGH_LABELS = (
 )
 
 
+def _warn_if_most_are_strange(used: int, rows: int) -> None:
+    """One network has no notes in which to say so."""
+    if used < rows / 2:
+        warnings.warn(
+            f"Unlabelled rows that are unlike any labelled row are left out: {rows - used:,} of "
+            f"{rows:,}. Check that they have the units and the scaling of X.",
+            stacklevel=3,
+        )
+
+
 @dataclass(eq=False, repr=False)
 class _OneSDAE(NetworkEstimator):
     hidden_sizes: Sequence[int] = (128, 64)
@@ -131,7 +141,7 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         false_alarms, miss_cost, healthy: As in `PSOSDAEClassifier`.
         calibrate: False trains no networks on folds, and leaves the probabilities as they come.
         unlabelled_share: How much `unlabelled` rows count: their share of the training, from 0 to
-            below 1. By default it is 0.9 beside a few labels, and 0 from 1,000 on.
+            below 1. By default it is 0.9 beside a few labels, and 0 from about 900 on.
         module: A subclass of `SDAE` to train in its place.
     """
 
@@ -165,6 +175,8 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
             problem = replace(problem, folds=calibration_folds(problem))
         more = self._unlabelled(unlabelled, unlabelled_groups, unlabelled_times)
         problem = more.added_to(problem, rows, groups, times)
+        if problem.unlabelled is not None:
+            _warn_if_most_are_strange(problem.n_unlabelled, len(problem.unlabelled.matrix))
         if not self._share(problem):
             if problem.n_unlabelled and self.unlabelled_share is None:
                 warnings.warn(_ENOUGH_LABELS.format(len(rows.y)), stacklevel=2)

@@ -33,6 +33,7 @@ from lit_models.tuning.search import DROPPING_ROWS, PROMOTED_SHARE, SCREENING_EF
 from lit_models.tuning.settings import shown
 from lit_models.tuning.study import stored_settings
 from lit_models.tuning.tune import Tuning
+from lit_models.tuning.unlabelled import SHARE
 from lit_models.tuning.validation import choose_folds, is_splitter
 from lit_models.tuning.workers import start_workers
 
@@ -233,6 +234,9 @@ class SearchEstimator(NetworkEstimator):
         problem = rows.problem(rows.matrix(), plan, folds, seed, self.pca and int(self.pca))
         problem = more.added_to(problem, rows, groups, times)
         self.refit_n_unlabelled_ = problem.n_unlabelled
+        if problem.unlabelled is not None and SHARE not in (self.space or {}):
+            # The search may have had no such rows.
+            positions = [{SHARE: problem.usual_share} | params for params in positions]
         family, devices = self._family(problem), training.devices(int(self.gpus))
         outline = twin._assemble(rows.schema, problem, [], rows.task)
         with start_workers(problem, family, devices, n_jobs=self.n_jobs, dask=self.dask) as workers:

@@ -32,9 +32,9 @@ class UnlabelledRows(NamedTuple):
         """`groups` and `times` are those of the labelled `rows`."""
         if self.X is None and (self.groups is not None or self.times is not None):
             raise ValueError("unlabelled_groups and unlabelled_times need the unlabelled rows.")
-        if self.X is None or np.shape(self.X)[:1] == (0,):
-            return problem
         try:
+            if self.X is None or np.shape(self.X)[:1] == (0,):
+                return problem
             frame = rows.schema.select(self.X)
             taken = _sample(len(frame), problem.matrix.shape[1], problem.seed)
             matrix = rows.schema.encode(frame.iloc[taken])
@@ -86,6 +86,7 @@ class UnlabelledRows(NamedTuple):
         else:
             return None
         both = _joined(pd.Series(labelled).iloc[rows.origin], own.iloc[taken])
+        both = both.map(_as_group)
         return Shared(*np.split(pd.factorize(both)[0], [len(rows.y)]))
 
     def _position(
@@ -134,6 +135,13 @@ def _values(values: Any, rows: int, name: str) -> pd.Series:
     if (missing := series.isna().to_numpy()).any():
         raise ValueError(f"{name} has no value in row {missing.argmax() + 1}.")
     return series
+
+
+def _as_group(name: Any) -> Any:
+    """The same for 7 and "7": two files can type one column differently."""
+    if isinstance(name, float) and name.is_integer():
+        name = int(name)
+    return str(name)
 
 
 def _joined(labelled: pd.Series, unlabelled: pd.Series) -> pd.Series:

@@ -15,7 +15,7 @@ _F1_POWER, _MOST_LIFT = 0.3, 3.0
 
 
 def class_weights(wanted: Any, problem: Problem, scoring: Any = None) -> tuple[float, ...] | None:
-    sizes = np.bincount(problem.y, problem.weights)
+    sizes = problem.class_sizes
     if wanted == "balanced":
         weights = sizes.mean() / sizes
     elif wanted != "auto":
@@ -44,7 +44,7 @@ def decision_weights(
     if scoring == "accuracy":
         return None
     if scoring == "f1_macro":
-        sizes = np.bincount(problem.y, problem.weights)
+        sizes = problem.class_sizes
         return _plain(np.minimum((sizes.max() / sizes) ** _F1_POWER, _MOST_LIFT))
     return _plain(np.minimum(trained, _MOST_LIFT))
 

@@ -60,6 +60,16 @@ def test_a_refit_takes_them_and_does_without(searched, short_training):
         assert model.score(MOONS[FEW], SIDES[FEW]) > 0.7
 
 
+def test_a_refit_learns_from_them_though_the_search_had_none(searched, short_training):
+    position = dict(searched.ensemble_params_[0])
+    del position["unlabelled_share"]
+    one, other = (
+        searched.refit(MOONS[FEW], SIDES[FEW], unlabelled=MOONS, positions=[position | share])
+        for share in ({}, {"unlabelled_share": 0.9})
+    )
+    np.testing.assert_array_equal(one.predict_proba(MOONS), other.predict_proba(MOONS))
+
+
 def test_the_search_gives_misleading_rows_no_weight(short_training, monkeypatch):
     def wrong(labelled, y, weights, unlabelled, measurements):
         return np.eye(2)[(unlabelled[:, 0] > unlabelled[:, 1]).astype(int)]
@@ -104,6 +114,24 @@ def test_probabilities_follow_the_unlabelled_rows_where_most_are_healthy():
     assert np.mean(named == y) > 0.93
     assert np.mean(named[y > 0] == y[y > 0]) > 0.6
     assert -np.log(probabilities[np.arange(len(y)), y]).mean() < 0.25
+
+
+def test_balanced_weights_and_a_miss_cost_lift_a_class_that_only_the_guesses_show_to_be_rare():
+    labelled, (X, y) = blobs([5, 5], 0, 2.5), blobs([1900, 100], 2, 2.5)
+    more = blobs([475, 25], 1, 2.5)[0]
+    usual, *lifted = (
+        SDAEClassifier(false_alarms=None, random_state=0, **options)
+        .fit(*labelled, unlabelled=more)
+        .predict(X)[y == 1]
+        .mean()
+        for options in ({}, {"class_weight": "balanced"}, {"miss_cost": 20, "healthy": 0})
+    )
+    assert min(lifted) > usual + 0.1
+
+
+def test_one_network_says_when_most_of_them_are_strange(short_training):
+    with pytest.warns(UserWarning, match="left out: 400 of 400. Check that they have the units"):
+        SDAEClassifier(**QUICK).fit(MOONS[FEW], SIDES[FEW], unlabelled=MOONS + 100)
 
 
 def test_no_rows_or_no_share_change_nothing(short_training):
@@ -167,6 +195,16 @@ def test_folds_see_no_unlabelled_row_of_a_held_out_group(weights):
         wanted = more[~np.isin(own, trained[held])]
         assert 0 < len(wanted) < len(more)
         np.testing.assert_array_equal(problem.guesses(fold).matrix, wanted)
+
+
+@pytest.mark.parametrize("kind", [str, float])
+def test_a_group_is_the_same_as_a_number_and_as_text(kind):
+    (X, y), more, own = blobs([12, 12], 0), blobs([20, 20], 1)[0], np.arange(40) % 8
+    groups = np.arange(24) % 6
+    problem = problem_of(X, y, UnlabelledRows(more, own.astype(kind)), groups)
+    for fold in problem.folds:
+        wanted = np.flatnonzero(~np.isin(own, groups[fold[1]]))
+        np.testing.assert_array_equal(problem.unlabelled.open_to(fold, problem.plan), wanted)
 
 
 def test_groups_that_were_found_in_a_column_hold_for_unlabelled_rows():
@@ -242,6 +280,7 @@ EIGHT = np.arange(8)
     [
         ({"unlabelled": FRAME[["a"]]}, "unlabelled rows do not match X.*missing: 'b'"),
         ({"unlabelled": np.ones((3, 5))}, "unlabelled rows.*Expected 2 columns, got 5"),
+        ({"unlabelled": [[1, 2], [3]]}, "unlabelled rows do not match X"),
         ({"unlabelled": np.ones(3)}, "unlabelled rows.*rows by columns"),
         ({"unlabelled": FRAME.assign(b="word")}, "unlabelled rows.*'b' held numbers"),
         ({"unlabelled": FRAME.assign(b=np.inf)}, "unlabelled rows.*'b' holds infinite"),
