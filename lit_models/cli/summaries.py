@@ -102,7 +102,7 @@ class Summaries:
                 yield f"{name}: not predicted: {tally.problem}"
                 continue
             sentence, _ = self._verdict(tally)
-            unused = f" No window holds {counted(tally.unused, 'sample')}." if tally.unused else ""
+            unused = f" In no window: {counted(tally.unused, 'sample')}." if tally.unused else ""
             yield f"{name}: {sentence}{unused}"
 
     def text(self) -> Iterator[str]:

@@ -46,7 +46,8 @@ class _Batch:
         self.mean = g.op("Add", first, offset)
         peak, size = g.op("ReduceMax", g.op("Abs", waves), [_SAMPLES]), g.op("Abs", first)
         if_flat = g.op("Where", g.op("Greater", size, 0.0), size, 1.0)
-        self.scale = g.op("Where", g.op("Greater", peak, 0.0), peak, if_flat)
+        self.varies = g.op("Greater", peak, 0.0)
+        self.scale = g.op("Where", self.varies, peak, if_flat)
         self.waves = g.op("Div", waves, self.scale)
 
     def _bridged(self, windows: str, known: str, counts: str) -> str:
@@ -132,6 +133,7 @@ def _spectrum(measure: Spectrum, batch: _Batch) -> str:
         levels = batch.level(batch.band_means(batch.power, bands))
     if measure.relative:
         levels = batch.g.op("Sub", levels, batch.average(levels))
+        levels = batch.g.op("Where", batch.varies, levels, np.nan)
     return batch.unless_empty(levels)
 
 

@@ -26,7 +26,8 @@ class Batch:
         self.mean = first + offset
         # A flat window is measured against its value, or else against 1.
         peak = np.abs(waves).max(axis=-1, keepdims=True)
-        self.scale = np.where(peak > 0, peak, np.where(first != 0, np.abs(first), 1.0))
+        self.varies = peak > 0
+        self.scale = np.where(self.varies, peak, np.where(first != 0, np.abs(first), 1.0))
         waves /= self.scale
         self.waves = waves
         """Their mean is 0 and their peak 1, so squares of huge or tiny units stay finite."""

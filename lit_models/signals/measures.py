@@ -53,7 +53,8 @@ class Spectrum:
         else:
             levels = batch.level(bands.means(batch.power))
         if self.relative:
-            return levels - levels.mean(axis=-1, keepdims=True)
+            # A dead sensor has no shape, and must not pass for white noise.
+            return np.where(batch.varies, levels - _mean(levels), np.nan)
         return levels
 
 

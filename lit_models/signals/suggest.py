@@ -20,6 +20,7 @@ _SLOW_WINDOW, _SLOW_RATE = 32, 10  # samples, and the rate in Hz below which a p
 _LONGEST_WINDOW = 65_536
 _PERIODS = 16  # of the strongest tone, so that its sidebands stand apart from it
 _PER_RECORDING, _IN_ALL = 16, 300  # windows: either number is enough to learn from
+_STUB = 1 / 8  # of the usual length: a shorter recording was broken off, and does not decide
 _WANDERING = 0.25  # the share of a slow channel's variance that lies between its windows
 
 
@@ -41,6 +42,8 @@ def looks_like_signal(sample: np.ndarray) -> bool:
 
 def suggest_window(signals: Sequence[Signal], rate: float | None) -> int:
     """A power of two that suits the signal, and leaves enough windows."""
+    usual_length = np.quantile([len(signal) for signal in signals], 0.5, method="higher")
+    signals = [signal for signal in signals if len(signal) >= _STUB * usual_length]
     heads = _heads(signals)
     oscillating = [head for head in heads if looks_like_signal(head)]
     if 2 * len(oscillating) >= len(heads):
@@ -52,7 +55,7 @@ def suggest_window(signals: Sequence[Signal], rate: float | None) -> int:
     else:
         wanted = max(rate * _FAST_SECONDS if rate else _FAST_WINDOW, _SLOW_WINDOW)
     lengths = np.array([len(signal) for signal in signals])
-    short = np.quantile(lengths, 0.1, method="lower")  # a stray stub does not decide
+    short = np.quantile(lengths, 0.1, method="lower")
     most = min(short, max(np.median(lengths) / _PER_RECORDING, lengths.sum() / _IN_ALL))
     exponent = min(np.round(np.log2(wanted)), np.floor(np.log2(max(most, 1))))
     return int(np.clip(2**exponent, SHORTEST, _LONGEST_WINDOW))

@@ -276,7 +276,7 @@ def test_the_command_writes_a_line_for_each_window(predict, models, tmp_path):
         *["65", "65", "128", "0.064"]
     ]
     assert "any name.mat: '=wear' in 12 of 12 windows (100%); 0 unknown (0%)." in err
-    assert "No window holds 10 samples." in err
+    assert "In no window: 10 samples." in err
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -378,7 +378,7 @@ def test_no_window_crosses_a_break_and_a_detector_starts_afresh(predict, models,
     assert table["first_sample"][3:5].tolist() == ["193", "267"]
     expected = np.concatenate([models["detector"].novelty(part) for part in (before, after)])
     np.testing.assert_allclose(table["novelty"].astype(float), expected, rtol=1e-5)
-    assert "No window holds 10 samples." in err
+    assert "In no window: 10 samples." in err
 
 
 def test_only_earlier_output_is_replaced(predict, tmp_path):

@@ -58,8 +58,9 @@ def test_the_window_follows_the_signal_and_its_amount(signal, recordings, rate, 
     assert suggest_window([signal] * recordings, rate) == window
 
 
-def test_a_stub_does_not_shorten_the_window():
-    assert suggest_window([ringing(10), *[ringing(60_000)] * 20], None) == 2048
+@pytest.mark.parametrize(("stubs", "whole"), [(1, 20), (1, 2), (3, 3)])
+def test_a_stub_does_not_shorten_the_window(stubs, whole):
+    assert suggest_window([ringing(100)] * stubs + [ringing(60_000)] * whole, None) == 2048
 
 
 @pytest.mark.parametrize(
