@@ -9,11 +9,12 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import erfcx, log_ndtr
 
-from psosampler._leader import Memory
-from psosampler._model import OUTER, Model, typical
+from psosampler._memory import Memory
+from psosampler._local_model import OUTER, Model, typical
 from psosampler._space import Space
 from psosampler._trials import FAILED, Trials
 
+STEADY = 3
 _DAMPING = np.concatenate([[1e-9], np.logspace(-5, 2, 22)])[:, None]
 _FEWEST_ROWS, _MOST_ROWS = 50, 160
 
@@ -98,7 +99,7 @@ class Guide:
             "since": since,
             "newest": newest,
             "noisy": self.noisy,
-            "noise": float(model.noise * model.scale[0]),
+            "noise": float(model.noise * model.scale[0] * memory.unit * 2),
             "leader": int(memory.numbers[leader]) if held is None else last.get("leader"),
         }
 
@@ -129,8 +130,7 @@ class Guide:
 
     def _model_risk(self, space: Space, trials: Trials, tuning: str | None) -> Model | None:
         """A second model, of 1 where trials failed and -1 where they gave a value."""
-        failed = space.encode(trials.points[np.flatnonzero(trials.status == FAILED)[-200:]])
-        failed = failed[~np.isnan(failed).all(axis=1)].clip(-1, 2)
+        failed = self.memory.failed
         if not len(failed):
             return None
         x = np.concatenate([np.where(np.isnan(failed), self.centre, failed), self.x])
@@ -244,7 +244,7 @@ def _steadier(memory: Memory, leader: int, last: dict[str, Any]) -> int:
     """The last model's favourite, unless the best value beats it by more than luck would."""
     for row in np.flatnonzero(memory.numbers == last.get("leader")).tolist():
         alike = memory.feasible[row] and memory.branch[row] == memory.branch[leader]
-        if alike and 0 <= memory.y[row, 0] - memory.y[leader, 0] < 3 * last["noise"]:
+        if alike and 0 <= memory.y[row, 0] - memory.y[leader, 0] < STEADY * last["noise"] / memory.unit / 2:
             return row
     return leader
 

@@ -22,6 +22,15 @@ def _describe(distribution: Any) -> tuple[float, float, float, bool, int]:
     return distribution.low, distribution.high, distribution.step or 0, distribution.log, 0
 
 
+def _alike(distributions: dict[str, BaseDistribution]) -> list[np.ndarray]:
+    """The columns of each group of two or more categoricals that have the same choices."""
+    groups: dict[str, list[int]] = {}
+    for column, distribution in enumerate(distributions.values()):
+        if isinstance(distribution, CategoricalDistribution):
+            groups.setdefault(repr(distribution.choices), []).append(column)
+    return [np.array(columns) for columns in groups.values() if len(columns) > 1]
+
+
 def scramble(bits: np.ndarray) -> np.ndarray:
     """SplitMix64's mixing function, on an array of unsigned 64-bit integers."""
     bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
@@ -46,6 +55,7 @@ class Space:
         self.low, self.high, self.step = table.T[:3].copy()
         self.n_choices = table[:, 4].astype(int)  # Zero for a number.
         self.categorical = self.n_choices > 0
+        self.alike = _alike(self.distributions)
         self.discrete = self.step > 0
         self._log = np.flatnonzero(table[:, 3])
         self._unit_step = np.where(self.discrete, self.step, 1.0)
@@ -61,6 +71,10 @@ class Space:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def key(self, columns: np.ndarray) -> int:
+        """Stands for these parameters in a stored state."""
+        return zlib.crc32(self.keys[columns].tobytes() + self.categorical[columns].tobytes())
 
     def _linear(self, raw: np.ndarray) -> np.ndarray:
         if self._log.size:

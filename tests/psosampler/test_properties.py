@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 
 from psosampler import PSOSampler
 from psosampler._history import History
-from psosampler._model import Model, Tuning
+from psosampler._local_model import Model, Tuning
 from psosampler._space import Space
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -8,6 +8,8 @@ from psosampler._guide import Guide
 from psosampler._space import Space
 from psosampler._trials import RUNNING, Trials
 
+HOP = 0.1
+FLY = 2
 _CANDIDATES = 96
 _MOST_PENDING = 64
 
@@ -41,10 +43,10 @@ def ranked_moves(
         return x[np.argsort(-guide.score(x, pending, daring), kind="stable")]
 
     several = trials.values.shape[1] > 1
-    hop_share = (0.85 if guide.noisy else 0.4) if several else 0.1
+    hop_share = (0.85 if guide.noisy else 0.4) if several else HOP
     if not guide.close and rng.random() < hop_share:
         daring, x = 1.0, _hops(space, guide, rng)
-    elif not guide.close and turn % (6 if guide.noisy else 2):
+    elif not guide.close and turn % (6 if guide.noisy else FLY):
         daring, x = 1.0, _flights(space, guide, own, rng)
     else:
         near = _around(space, guide, guide.target[None], rng)

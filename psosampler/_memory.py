@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from psosampler._space import Space, row_hashes
-from psosampler._trials import COMPLETE, PRUNED, Trials
+from psosampler._trials import COMPLETE, FAILED, PRUNED, Trials
+from psosampler._values import is_penalty, normalise
 
 # A long study is remembered by its best and its latest trials, so a proposal's cost stays flat.
 _BEST, _LATEST = 200, 300
@@ -23,6 +24,13 @@ class Memory(NamedTuple):
     ranked: np.ndarray  # Rows of the complete trials, the best first
     feasible: np.ndarray  # Complete, and within the constraints
     branch: np.ndarray  # Equal for trials that have the same parameters
+    alive: np.ndarray
+    unit: float
+    failed: np.ndarray
+
+    def last_state(self, trials, name, key):
+        earlier = (trials.states[number].get(name, {}) for number in self.numbers[:-65:-1].tolist())
+        return next((state for state in earlier if state.get("key") == key), {})
 
 
 def remember(space: Space, trials: Trials, start: int) -> Memory:
@@ -40,9 +48,18 @@ def remember(space: Space, trials: Trials, start: int) -> Memory:
             )
             best = old[np.argpartition(key, _BEST)[:_BEST]] if len(old) > _BEST else old
         numbers = np.union1d(best, numbers[-_LATEST:])
+    if len(numbers) < 3:
+        return None
+    penalised = np.any([is_penalty(column) for column in trials.values[numbers].T], axis=0)
+    if penalised.all():
+        penalised[:] = False
+    failures = np.union1d(np.flatnonzero(trials.status == FAILED)[-200:], numbers[penalised])[-200:]
+    failed = space.encode(trials.points[failures])
+    numbers = numbers[~penalised]
     x = space.encode(trials.points[numbers])
     y = np.concatenate([trials.values[numbers], trials.constraints[numbers]], axis=1)
-    y = np.where(np.isnan(y), 0, y).clip(-1e300, 1e300)
+    y, units = normalise(np.nan_to_num(y), trials.values.shape[1])
+    branch = row_hashes(np.isnan(x))
     complete, violation = trials.status[numbers] == COMPLETE, trials.violation(numbers)
     outside = (np.abs(x - 0.5) > 0.5 + 1e-9).any(axis=1)  # The range has changed since.
     ranked = np.lexsort((y[:, 0], violation, outside))
@@ -52,7 +69,10 @@ def remember(space: Space, trials: Trials, start: int) -> Memory:
         y=y,
         ranked=ranked[complete[ranked]],
         feasible=complete & (violation == 0),
-        branch=row_hashes(np.isnan(x)),
+        branch=branch,
+        alive=(branch[:, None] == branch[-_ALIVE:]).any(axis=1),
+        unit=units[0],
+        failed=failed[~np.isnan(failed).all(axis=1)].clip(-1, 2),
     )
 
 
