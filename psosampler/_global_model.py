@@ -13,6 +13,7 @@ choices, such as the operations of a network's layers: one that is good here may
 
 from __future__ import annotations
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +70,6 @@ class GlobalModel:
             logs = logs + self._step(logs, kernel, squares, shared)
         self._fit(logs, squares, shared)
         self.hyperparameters = pack(logs)
-        self.smoothed = y - self._noise * self._alpha
 
     def _squares(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Squared differences, shape (dimensions, pairs)."""
@@ -94,7 +94,8 @@ class GlobalModel:
         by_parameter = squares * (-_ADDITIVE_RATE * self._rates[:, None])
         np.exp(by_parameter, out=by_parameter)
         additive = self._weights @ by_parameter
-        total = (joint + additive).reshape(shared.shape) + (self._variances[_SHARED] * shared + _LEVEL)
+        total = self._variances[_SHARED] * shared + _LEVEL
+        total += (joint + additive).reshape(shared.shape)
         return _Kernel(total, joint, slope, by_parameter, additive)
 
     def _fit(self, logs: np.ndarray, squares: np.ndarray, shared: np.ndarray) -> _Kernel:
@@ -107,6 +108,7 @@ class GlobalModel:
         covariance = kernel.total + self._noise * np.eye(len(self._y))
         self._factor = inverse_factor(covariance, covariance.diagonal().copy())
         self._alpha = self._factor.T @ (self._factor @ self._y)
+        self.smoothed = self._y - self._noise * self._alpha
         return kernel
 
     def _step(
@@ -136,16 +138,13 @@ class GlobalModel:
         return np.linalg.solve(curvature, gradient).clip(-_LONGEST_STEP, _LONGEST_STEP)
 
     def believing(self, pending: np.ndarray) -> GlobalModel:
-        """As if the `pending` points had given their predicted means: the kriging believer."""
-        import copy
-
+        """As if the `pending` points had given their predicted means: the kriging believer of
+        Ginsbourger et al. (2010)."""
         believer = copy.copy(self)
         believer._x = x = np.concatenate([self._x, pending])
         believer._y = np.concatenate([self._y, self.predict(pending)[0]])
         believer._counts = counts = self._count_choices(x)
-        logs = np.log(np.concatenate([self._rates, self._variances]))
-        believer._fit(logs, self._squares(x, x), counts @ counts.T)
-        believer.smoothed = believer._y - believer._noise * believer._alpha
+        believer._fit(unpack(self.hyperparameters), self._squares(x, x), counts @ counts.T)
         return believer
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,8 @@
-"""The guided swarm: a particle draws many possible moves, and a local model picks one."""
+"""The guided swarm: a particle draws many possible moves, and a model picks one.
+
+A swarm starts on a Latin hypercube, makes global moves while its trials are few, and goes over to
+local ones as far as those pay. When it has collapsed, a new swarm starts.
+"""
 
 from __future__ import annotations
 
@@ -8,16 +12,33 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from psosampler import _memory
-from psosampler._guide import Guide
-from psosampler._local_moves import ranked_moves
+from psosampler._global_move import GlobalGuide
+from psosampler._local_guide import LocalGuide
+from psosampler._local_moves import local_moves
+from psosampler._memory import Memory, near_cube, on_front, remember, runner_up
 from psosampler._space import Space
 from psosampler._trials import RUNNING, Trials
 from psosampler._untried import untried
 
-from psosampler._global_move import GlobalGuide
 T = TypeVar("T")
-N0=5; LAST=120; FIRST=20; PG=.3; PL=.5; DECAY=.85; MODE=0; POW=2; LO=.1; HI=.8; CLOSE=1; ASIDE=1
+
+# The start has a point for each stratum of a number, or for each choice of a categorical.
+_STRATA, _LONGEST_START = 5, 10
+# The first point stays within this share of each range around its middle, and the next ones within
+# that. Ranges are usually laid around a good guess. One with few values needs them all.
+_FIRST_WIDTH, _START_WIDTH, _FEW_VALUES = 0.1, 0.7, 8
+
+_FIRST_GLOBAL_MOVES = 15  # Before any local one
+_LAST_GLOBAL_TRIAL = 120  # The global model fits every trial, so its cost grows.
+_GLOBAL_SHARES = (0.1, 0.8)  # The least and the most in between
+_GLOBAL_PRIOR, _LOCAL_PRIOR = 0.3, 0.5  # Rates of success that count as one move each
+_DISCOUNT = 0.85  # A move counts this much less with each later one of its kind.
+
+_BRANCH_TURNS = 3  # One local move in this many tunes a branch that is behind.
+_RESTART_NEWS = 32  # A restart is looked for in this many earlier trials.
+_MOST_PENDING = 64
+_ABANDONED = 256  # A running trial that is this many trials old will not choose a point any more.
+_JITTER = 1e-9
 
 
 @dataclass(frozen=True)
@@ -30,123 +51,146 @@ class Guided:
         """The raw point for trial `number`, and the state to store with it."""
         rng = np.random.default_rng([seed, number])
         # The swarm that began at trial `start` ignores the ones that collapsed before it.
-        earlier = trials.states[max(0, number - 32) : number]
+        earlier = trials.states[max(0, number - _RESTART_NEWS) : number]
         start = max((state.get("start", 0) for state in earlier), default=0)
-        if ("memory", start) not in trials.memo:
-            trials.memo["memory", start] = _memory.remember(space, trials, start)
-        memory = trials.memo["memory", start]
-        n_start = min(max(N0, space.n_choices.max()), 10) if trials.values.shape[1] == 1 else 10
-        guide = None
-        if number - start >= n_start and memory and memory.ranked.size and (memory.y != memory.y[0]).any():
-            if rng.random() < self._global_share(space, trials, memory, number - start):
-                if ("global", start) not in trials.memo:
-                    trials.memo["global", start] = GlobalGuide(space, trials, memory)
-                g = trials.memo["global", start]
-                pending = trials.plans[np.flatnonzero(trials.status == RUNNING) != number]
-                pending = space.encode(pending[~np.isnan(pending).all(axis=1)][-64:]).clip(-1, 2)
-                point = untried(space, trials, number, g.moves(pending, space.encode(fixed), rng), fixed, rng)
-                return point, {"start": start, "global": g.state, "point": space.named(point)}
-            guide = self._guide(space, trials, number, start, rng)
-        if guide is not None and guide.collapsed:
-            guide, start = None, number
-        state: dict[str, Any] = {"start": start}
-        if guide is None:
-            candidates = self._scatter(space, number, start, seed)
+        candidates, state = self._moves(space, trials, number, start, space.encode(fixed), rng)
+        if candidates is None:
+            scattered = _scatter(space, number, state["start"], seed)
+            point = untried(space, trials, number, scattered, fixed, rng)
         else:
-            own = guide.memory.numbers % self.n_particles == number % self.n_particles
-            turn = self._turn(number)
-            candidates = ranked_moves(
-                space, trials, guide, number=number, turn=turn, own=own, fixed=fixed, rng=rng
-            )
-            state |= {"close": True} if guide.close else {"model": guide.state}
-        point = untried(space, trials, number, candidates, fixed, rng)
-        ago = number - np.flatnonzero(trials.status == RUNNING)
-        if np.isnan(trials.plans[(ago > 0) & (ago < 256)]).all(axis=1).any():
-            # Another worker is choosing right now, perhaps the same step or the same corner.
-            unit = space.encode(point)
-            unit += np.copysign(1e-9 * rng.random(len(space)), 0.5 - unit)
-            point = np.where(space.discrete | ~np.isnan(fixed), point, space.decode(unit))
+            point = untried(space, trials, number, candidates, fixed, rng)
+            if _others_are_choosing(trials, number):  # Perhaps the same step or the same corner
+                unit = space.encode(point)
+                unit += np.copysign(_JITTER * rng.random(len(space)), 0.5 - unit)
+                point = np.where(space.discrete | ~np.isnan(fixed), point, space.decode(unit))
         return point, state | {"point": space.named(point)}
 
-    def _global_share(self, space, trials, memory, n):
-        if trials.values.shape[1] > 1 or n >= LAST:
-            return 0
-        if len(memory.numbers) < FIRST:
-            return 1
-        rank = np.full(len(memory.numbers), len(memory.numbers))
-        rank[memory.ranked] = np.arange(len(memory.ranked))
-        won = rank == np.minimum.accumulate(rank)
-        rates = []
-        for name, prior in (("global", PG), ("model", PL)):
-            made = np.array([name in trials.states[k] for k in memory.numbers.tolist()])
-            w = DECAY ** np.arange(made.sum())[::-1]
-            rates.append((won[made] @ w + prior) / (w.sum() + 1))
-        g, l = rates
-        if MODE == 0:
-            return np.clip(g**POW / (g**POW + l**POW), LO, HI)
-        return np.clip(1 - l / (MODE + g), LO, HI)
-
-    def _turn(self, number: int) -> int:
-        """Counts on from trial to trial, and for each particle from iteration to iteration."""
-        return sum(divmod(number, self.n_particles))
-
-    def _scatter(self, space: Space, number: int, start: int, seed: int) -> np.ndarray:
-        """One point of a Latin hypercube. The first swarm begins away from the bounds."""
-        point = np.empty(len(space))
-        sizes = np.where(space.categorical, np.minimum(space.n_choices, 10), N0)
-        for n in np.unique(sizes).tolist():
-            block, place = divmod(number - start, n)
-            draws = space.uniform(2 * n, seed, start, block)
-            point[sizes == n] = ((draws[:n].argsort(axis=0)[place] + draws[n + place]) / n)[sizes == n]
-        if number < 10:
-            shrunk = 0.5 + (point - 0.5) * (0.7 if number else 0.1)
-            point = np.where(space.categorical | (space.n_values < 8), point, shrunk)
-        return point[None]
-
-    def _guide(
-        self, space: Space, trials: Trials, number: int, start: int, rng: np.random.Generator
-    ) -> Guide | None:
-        """None while the trials tell too little."""
+    def _moves(
+        self,
+        space: Space,
+        trials: Trials,
+        number: int,
+        start: int,
+        fixed: np.ndarray,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray | None, dict[str, Any]]:
+        """Points in the unit cube, the most promising first; None for a point of the start."""
 
         def cached(name: str, compute: Callable[[], T]) -> T:
             if (name, start) not in trials.memo:
                 trials.memo[name, start] = compute()
             return trials.memo[name, start]
 
-        memory = cached("memory", lambda: _memory.remember(space, trials, start))
-        if len(memory.numbers) < 3 or not memory.ranked.size or (memory.y == memory.y[0]).all():
-            return None
-        m, branched = trials.values.shape[1], (memory.branch != memory.branch[0]).any()
-        options: dict[str, Any] = {}
-        if m > 1:
-            front = np.flatnonzero(np.isin(memory.numbers, trials.front))
-            options = {"mix": rng.dirichlet(np.ones(m)), "front": front if front.size else None}
+        n_objectives = trials.values.shape[1]
+        if number - start < _start_length(space, n_objectives):
+            return None, {"start": start}
+        memory = cached("memory", lambda: remember(space, trials, start))
+        if memory is None:
+            return None, {"start": start}
+        pending = _pending(space, trials, number)
 
-        def around(
-            leader: int, held: np.ndarray | None = None, close: bool = False
-        ) -> Guide | None:
-            if np.isnan(memory.x[leader]).all():
-                return None
-            return Guide(space, trials, memory, leader, held=held, close=close, **options)
+        few = n_objectives == 1 and number - start < _LAST_GLOBAL_TRIAL
+        if few and rng.random() < cached("share", lambda: _global_share(memory)):
+            overview = cached("global", lambda: GlobalGuide(space, memory))
+            return overview.moves(pending, fixed, rng), {"start": start, "global": overview.state}
 
-        def runner_up() -> Guide | None:
-            other = _memory.runner_up(space, memory, rng)
-            return other and around(*other)
+        # The turn counts on from trial to trial, and for each particle from one move to its next.
+        iteration, particle = divmod(number, self.n_particles)
+        turn = iteration + particle
+        guide = None
+        if turn % _BRANCH_TURNS == 0:
+            guide = _behind(space, memory, n_objectives, rng)
+        if guide is None and n_objectives > 1:
+            leader = on_front(memory, n_objectives, rng)
+            guide = _guide(space, memory, leader, None, n_objectives, rng)
+        elif guide is None:
+            guide = cached("local", lambda: _guide(space, memory, memory.best, None, 1, rng))
+            if guide is not None and guide.collapsed and not guide.stale:
+                # The other branches get their chance before a restart.
+                guide = _behind(space, memory, 1, rng) or guide
+        if guide is None:
+            return None, {"start": start}
+        if guide.collapsed:
+            return None, {"start": number}
+        own = memory.numbers % self.n_particles == particle
+        moves = local_moves(space, guide, turn=turn, own=own, pending=pending, fixed=fixed, rng=rng)
+        return moves, {"start": start, "model": guide.state}
 
-        aside = self._turn(number) % (3 if branched else 5) == 2
-        if aside and (branched or ASIDE and space.categorical.any()) and (guide := runner_up()):
-            return guide
-        if m > 1:
-            lead = _memory.on_front(memory, front, m, rng) if front.size else _leader.best(memory)
-            return around(lead)
-        best = cached("best", lambda: _memory.best(memory))
-        guide = cached("guide", lambda: around(best))
-        if CLOSE and guide and guide.noisy:
-            # What looks like luck may be a narrow well. Look closely, and more while that pays.
-            found = memory.numbers[best]
-            pays = "close" in trials.states[found] and memory.numbers[-1] - found < 16
-            if self._turn(number) % 6 in ((1, 3, 5) if pays else (3,)):
-                return cached("close", lambda: around(best, close=True))
-        if branched and guide and guide.collapsed and not guide.stale:
-            return runner_up() or guide  # The other branches get their chance before a restart.
-        return guide
+
+def _start_length(space: Space, n_objectives: int) -> int:
+    if n_objectives > 1:  # The local model, which is all that these have, needs more.
+        return _LONGEST_START
+    return min(max(_STRATA, space.n_choices.max()), _LONGEST_START)
+
+
+def _scatter(space: Space, number: int, start: int, seed: int) -> np.ndarray:
+    """One point of a series of Latin hypercubes (McKay et al., 1979).
+
+    A parameter's values depend on no other parameter, because a trial may not know of them yet.
+    """
+    point = np.empty(len(space))
+    strata = np.where(space.categorical, np.minimum(space.n_choices, _LONGEST_START), _STRATA)
+    for n in np.unique(strata).tolist():
+        cube, place = divmod(number - start, n)
+        draws = space.uniform(2 * n, seed, start, cube)
+        stratum = draws[:n].argsort(axis=0)[place]
+        point = np.where(strata == n, (stratum + draws[n + place]) / n, point)
+    if number < _LONGEST_START:
+        width = _START_WIDTH if number else _FIRST_WIDTH
+        whole = space.categorical | (space.n_values < _FEW_VALUES)
+        point = np.where(whole, point, 0.5 + (point - 0.5) * width)
+    return point[None]
+
+
+def _global_share(memory: Memory) -> float:
+    """The chance of a global move, by how often each kind has lately found a new best trial.
+
+    This is probability matching (Thierens, 2005), on the squares of the rates.
+    """
+    made_global = np.array(["global" in state for state in memory.states])
+    if made_global.sum() < _FIRST_GLOBAL_MOVES:
+        return 1.0
+    made_local = np.array(["model" in state for state in memory.states])
+    ranks = np.full(len(memory.numbers), np.inf)
+    ranks[memory.ranked] = np.arange(len(memory.ranked))
+    improved = np.isfinite(ranks) & (ranks == np.minimum.accumulate(ranks))
+
+    def rate(made: np.ndarray, prior: float) -> float:
+        weights = _DISCOUNT ** np.arange(made.sum())[::-1]
+        return (improved[made] @ weights + prior) / (weights.sum() + 1)
+
+    odds = (rate(made_global, _GLOBAL_PRIOR) / rate(made_local, _LOCAL_PRIOR)) ** 2
+    return float(np.clip(odds / (1 + odds), *_GLOBAL_SHARES))
+
+
+def _guide(
+    space: Space,
+    memory: Memory,
+    leader: int,
+    held: np.ndarray | None,
+    n_objectives: int,
+    rng: np.random.Generator,
+) -> LocalGuide | None:
+    if np.isnan(memory.x[leader]).all():  # The trial has none of the parameters.
+        return None
+    mix = rng.dirichlet(np.ones(n_objectives)) if n_objectives > 1 else np.ones(1)
+    return LocalGuide(space, memory, leader, held, mix)
+
+
+def _behind(
+    space: Space, memory: Memory, n_objectives: int, rng: np.random.Generator
+) -> LocalGuide | None:
+    """A guide in a branch that is behind, if there is one."""
+    other = runner_up(space, memory, rng)
+    return None if other is None else _guide(space, memory, *other, n_objectives, rng)
+
+
+def _pending(space: Space, trials: Trials, number: int) -> np.ndarray:
+    """The points of the other running trials, in the unit cube."""
+    plans = trials.plans[np.flatnonzero(trials.status == RUNNING) != number]
+    return near_cube(space.encode(plans[~np.isnan(plans).all(axis=1)][-_MOST_PENDING:]))
+
+
+def _others_are_choosing(trials: Trials, number: int) -> bool:
+    ages = number - np.flatnonzero(trials.status == RUNNING)
+    return bool(np.isnan(trials.plans[(ages > 0) & (ages < _ABANDONED)]).all(axis=1).any())

@@ -7,12 +7,14 @@ each trial costs about as much as the fit itself, and the next trial carries on 
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
+
+from psosampler._gaussian import inverse_factor, matern, pack, unpack
+from psosampler._values import typical
 
 # AXES is a quadratic without cross terms, BOWL one shaped like the metric. MISFIT is noise that
 # grows with distance, so that far trials do not bend the model near its centre.
@@ -24,6 +26,19 @@ _LEVEL = 9.0  # The variance of the constant term
 _KNEES = np.array([0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 1e3])
 OUTER = 0.7  # The share of the trials that lie within distance 1 of the centre
 _MOST_ROTATED = 32  # More numbers than this get a metric without cross terms.
+
+LARGEST = 1e12  # Of a value, as a multiple of the typical one
+# Trials of another branch are farther by this squared distance, and noisier by this much misfit.
+# They only stand in while the centre's own branch has too few trials for each parameter.
+_FOREIGN_DISTANCE, _FOREIGN_MISFIT, _ENOUGH_PER_PARAMETER = 2.0, 30.0, 4
+
+# The steps of tuning. All sizes are of logarithms.
+_STEEP = 3  # A gradient of about this size takes a full step.
+_WEIGHT_STEP, _SCALE_STEP, _METRIC_STEP = 1, 0.2, 0.12
+_WEIGHT_RANGE, _CHOICE_RANGE, _SHORTEST_LENGTH = (-20, 8), (-5, 5), -1.5
+# Few trials cannot support the metric's cross terms, so those learn less and forget more.
+_CROSS_STEP, _FORGETTING, _CROSS_FORGETTING = 0.6, 0.01, 0.01
+_LARGEST_CONDITION = 1e10
 
 Prediction = tuple[np.ndarray, np.ndarray]  # Means and deviations, each (points, outputs)
 
@@ -43,12 +58,11 @@ class Tuning(NamedTuple):
 
     def pack(self) -> str:
         free = self.metric[_free_entries(len(self.metric))]
-        flat = np.concatenate([self.weights, [self.length], self.choices, free])
-        return base64.b64encode(flat.astype("<f4").tobytes()).decode()
+        return pack(np.concatenate([self.weights, [self.length], self.choices, free]))
 
     @classmethod
     def unpack(cls, text: str, categorical: np.ndarray) -> Tuning:
-        flat = np.frombuffer(base64.b64decode(text), "<f4").astype(float)
+        flat = unpack(text)
         _, _, choices, metric = cls.prior(categorical)
         first, last = len(_PRIOR) + 1, len(_PRIOR) + 1 + len(choices)
         free = _free_entries(len(metric))
@@ -59,13 +73,6 @@ class Tuning(NamedTuple):
 class _Features(NamedTuple):
     z: np.ndarray  # Whitened offsets from the centre, then one-hot categoricals
     squares: np.ndarray  # Each axis's squared offset, then |z|^2; scaled by their weights
-
-
-def typical(x: np.ndarray, share: float = 0.5) -> float:
-    """A quantile of the positive entries; 1 if there are none."""
-    x = x[x > 0]
-    place = int(len(x) * share)
-    return np.partition(x, place)[place] if x.size else 1.0
 
 
 def _free_entries(n: int) -> np.ndarray:
@@ -79,21 +86,11 @@ def _apply(function: Callable[[np.ndarray], np.ndarray], symmetric: np.ndarray) 
     return (vectors * function(values)) @ vectors.T
 
 
-def _inverse_factor(covariance: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The inverse Cholesky factor, after the least jitter (relative to `sizes`) that allows one."""
-    for jitter in (1e-12, 1e-9, 1e-6, 1e-3, 1.0):
-        covariance.flat[:: len(sizes) + 1] += jitter * sizes
-        factor, failed = lapack.dpotrf(covariance, lower=1)
-        if not failed:
-            return lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
-    return np.diag(sizes**-0.5)
-
-
 def _bounded(gradient: np.ndarray | float) -> np.ndarray:
-    return 0.2 * gradient / np.hypot(gradient, 3)
+    return _SCALE_STEP * gradient / np.hypot(gradient, _STEEP)
 
 
-class Model:
+class LocalModel:
     """Fitted to the `size` trials nearest `centre`. It predicts in the units of `targets`.
 
     Args:
@@ -124,10 +121,10 @@ class Model:
         tuned = Tuning.unpack(tuning, categorical) if tuning else Tuning.prior(categorical)
         root = _apply(np.exp, tuned.metric)
         distance = np.square((x - centre)[:, self._numbers] @ root).sum(axis=1)
-        distance = distance / typical(np.sort(distance)[:size]) + 2.0 * foreign
+        distance = distance / typical(np.sort(distance)[:size]) + _FOREIGN_DISTANCE * foreign
         distance += (x != centre)[:, categoricals] @ np.exp(2 * tuned.choices) * 2 / len(centre)
         rows = np.argsort(distance, kind="stable")
-        wanted = 4 * (len(centre) + 1) - np.count_nonzero(~foreign)
+        wanted = _ENOUGH_PER_PARAMETER * (len(centre) + 1) - np.count_nonzero(~foreign)
         self.rows = rows[~foreign[rows] | (foreign[rows].cumsum() <= wanted)][:size]
         self._x, self._foreign, y = x[self.rows], foreign[self.rows], y[self.rows]
 
@@ -138,7 +135,7 @@ class Model:
         # A constraint keeps its zero.
         self.offset = y.min(axis=0) * (np.arange(y.shape[1]) < n_objectives)
         self.scale = np.array([typical(np.abs(column)) for column in (y - self.offset).T])
-        self._y = ((y - self.offset) / self.scale).clip(-1e12, 1e12)
+        self._y = ((y - self.offset) / self.scale).clip(-LARGEST, LARGEST)
         for step in range(steps):
             tuned = self._fit(tuned, _apply(np.exp, tuned.metric) if step else root)
         self.tuning = tuned.pack()
@@ -175,40 +172,33 @@ class Model:
         r += a.squares[:, -1:] * (self._rate / self._bowl)
         r += b.squares[:, -1] * (self._rate / self._bowl)
         np.sqrt(np.abs(r, out=r), out=r)
-        # In place, because allocating these matrices costs as much as filling them.
-        slope = np.log(weights[_MATERN]) - np.minimum(r, 60, out=r)  # Denormals are slow.
-        np.exp(slope, out=slope)
-        matern = r * slope
-        slope += matern  # (1 + r) exp(-r)
-        r /= 3
-        matern *= r
-        matern += slope  # (1 + r + r^2 / 3) exp(-r)
+        rough, slope = matern(r, weights[_MATERN])
         total = np.multiply(dots, weights[_QUADRATIC], out=r)
         total += weights[_LINEAR]
         total *= dots
         total += a.squares @ b.squares.T
-        total += matern
+        total += rough
         total += _LEVEL
-        return total, dots, matern, slope
+        return total, dots, rough, slope
 
     def _misfit(self, features: _Features) -> np.ndarray:
         return np.square(features.squares[:, -1] / self._bowl)
 
     def _fit(self, tuning: Tuning, root: np.ndarray) -> Tuning:
-        """Fit with `tuning`, and return a likelier one."""
+        """Fit with `tuning` (GPML, algorithm 2.1), and return a likelier one."""
         self._set_metric(tuning, root)
         self._known = known = self._features(self._x)
         weights, n = self._weights, len(self._x)
         covariance, *parts = self._kernel(known, known)
-        misfit = weights[_MISFIT] * (self._misfit(known) + 30.0 * self._foreign)
+        misfit = weights[_MISFIT] * (self._misfit(known) + _FOREIGN_MISFIT * self._foreign)
         covariance.flat[:: n + 1] += weights[_NOISE] + misfit
-        self._factor = factor = _inverse_factor(covariance, covariance.diagonal().copy())
+        self._factor = factor = inverse_factor(covariance, covariance.diagonal().copy())
 
         self.targets = self._y.copy()
         if self._n_objectives == 1:
             logs = np.log1p(self._y[:, :1] / _KNEES)
             surprise = np.square(factor @ (logs * _KNEES)).sum(axis=0)
-            # The second term is the Jacobian of the compression.
+            # The second term is the Jacobian of the compression (Snelson et al., 2003).
             likeliest = (n / 2 * np.log(surprise + 1e-300) + logs.sum(axis=0)).argmin()
             self.targets[:, 0] = logs[:, likeliest] * _KNEES[likeliest]
         white = factor @ self.targets
@@ -224,10 +214,10 @@ class Model:
         root: np.ndarray,
         misfit: np.ndarray,
         dots: np.ndarray,
-        matern: np.ndarray,
+        rough: np.ndarray,
         slope: np.ndarray,
     ) -> Tuning:
-        """The likelihood's derivative along dK is tr((aa' - inv(K)) dK) / 2."""
+        """The likelihood's derivative along dK is tr((aa' - inv(K)) dK) / 2 (GPML, eq. 5.9)."""
         (z, squares), w, d = self._known, self._weights, len(root)
         a = self._alpha / (self._amplitude * np.sqrt(len(self._amplitude)))
         outer, inverse = a @ a.T, self._factor.T @ self._factor
@@ -237,30 +227,32 @@ class Model:
             along = ((matrix @ squares) * squares).sum(axis=0)
             plane, curved = np.vdot(matrix, dots), np.vdot(matrix, quadratic)
             smooth = [w[_LINEAR] * plane, w[_QUADRATIC] * curved, along[:-1].sum(), along[-1]]
-            rough = [np.vdot(matrix, matern), w[_NOISE] * matrix.trace()]
-            return np.array([*smooth, *rough, matrix.diagonal() @ misfit]) / 2
+            noise = [w[_NOISE] * matrix.trace(), matrix.diagonal() @ misfit]
+            return np.array([*smooth, np.vdot(matrix, rough), *noise]) / 2
 
         wanted, used = traces(outer), traces(inverse)
         step = wanted - used - _PRIOR_PRECISION * (tuning.weights - _PRIOR)
         step /= np.maximum(np.maximum(wanted, used), 0) + _PRIOR_PRECISION
-        weights = (tuning.weights + step.clip(-1, 1)).clip(-20, 8)
+        weights = (tuning.weights + step.clip(-_WEIGHT_STEP, _WEIGHT_STEP)).clip(*_WEIGHT_RANGE)
 
         # `pull` is the gradient for a change of z to z(I + E).
         residual = outer - inverse
         bend = residual * slope
         pull = (z.T @ bend @ z - (z.T * bend.sum(axis=1)) @ z) * (self._rate / 3)
-        length = max(tuning.length + float(_bounded(-pull.trace() - tuning.length)), -1.5)
+        length = tuning.length + float(_bounded(-pull.trace() - tuning.length))
+        length = max(length, _SHORTEST_LENGTH)
         pull += z.T @ (residual * (w[_LINEAR] + 2 * w[_QUADRATIC] * dots)) @ z
         pull += (z.T * (residual @ squares[:, -1] * (2 * self._bowl))) @ z
         by_choice = np.bincount(self._owners, pull.diagonal()[d:], len(tuning.choices))
-        choices = (tuning.choices + _bounded(by_choice - tuning.choices)).clip(-5, 5)
+        choices = (tuning.choices + _bounded(by_choice - tuning.choices)).clip(*_CHOICE_RANGE)
         return Tuning(weights, length, choices, _turn(root, pull[:d, :d]))
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         return self._kernel(self._features(x), self._known)[0] @ self._alpha
 
     def predict(self, x: np.ndarray, pending: np.ndarray) -> Prediction:
-        """For `x` and then `pending`, as if the pending points had given their predicted means."""
+        """For `x` and then `pending`, as if the pending points had given their predicted means
+        (GPML, eqs. 2.25 and 2.26)."""
         w, n, k = self._weights, len(self._x), len(pending)
         new = self._features(np.concatenate([x, pending]))
         known = self._known
@@ -276,7 +268,7 @@ class Model:
         if k:
             shared = covariance[:, n:] - explained @ explained[-k:].T
             among = shared[-k:] + np.diag(w[_NOISE] + w[_MISFIT] * self._misfit(extra))
-            explained = shared @ _inverse_factor(among, prior[-k:]).T
+            explained = shared @ inverse_factor(among, prior[-k:]).T
             variance -= np.vecdot(explained, explained)
         deviation = np.sqrt(np.maximum(variance, 1e-14))[:, None] * self._amplitude
         return covariance[:, :n] @ self._alpha, deviation
@@ -303,15 +295,18 @@ class Model:
 
 
 def _turn(root: np.ndarray, pull: np.ndarray) -> np.ndarray:
-    """The next metric: a bounded natural-gradient step that keeps the volume, then a little
-    forgetting, most of all of the cross terms, which few trials cannot support."""
+    """The next metric: a bounded natural-gradient step that keeps the volume, as xNES takes for
+    its covariance (Glasmachers et al., 2010), and then a little forgetting."""
     d = len(root)
     if d < 2:
         return np.zeros((d, d))
     eye = np.eye(d)
     cross = (1 - eye) * (d <= _MOST_ROTATED)
-    pull = (pull - eye * (pull.trace() / d)) * (eye + 0.6 * cross)
-    half = root @ _apply(np.exp, pull * (0.12 / np.sqrt(np.vdot(pull, pull) / d + 9)))
-    metric = _apply(lambda e: np.log(np.maximum(e, e.max() * 1e-10)) / 2, half @ half.T)
-    metric *= 0.99 - 0.01 * cross
+    pull = (pull - eye * (pull.trace() / d)) * (eye + _CROSS_STEP * cross)
+    step = pull * (_METRIC_STEP / np.sqrt(np.vdot(pull, pull) / d + _STEEP**2))
+    half = root @ _apply(np.exp, step)
+    metric = _apply(
+        lambda e: np.log(np.maximum(e, e.max() / _LARGEST_CONDITION)) / 2, half @ half.T
+    )
+    metric *= 1 - _FORGETTING - _CROSS_FORGETTING * cross
     return metric - eye * (metric.trace() / d)

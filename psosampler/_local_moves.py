@@ -1,27 +1,39 @@
-"""The moves that a particle of the guided swarm may make. Points are in the unit cube."""
+"""The moves that a particle may make near its leader. Points are in the unit cube."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from psosampler._guide import Guide
+from psosampler._local_guide import LocalGuide
 from psosampler._space import Space
-from psosampler._trials import RUNNING, Trials
 
-HOP = 0.1
-FLY = 2
 _CANDIDATES = 96
-_MOST_PENDING = 64
+_HOP_SHARE = 0.1
+_PARETO_HOP_SHARE, _NOISY_PARETO_HOP_SHARE = 0.4, 0.85  # Hops are what spreads a front.
+_TURNS, _NOISY_TURNS = 2, 6  # One in this many is a leader step, and the others are flights.
+_LEADER_EXPLORATION = 0.1  # A leader step all but trusts the model's mean.
+_CONSTRAINED_ROUNDS, _KEPT, _REFINED = 2, 8, 4
+_AROUND = (0.02, 0.6)  # The lengths of the steps around a point, in usual steps
+
+_INERTIA, _PULL = 0.4, 1.5  # Those of the classic swarm at its end
+_CONSTRICTION, _CONSTRICTION_SPREAD = (1, 0.3), (1, 0.5)  # Of a trial, and of each candidate
+_SHAKE = 0.5  # As a share of the distance between the personal best and the leader
+_FEW_PARAMETERS = 8  # Under noise, half the candidates do for fewer than these.
+_INHERITANCE = 0.3  # The chance that an unconstricted flight takes a choice from the personal best
+_MUTATIONS = 0.6  # Parameters that a move changes by a whole cell, on average
+
+_HOPS, _HOP_CHANGES, _HOP_LENGTHS = 5, 0.7, (0.4, 0.008)
+_EXEMPLARS, _LEARNING_SHARE = 20, 0.4  # The best trials that a hop may copy from, and how often
+_IDLE_CHANGE = 0.3  # The width of a number's nudge, and the chance of a new choice
 
 
-def ranked_moves(
+def local_moves(
     space: Space,
-    trials: Trials,
-    guide: Guide,
+    guide: LocalGuide,
     *,
-    number: int,
     turn: int,
     own: np.ndarray,
+    pending: np.ndarray,
     fixed: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
@@ -30,82 +42,100 @@ def ranked_moves(
     Args:
         turn: Decides between the particle's own flight and a step from the swarm's target.
         own: Which rows of the guide's memory are this particle's.
-        fixed: Raw values that the trial has already; NaN for the rest.
+        pending: The points of the other running trials.
+        fixed: Values that the trial has already; NaN for the rest.
     """
-    pending = trials.plans[np.flatnonzero(trials.status == RUNNING) != number]
-    pending = space.encode(pending[~np.isnan(pending).all(axis=1)][-_MOST_PENDING:])
-    pending = np.where(np.isnan(pending), guide.centre, pending.clip(-1, 2))
-    held = np.where(guide.held, guide.centre, np.nan)
-    held = np.where(np.isnan(fixed), held, space.encode(fixed))
+    pending = np.where(np.isnan(pending), guide.centre, pending)
+    fixed = np.where(np.isnan(fixed) & guide.held, guide.centre, fixed)
 
-    def ranked(x: np.ndarray, daring: float) -> np.ndarray:
-        x = space.snap(np.where(np.isnan(held), x, held))
-        return x[np.argsort(-guide.score(x, pending, daring), kind="stable")]
+    def ranked(x: np.ndarray, exploration: float) -> np.ndarray:
+        x = space.snap(np.where(np.isnan(fixed), x, fixed))
+        return x[np.argsort(-guide.score(x, pending, exploration), kind="stable")]
 
-    several = trials.values.shape[1] > 1
-    hop_share = (0.85 if guide.noisy else 0.4) if several else HOP
-    if not guide.close and rng.random() < hop_share:
-        daring, x = 1.0, _hops(space, guide, rng)
-    elif not guide.close and turn % (6 if guide.noisy else FLY):
-        daring, x = 1.0, _flights(space, guide, own, rng)
+    exploration = 1.0
+    if rng.random() < _hop_share(guide):
+        x = _hops(space, guide, rng)
+    elif turn % (_NOISY_TURNS if guide.noisy else _TURNS):
+        x = _flights(space, guide, own, rng)
     else:
-        near = _around(space, guide, guide.target[None], rng)
-        daring, x = 0.5 if guide.close else 0.1, np.concatenate([guide.path, near])
-    x = ranked(x, daring)
-    # Newton's step knows no constraints, so the way along one has to be found by trial.
-    for _ in range(2 if trials.constraints.size else 0):
-        x = ranked(np.concatenate([x[:8], _around(space, guide, x[:4], rng)]), daring)
+        x = np.concatenate([guide.path, _around(space, guide, guide.target[None], rng)])
+        exploration = _LEADER_EXPLORATION
+    x = ranked(x, exploration)
+    if guide.memory.y.shape[1] > guide.n_objectives:
+        # Newton's step knows no constraints, so the way along one has to be found by trial.
+        for _ in range(_CONSTRAINED_ROUNDS):
+            nearby = _around(space, guide, x[:_REFINED], rng)
+            x = ranked(np.concatenate([x[:_KEPT], nearby]), exploration)
 
-    idle = ~guide.active & np.isnan(held)  # These count only if the move changes the branch.
+    idle = ~guide.active & np.isnan(fixed)  # These count only if the move changes the branch.
     if idle.any():
-        drawn = rng.random(len(space))
-        redrawn = guide.unknown | (space.categorical & (rng.random(len(space)) < 0.3))
-        nudged = guide.centre + 0.3 * (drawn - 0.5) * ~space.categorical
-        x[:, idle] = np.where(redrawn, drawn, nudged)[idle]
+        drawn, chance = rng.random((2, len(space)))
+        redrawn = guide.unknown | (space.categorical & (chance < _IDLE_CHANGE))
+        nudges = np.where(space.categorical, 0, _IDLE_CHANGE * (drawn - 0.5))
+        x[:, idle] = np.where(redrawn, drawn, guide.centre + nudges)[idle]
     return x
 
 
-def _flights(space: Space, guide: Guide, own: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """v = 0.4 v + 1.5 r1 (pbest - x) + 1.5 r2 (target - x), constricted and shaken."""
-    memory, target, d = guide.memory, guide.target, len(space)
-    track, bests = guide.x[own][-2:], memory.ranked[own[memory.ranked]]
-    if not len(track):
-        track = rng.random((1, d))
+def _hop_share(guide: LocalGuide) -> float:
+    if guide.n_objectives == 1:
+        return _HOP_SHARE
+    return _NOISY_PARETO_HOP_SHARE if guide.noisy else _PARETO_HOP_SHARE
+
+
+def _log_uniform(ends: tuple[float, float], n: int, rng: np.random.Generator) -> np.ndarray:
+    """Shape (n, 1)."""
+    return ends[0] * (ends[1] / ends[0]) ** rng.random((n, 1))
+
+
+def _flights(
+    space: Space, guide: LocalGuide, own: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """v = w v + c r1 (pbest - x) + c r2 (target - x), the rule of Shi and Eberhart (1998).
+
+    Each flight is then constricted towards the target and shaken.
+    """
+    ranked, target, d = guide.memory.ranked, guide.target, len(space)
+    track = guide.x[own][-2:] if own.any() else rng.random((1, d))
     position, velocity = track[-1], track[-1] - track[0]
+    bests = ranked[own[ranked]]
     personal = guide.x[bests[0]] if bests.size else position
-    n = _CANDIDATES // 2 if guide.noisy and d < 8 else _CANDIDATES
+    n = _CANDIDATES // 2 if guide.noisy and d < _FEW_PARAMETERS else _CANDIDATES
     r1, r2 = rng.random((2, n, d))
-    velocity = 0.4 * velocity + 1.5 * (r1 * (personal - position) + r2 * (target - position))
-    constriction = 0.3 ** rng.random() * 0.5 ** rng.random((n, 1))
+    velocity = _INERTIA * velocity + _PULL * (r1 * (personal - position) + r2 * (target - position))
+    constriction = _log_uniform(_CONSTRICTION, 1, rng) * _log_uniform(_CONSTRICTION_SPREAD, n, rng)
     x = target + constriction * (position + velocity - target)
-    if space.categorical.any():  # Choices have no order, so they are inherited whole.
-        x = np.where(space.categorical, np.where(r1 < 0.3 * constriction, personal, target), x)
     reach = max(float(guide.distance(personal - guide.best)), guide.radius)
-    x[:, guide.numbers] += guide.noise(rng, 0.5 * reach * constriction)
+    x[:, guide.numbers] += guide.random_steps(rng, _SHAKE * reach * constriction)
     # Inside the blur a trial would measure nothing but noise.
     stretch = np.maximum(1, guide.blur / (guide.distance(x - target)[:, None] + 1e-12))
-    return _mutate(space, np.where(space.categorical, x, target + (x - target) * stretch), rng)
+    x = target + (x - target) * stretch
+    # Choices have no order, so they are inherited whole.
+    inherited = np.where(r1 < _INHERITANCE * constriction, personal, target)
+    return _mutate(space, np.where(space.categorical, inherited, x), rng)
 
 
 def _around(
-    space: Space, guide: Guide, centres: np.ndarray, rng: np.random.Generator
+    space: Space, guide: LocalGuide, centres: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     x = np.repeat(centres, _CANDIDATES // 2 // len(centres), axis=0)
-    x[:, guide.numbers] += guide.noise(rng, 0.02 * guide.radius * 30 ** rng.random((len(x), 1)))
+    x[:, guide.numbers] += guide.random_steps(
+        rng, guide.radius * _log_uniform(_AROUND, len(x), rng)
+    )
     return _mutate(space, x, rng)
 
 
-def _hops(space: Space, guide: Guide, rng: np.random.Generator) -> np.ndarray:
-    """The leader with a parameter or two changed, or learned from another good trial. Where the
-    objective is too rugged for the model, this keeps what is already right."""
-    n, d = 5, len(space)
-    chance, kind, drawn = rng.random((3, n, d))
-    changed = (chance < 0.7 / d) | (chance == chance.min(axis=1, keepdims=True))
-    good = guide.memory.ranked[:20] if guide.front is None else guide.front
-    exemplars = guide.x[rng.choice(good, n)]
-    jumped = guide.best + rng.standard_normal((n, d)) * 0.4 * 0.02 ** rng.random()
+def _hops(space: Space, guide: LocalGuide, rng: np.random.Generator) -> np.ndarray:
+    """The leader with a parameter or two changed, or learned from another good trial as in
+    comprehensive learning PSO (Liang et al., 2006). Where the objective is too rugged for the
+    model, this keeps what is already right."""
+    memory, d = guide.memory, len(space)
+    chance, kind, drawn = rng.random((3, _HOPS, d))
+    changed = (chance < _HOP_CHANGES / d) | (chance == chance.min(axis=1, keepdims=True))
+    good = memory.front if memory.front.size else memory.ranked[:_EXEMPLARS]
+    exemplars = guide.x[rng.choice(good, _HOPS)]
+    jumped = guide.best + rng.standard_normal((_HOPS, d)) * _log_uniform(_HOP_LENGTHS, 1, rng)
     jumped = np.where(space.categorical, drawn, jumped)
-    learned = (kind < 0.4) & (exemplars != guide.best)
+    learned = (kind < _LEARNING_SHARE) & (exemplars != guide.best)
     return np.where(changed, np.where(learned, exemplars, jumped), guide.best)
 
 
@@ -115,4 +145,4 @@ def _mutate(space: Space, x: np.ndarray, rng: np.random.Generator) -> np.ndarray
         return x
     chance, drawn = rng.random((2, *x.shape))
     moved = np.where(space.categorical, drawn, x + np.sign(drawn - 0.5) / space.n_values)
-    return np.where(chance < 0.6 / len(space), moved, x)
+    return np.where(chance < _MUTATIONS / len(space), moved, x)

@@ -1,113 +1,143 @@
-"""Which trial the swarm gathers around."""
+"""The trials that steer the guided swarm, and which of them it gathers around."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from psosampler._space import Space, row_hashes
 from psosampler._trials import COMPLETE, FAILED, PRUNED, Trials
-from psosampler._values import is_penalty, normalise
+from psosampler._values import normalise, penalised
 
 # A long study is remembered by its best and its latest trials, so a proposal's cost stays flat.
-_BEST, _LATEST = 200, 300
+_BEST, _LATEST, _FAILURES = 200, 300, 200
+_FEWEST = 3  # Fewer values than this are not modelled.
 _ALIVE = 24  # A set of parameters that none of this many latest trials had may be gone for good.
+_STATES = 64  # A model goes on from the last one, if that is among this many latest trials.
+_END_SHARE = 0.2  # Of the leaders from a Pareto front; these stretch it, and the others fill it in
+_TOURNAMENT, _NEIGHBOURS = 4, 2
 
 
 class Memory(NamedTuple):
-    """The trials with a value that steer the swarm, oldest first."""
+    """The trials with a value, oldest first. Points are in the unit cube, or near it."""
 
     numbers: np.ndarray
-    x: np.ndarray  # In the unit cube, with NaN for a missing parameter
-    y: np.ndarray  # Objectives, then constraints
+    x: np.ndarray  # NaN for a missing parameter
+    y: np.ndarray  # Objectives, then constraints, normalised
+    unit: float  # Half of what 1 in the first column of `y` is in the objective
+    states: list[dict[str, Any]]
     ranked: np.ndarray  # Rows of the complete trials, the best first
     feasible: np.ndarray  # Complete, and within the constraints
     branch: np.ndarray  # Equal for trials that have the same parameters
-    alive: np.ndarray
-    unit: float
-    failed: np.ndarray
+    alive: np.ndarray  # The objective still asks for this trial's parameters
+    front: np.ndarray  # With several objectives, the rows of the Pareto front
+    failed: np.ndarray  # The points of other trials, which failed or were given a penalty
 
-    def last_state(self, trials, name, key):
-        earlier = (trials.states[number].get(name, {}) for number in self.numbers[:-65:-1].tolist())
-        return next((state for state in earlier if state.get("key") == key), {})
+    @property
+    def best(self) -> int:
+        return self.ranked[self.alive[self.ranked].argmax()]
+
+    def last_state(self, model: str, key: int) -> dict[str, Any]:
+        """What the latest model of this kind and of the parameters `key` stored; else nothing."""
+        stored = (state.get(model, {}) for state in reversed(self.states[-_STATES:]))
+        return next((state for state in stored if state.get("key") == key), {})
+
+    def completed(self, x: np.ndarray) -> np.ndarray:
+        """`x`, with each missing parameter from the best trial that has it, if there is one."""
+        ranked = self.x[self.ranked]
+        best = ranked[np.isnan(ranked).argmin(axis=0), np.arange(ranked.shape[1])]
+        return np.where(np.isnan(x), best, x)
 
 
-def remember(space: Space, trials: Trials, start: int) -> Memory:
-    status = trials.status[start:]
-    numbers = start + np.flatnonzero((status == COMPLETE) | (status == PRUNED))
-    if len(numbers) > _BEST + _LATEST:
-        old = numbers[:-_LATEST]
-        if trials.values.shape[1] > 1:
-            best = trials.front[:: len(trials.front) // _BEST + 1]
-        else:
-            old = old[trials.status[old] == COMPLETE]
-            violation = trials.violation(old)
-            key = (
-                violation if violation.all() else np.where(violation, np.inf, trials.values[old, 0])
-            )
-            best = old[np.argpartition(key, _BEST)[:_BEST]] if len(old) > _BEST else old
-        numbers = np.union1d(best, numbers[-_LATEST:])
-    if len(numbers) < 3:
+def remember(space: Space, trials: Trials, start: int) -> Memory | None:
+    """The trials from number `start` on; None while they tell too little."""
+    numbers = _remembered(trials, start)
+    values = np.nan_to_num(trials.values[numbers])
+    bad = penalised(values)
+    failures = np.union1d(np.flatnonzero(trials.status == FAILED)[-_FAILURES:], numbers[bad])
+    numbers, values = numbers[~bad], values[~bad]
+    complete = trials.status[numbers] == COMPLETE
+    if len(numbers) < _FEWEST or not complete.any():
         return None
-    penalised = np.any([is_penalty(column) for column in trials.values[numbers].T], axis=0)
-    if penalised.all():
-        penalised[:] = False
-    failures = np.union1d(np.flatnonzero(trials.status == FAILED)[-200:], numbers[penalised])[-200:]
-    failed = space.encode(trials.points[failures])
-    numbers = numbers[~penalised]
+    y, units = normalise(values, np.nan_to_num(trials.constraints[numbers]))
+    if (y == y[0]).all():
+        return None
+
     x = space.encode(trials.points[numbers])
-    y = np.concatenate([trials.values[numbers], trials.constraints[numbers]], axis=1)
-    y, units = normalise(np.nan_to_num(y), trials.values.shape[1])
-    branch = row_hashes(np.isnan(x))
-    complete, violation = trials.status[numbers] == COMPLETE, trials.violation(numbers)
+    failed = space.encode(trials.points[failures[-_FAILURES:]])
+    violation = trials.violation(numbers)
     outside = (np.abs(x - 0.5) > 0.5 + 1e-9).any(axis=1)  # The range has changed since.
-    ranked = np.lexsort((y[:, 0], violation, outside))
+    ranked = np.lexsort((values[:, 0], violation, outside))
+    branch = row_hashes(np.isnan(x))
     return Memory(
         numbers=numbers,
-        x=x.clip(-1, 2),
+        x=near_cube(x),
         y=y,
+        unit=units[0],
+        states=[trials.states[number] for number in numbers.tolist()],
         ranked=ranked[complete[ranked]],
         feasible=complete & (violation == 0),
         branch=branch,
         alive=(branch[:, None] == branch[-_ALIVE:]).any(axis=1),
-        unit=units[0],
-        failed=failed[~np.isnan(failed).all(axis=1)].clip(-1, 2),
+        front=np.flatnonzero(np.isin(numbers, trials.front)),
+        failed=near_cube(failed[~np.isnan(failed).all(axis=1)]),
     )
 
 
-def best(memory: Memory) -> int:
-    """The best trial whose parameters the objective still asks for."""
-    branches = memory.branch[memory.ranked]
-    return memory.ranked[(branches[:, None] == memory.branch[-_ALIVE:]).any(axis=1).argmax()]
+def near_cube(x: np.ndarray) -> np.ndarray:
+    """A point from a range that has changed counts as at most one range away."""
+    return x.clip(-1, 2)
+
+
+def _remembered(trials: Trials, start: int) -> np.ndarray:
+    status = trials.status[start:]
+    numbers = start + np.flatnonzero((status == COMPLETE) | (status == PRUNED))
+    if len(numbers) <= _BEST + _LATEST:
+        return numbers
+    old, latest = numbers[:-_LATEST], numbers[-_LATEST:]
+    if trials.values.shape[1] > 1:
+        return np.union1d(trials.front[:: len(trials.front) // _BEST + 1], latest)
+    old = old[trials.status[old] == COMPLETE]
+    if len(old) > _BEST:
+        key = trials.violation(old)
+        if not key.all():
+            key = np.where(key > 0, np.inf, trials.values[old, 0])
+        old = old[np.argpartition(key, _BEST)[:_BEST]]
+    return np.union1d(old, latest)
 
 
 def runner_up(
     space: Space, memory: Memory, rng: np.random.Generator
 ) -> tuple[int, np.ndarray] | None:
-    """The best trial of another branch, or with another choice of a categorical, and the columns
-    that keep a move there. A branch that looks worse may only be less well tuned."""
-    first, ranked, groups = best(memory), memory.ranked, memory.branch
-    categoricals = np.flatnonzero(space.categorical & ~np.isnan(memory.x[first]))
-    if categoricals.size and ((groups == groups[0]).all() or rng.random() < 0.2):
-        groups = np.nan_to_num(memory.x[:, rng.choice(categoricals)], nan=-1)
-    _, places, counts = np.unique(groups[ranked], return_index=True, return_counts=True)
-    leaders = ranked[places]
-    odds = (groups[leaders] != groups[first]) / np.sqrt(counts)
-    odds /= np.maximum(places.argsort().argsort(), 1)
+    """The best trial of another branch, and the columns that keep a move there.
+
+    A branch that looks worse may only be less well tuned. The better it is and the fewer trials it
+    has had, the likelier it is drawn.
+    """
+    best, branch = memory.best, memory.branch
+    _, places, counts = np.unique(branch[memory.ranked], return_index=True, return_counts=True)
+    leaders = memory.ranked[places]
+    ranks = places.argsort().argsort()
+    odds = (branch[leaders] != branch[best]) / (np.sqrt(counts) * np.maximum(ranks, 1))
     if not odds.any():
         return None
     leader = rng.choice(leaders, p=odds / odds.sum())
-    shared = (memory.x[groups == groups[leader]] == memory.x[leader]).all(axis=0)
-    return leader, shared & space.discrete & (np.abs(memory.x[leader] - memory.x[first]) > 0)
+    constant = (memory.x[branch == branch[leader]] == memory.x[leader]).all(axis=0)
+    differs = np.abs(memory.x[leader] - memory.x[best]) > 0
+    return leader, constant & differs & space.discrete
 
 
-def on_front(memory: Memory, front: np.ndarray, m: int, rng: np.random.Generator) -> int:
-    """An end of the Pareto front, or the loneliest of a few of its members (rows `front`)."""
-    values = memory.y[front, :m]
-    if rng.random() < 0.2:
-        return front[values[:, rng.integers(m)].argmin()]
-    values = (values - values.min(axis=0)) / (np.ptp(values, axis=0) + 1e-300)
-    drawn = rng.integers(len(front), size=4)
-    gaps = np.sort(np.abs(values[drawn, None] - values).sum(axis=2), axis=1)[:, :3]
-    return front[drawn[gaps.sum(axis=1).argmax()]]
+def on_front(memory: Memory, n_objectives: int, rng: np.random.Generator) -> int:
+    """An end of the Pareto front, or the least crowded of a few of its members."""
+    front = memory.front
+    if not front.size:
+        return memory.best
+    values = memory.y[front, :n_objectives]
+    if rng.random() < _END_SHARE:
+        return front[values[:, rng.integers(n_objectives)].argmin()]
+    ranges = np.ptp(values, axis=0)
+    values = (values - values.min(axis=0)) / np.where(ranges > 0, ranges, 1)
+    drawn = rng.integers(len(front), size=_TOURNAMENT)
+    distances = np.sort(np.abs(values[drawn, None] - values).sum(axis=2), axis=1)
+    return front[drawn[distances[:, : 1 + _NEIGHBOURS].sum(axis=1).argmax()]]

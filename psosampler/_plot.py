@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from optuna import Study
+from optuna.trial import FrozenTrial
 
 from psosampler import _storage
 from psosampler._history import History
@@ -25,7 +27,7 @@ def plot_swarm(study: Study, params: Sequence[str] | None = None) -> Figure:
 
     Args:
         study: A study that `PSOSampler` has run, loaded with any sampler.
-        params: One or two parameters; by default the first two that the objective asked for.
+        params: One or two parameters; by default the first two that a trial asked for together.
     """
     from matplotlib.collections import LineCollection
     from matplotlib.figure import Figure
@@ -39,7 +41,10 @@ def plot_swarm(study: Study, params: Sequence[str] | None = None) -> Figure:
     ]
     if not flown or not varied:
         raise ValueError("The study has no trials from PSOSampler to plot.")
-    names = list(varied)[:2] if params is None else [params] if isinstance(params, str) else params
+    if params is None:
+        names = _first_together(list(varied), flown)
+    else:
+        names = [params] if isinstance(params, str) else list(params)
     if not 1 <= len(names) <= 2 or not set(names) <= varied.keys():
         raise ValueError(f"params must be one or two of {list(varied)}, not {params!r}.")
     space = Space(varied)
@@ -50,9 +55,10 @@ def plot_swarm(study: Study, params: Sequence[str] | None = None) -> Figure:
         for key in (_storage.PARTICLE, _storage.ITERATION)
     )
     raw = trials.points[numbers]
-    shown = np.column_stack([iteration, *(raw[:, space.names.index(name)] for name in names)])[
-        :, -2:
-    ]
+    columns = [space.names.index(name) for name in names]
+    shown = raw[:, columns]
+    if len(names) == 1:
+        shown = np.column_stack([iteration, shown])
 
     figure = Figure(figsize=(10, 4.2), layout="constrained")
     moves, spread = figure.subplots(1, 2, width_ratios=(3, 2))
@@ -65,15 +71,31 @@ def plot_swarm(study: Study, params: Sequence[str] | None = None) -> Figure:
         best = shown[good[trials.values[numbers[good], 0].argmin()]]
         moves.plot(*best, "r*", markersize=13, label="Best")
         moves.legend()
+    # The axes span the ranges. The dots cannot be relied on for that: there may be none.
+    ends = np.array([space.low, space.high])[:, columns]
+    moves.update_datalim(ends if len(names) == 2 else np.column_stack([iteration[[0, -1]], ends]))
     moves.set(title="Movement", xlabel="Iteration")
     for side, name in zip("xy"[-len(names) :], names, strict=True):
         _label(moves, side, name, varied[name])
+    if np.isnan(shown).any(axis=1).all():
+        note = (
+            "No trial has both parameters" if len(names) == 2 else "No particle has this parameter"
+        )
+        moves.text(0.5, 0.5, note, ha="center", transform=moves.transAxes)
 
     rounds, unit = np.unique(iteration), space.encode(raw)
     spread.plot(rounds, [_spread(space, unit[iteration == i]) for i in rounds], marker=".")
     spread.set(title="Spread", xlabel="Iteration", ylabel="Share of the range", ylim=(0, None))
     spread.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
+
+
+def _first_together(names: list[str], trials: list[FrozenTrial]) -> list[str]:
+    """The first two of `names` that share a trial; else the first one."""
+    for pair in itertools.combinations(names, 2):
+        if any(trial.params.keys() >= set(pair) for trial in trials):
+            return list(pair)
+    return names[:1]
 
 
 def _label(axes: Any, side: str, name: str, distribution: Any) -> None:

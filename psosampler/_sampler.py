@@ -38,7 +38,7 @@ def require_count(name: str, value: Any, least: int) -> int:
 
 
 class PSOSampler(BaseSampler):
-    """A particle swarm whose particles let a local model choose among their possible moves.
+    """A particle swarm whose particles let Gaussian processes choose among their moves.
 
     Trial `t` is particle `t % n_particles` in iteration `t // n_particles`, recorded in the user
     attributes "pso_particle" and "pso_iteration". The swarm lives in the study's trials, so a study
@@ -91,7 +91,11 @@ class PSOSampler(BaseSampler):
         return self._rule.n_particles
 
     def reseed_rng(self) -> None:
-        self._seed = secrets.randbits(63)
+        """Does nothing: a trial draws from a stream of its own, made of the seed and its number.
+
+        Optuna calls this before every trial under `n_jobs`, so that threads do not draw the same
+        numbers. A new seed would only tear up the Latin hypercube that they share.
+        """
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_history": History()}

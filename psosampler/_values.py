@@ -5,10 +5,13 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtri
 
-LARGEST = 1e100  # Normalised values are cut off here, so that sums and squares stay finite.
+_LARGEST = 1e100  # Normalised values are cut off here, so that sums and squares stay finite.
 # A gap of this many times the range of all better values sets penalties apart. Among evenly
 # spread values, the chance of one above the best three is about one in a million.
 _PENALTY_GAP = 1e3
+# A worst value that comes back exactly needs less of a gap. But the ends of a Pareto front are
+# wanted, and an objective such as a model's size may rise in steps of ten.
+_REPEATED_GAP, _REPEATED_GAP_OF_SEVERAL = 1, 30
 _FEWEST_ORDINARY = 3
 _EARLY_TRIALS = 10
 
@@ -22,41 +25,44 @@ def typical(x: np.ndarray, share: float = 0.5) -> float:
     return np.partition(x, place)[place]
 
 
-def is_penalty(values: np.ndarray) -> np.ndarray:
-    """Which of one objective's values, oldest first, mark a bad point and measure nothing."""
+def penalised(values: np.ndarray) -> np.ndarray:
+    """The rows of (trials, objectives), oldest first, whose value only marks a bad point."""
+    repeated_gap = _REPEATED_GAP if values.shape[1] == 1 else _REPEATED_GAP_OF_SEVERAL
+    return np.any([column > _highest_ordinary(column, repeated_gap) for column in values.T], axis=0)
+
+
+def _highest_ordinary(values: np.ndarray, repeated_gap: float) -> float:
     levels, counts = np.unique(values, return_counts=True)
     if len(levels) <= _FEWEST_ORDINARY:
-        return np.zeros(len(values), bool)
+        return np.inf
     # Halves, because a difference can overflow.
     gaps = np.diff(levels / 2)
     ranges = levels[:-1] / 2 - levels[0] / 2
+    apart = gaps / _PENALTY_GAP > ranges
     # A search that drops into a deep minimum leaves a gap too, but with every early trial above it.
-    above_early = levels[:-1] >= values[:_EARLY_TRIALS].min()
-    apart = above_early & (gaps / _PENALTY_GAP > ranges)
+    apart &= levels[:-1] >= values[:_EARLY_TRIALS].min()
     apart[: _FEWEST_ORDINARY - 1] = False
-    if counts[-1] > 1:  # A worst value that comes back exactly needs less of a gap.
-        apart[-1] |= gaps[-1] > ranges[-1]
-    if not apart.any():
-        return np.zeros(len(values), bool)
-    return values > levels[apart.argmax()]
+    if counts[-1] > 1:
+        apart[-1] |= gaps[-1] / repeated_gap > ranges[-1]
+    return levels[apart.argmax()] if apart.any() else np.inf
 
 
-def normalise(y: np.ndarray, n_objectives: int) -> tuple[np.ndarray, np.ndarray]:
-    """Columns of objectives and then constraints, as multiples of a typical value; and that unit.
+def normalise(values: np.ndarray, constraints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The columns of both, side by side, as multiples of a typical entry; and those units.
 
-    An objective is measured from its best value. A constraint keeps its zero.
+    An objective is measured from its best value, in halves. A constraint keeps its zero.
     """
-    y = y.copy()
-    y[:, :n_objectives] = y[:, :n_objectives] / 2 - y[:, :n_objectives].min(axis=0) / 2
+    y = np.concatenate([values / 2 - values.min(axis=0) / 2, constraints], axis=1)
     units = np.array([typical(np.abs(column)) for column in y.T])
-    return (y / units).clip(-LARGEST, LARGEST), units
+    return (y / units).clip(-_LARGEST, _LARGEST), units
 
 
 def half_rank(values: np.ndarray, violations: np.ndarray) -> np.ndarray:
     """Standardised values whose better half keeps its shape, and whose worse half only its order.
 
     Diverged trainings then take up no more of a model than the differences among the good ones.
-    This is the half-rank warping of Google Vizier. Trials with a violation rank last, by its size.
+    This follows the half-rank warping of Vizier (Song et al., 2024). Trials with a violation rank
+    last, by its size.
     """
     n = len(values)
     feasible = violations == 0

@@ -52,9 +52,65 @@ def test_maximising_mirrors_minimising():
     assert [t.params for t in up.trials] == [t.params for t in search(sphere, 25).trials]
 
 
-@pytest.mark.parametrize("scale", [1e-200, 1e200])
-def test_the_scale_of_the_values_does_not_matter(scale):
-    assert search(lambda trial: scale * sphere(trial), 50).best_value < scale * 1e-3
+def flown(study):
+    return np.array([list(trial.params.values()) for trial in study.trials])
+
+
+@pytest.mark.parametrize("n_objectives", [1, 2])
+def test_the_scale_of_the_values_does_not_matter(n_objectives):
+    def scaled(scale):  # Powers of two leave the rounding as it is.
+        def objective(trial):
+            return [scale * (1 + sphere(trial)), (9 + trial.params["x0"]) / scale][:n_objectives]
+
+        return flown(search(objective, 35, directions=["minimize"] * n_objectives))
+
+    plain = scaled(1.0)
+    np.testing.assert_array_equal(scaled(2.0**1000), plain)
+    np.testing.assert_array_equal(scaled(2.0**-1000), plain)
+
+
+def test_the_offset_of_the_values_does_not_matter():
+    def shifted(offset):  # Whole numbers, so that adding is exact
+        return flown(search(lambda trial: offset + round(1e4 * sphere(trial)), 35))
+
+    np.testing.assert_array_equal(shifted(-1e12), shifted(0))
+
+
+def test_a_large_penalty_is_searched_like_a_failure():
+    def regret(penalty):
+        def objective(trial):
+            value = sphere(trial)
+            return penalty(trial.params["x0"]) if trial.params["x0"] > 0 else value
+
+        return search(objective, 80).best_value - 1.5**2
+
+    failing = regret(lambda x: math.inf)
+    assert failing < 0.1
+    for penalty in (lambda x: 1e9, lambda x: 1e3, lambda x: 1e300 * (1 + x)):
+        assert regret(penalty) < 10 * failing
+
+
+def test_a_huge_penalty_beside_tiny_objectives():
+    def objective(trial):
+        x = point(trial)
+        if x[0] > 2:
+            return 1e300, 1e300
+        return 1e-12 * np.square(x - 1).sum(), 1e-12 * np.square(x + 1).sum()
+
+    study = search(objective, 60, directions=["minimize"] * 2)
+    # On the front, the distances to the two centres add up to the 4 between those.
+    detours = [np.sqrt(np.array(t.values) / 1e-12).sum() - 4 for t in study.best_trials]
+    assert sum(detour < 0.1 for detour in detours) > 15
+
+
+def test_few_trials_find_the_parameters_that_matter():
+    """As in tuning: a cliff, a plateau, an optimum on a bound, and five idle parameters."""
+
+    def objective(trial):
+        rate, size, *_ = (trial.suggest_float(f"x{i}", 0, 1) for i in range(7))
+        return 50 * rate if rate > 0.85 else 2 - size - math.exp(-(((rate - 0.7) / 0.15) ** 2))
+
+    assert np.median([search(objective, 25, seed=seed).best_value for seed in range(5)]) < 0.03
 
 
 def test_every_kind_of_parameter_is_optimised():

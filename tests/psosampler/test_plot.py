@@ -39,3 +39,20 @@ def test_refusals(study):
         plot_swarm(study, ["y"])
     with pytest.raises(ValueError, match="no trials"):
         plot_swarm(optuna.create_study())
+
+
+@pytest.mark.parametrize("params", [None, ["a", "b"], ["b", "a"], ["a", "added"], ["added"]])
+def test_log_scales_that_never_share_a_trial(params):
+    def objective(trial):
+        return trial.suggest_float("ab"[trial.number % 2], 1e-4, 1, log=True)
+
+    study = optuna.create_study(sampler=PSOSampler(seed=0))
+    study.optimize(objective, 6)
+    added = {"added": optuna.distributions.FloatDistribution(1e-4, 1, log=True)}
+    study.add_trial(optuna.create_trial(params={"added": 0.1}, distributions=added, value=1))
+    figure = plot_swarm(study, params)
+    figure.savefig(io.BytesIO(), dpi=20)
+    moves = figure.axes[0]
+    low, high = moves.get_ylim()
+    assert 1e-5 < low <= 1e-4 and 1 <= high < 10
+    assert len(moves.texts) == (params is not None)  # By default there are dots to show.

@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 
 from psosampler import PSOSampler
 from psosampler._history import History
-from psosampler._local_model import Model, Tuning
+from psosampler._local_model import LocalModel, Tuning
 from psosampler._space import Space
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -87,7 +87,7 @@ def fit(seed, tuning=None, steps=8):
     x[:, 1] = rng.integers(3, size=40)
     y = np.sin(3 * x[:, :1]) + x[:, 2:3] * x[:, 3:] + (x[:, 1:2] == 1)
     options = {"centre": x[0], "categorical": categorical, "foreign": np.zeros(40, bool)}
-    return x, Model(x, y, n_objectives=1, tuning=tuning, size=40, steps=steps, **options)
+    return x, LocalModel(x, y, n_objectives=1, tuning=tuning, size=40, steps=steps, **options)
 
 
 @given(st.integers(0, 99))

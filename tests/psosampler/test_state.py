@@ -1,17 +1,20 @@
 """The swarm lives in the study: it resumes, is shared, and depends on nothing else."""
 
 import base64
+import gzip
 import json
 import multiprocessing
 import pickle
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState, create_trial
 
 from psosampler import PSOSampler
@@ -101,7 +104,7 @@ def test_seeds_pickles_and_global_state(make):
     twin, reseeded = pickle.loads(pickle.dumps(study)), pickle.loads(pickle.dumps(study))
     reseeded.sampler.reseed_rng()
     flown = advance(study, 6)
-    assert advance(twin, 6) == flown != advance(reseeded, 6)
+    assert advance(twin, 6) == flown == advance(reseeded, 6)
     # The same sampler, handed another study
     assert advance(optuna.create_study(sampler=study.sampler), 28) == flown
     assert advance(optuna.create_study(sampler=make(seed=1)), 1) != flown[:1]
@@ -117,13 +120,14 @@ def test_trials_record_their_particle_and_iteration():
 
 def test_reads_the_first_stored_format():
     tuning = np.array([0, 0, 0, 0, -1, -6, -6, 0.5, 0], "<f4")
-    model = {"tuning": base64.b64encode(tuning.tobytes()).decode(), "risk": None, "newest": 19}
-    model |= {"key": 2277484494, "since": 15, "noisy": False, "noise": 0.0, "leader": 12}
+    model = {"tuning": base64.b64encode(tuning.tobytes()).decode(), "risk": None, "newest": 124}
+    model |= {"key": 2277484494, "since": 120, "noisy": False, "noise": 0.0, "leader": 12}
     space, study = {"x": FloatDistribution(0, 40)}, optuna.create_study(sampler=PSOSampler(seed=0))
-    for x in range(21):
-        state = {"trial": x, "start": 5, "model": model, "point": {"x": x}}
+    for number in range(126):  # So many that the next move is a local one
+        x = number % 21
+        state = {"trial": number, "start": 5, "model": model, "point": {"x": x}}
         attrs = {"psosampler:v1:0": json.dumps(state)}
-        loss = (x - 12.5) ** 2 if x >= 5 else -1  # The swarm before trial 5 has collapsed.
+        loss = (x - 12.5) ** 2 if number >= 5 else -1  # The swarm before trial 5 has collapsed.
         study.add_trial(
             create_trial(params={"x": x}, distributions=space, value=loss, system_attrs=attrs)
         )
@@ -143,6 +147,44 @@ def test_a_long_state_is_split():
     chunks = [chunk for _, chunk in sorted(study.trials[-1].system_attrs.items())]
     assert len(chunks) > 1 and max(map(len, chunks)) < 2046
     assert json.loads("".join(chunks))["velocity"].keys() == space.keys()
+
+
+@pytest.mark.parametrize("seed", [3, None])
+def test_threads_share_the_latin_hypercube(seed):
+    def objective(trial):
+        return trial.suggest_float("x", 0, 1) + trial.suggest_categorical("kind", range(10))
+
+    sampler = PSOSampler(seed=seed)
+    threaded, alone = optuna.create_study(sampler=sampler), optuna.create_study(sampler=sampler)
+    alone.optimize(objective, 10)
+    threaded.optimize(objective, 10, n_jobs=2)
+    assert sorted(trial.params["kind"] for trial in threaded.trials) == list(range(10))
+    assert [t.params for t in threaded.trials] == [t.params for t in alone.trials]
+
+
+@SAMPLERS
+def test_the_seed_outlasts_threads(make):
+    study = optuna.create_study(sampler=make(seed=3))
+    study.optimize(lambda trial: trial.suggest_float("x", -5, 5), 6, n_jobs=2)
+    copy = optuna.create_study(sampler=make(seed=3))
+    copy.add_trials(study.trials)
+    assert advance(study, 3) == advance(copy, 3)
+
+
+def test_a_study_of_release_0_2_0_goes_on(tmp_path):
+    """Release 0.2.0 stored 40 trials of `advance` with PSOSampler(seed=0) in this journal."""
+    stored = Path(__file__).with_name("study-0.2.0.log.gz").read_bytes()
+    (tmp_path / "study.log").write_bytes(gzip.decompress(stored))
+    storage = JournalStorage(JournalFileBackend(str(tmp_path / "study.log")))
+    study = optuna.load_study(study_name="stored", storage=storage, sampler=PSOSampler(seed=0))
+    before, best = study.trials, study.best_value
+    advance(study, 25)
+    assert study.trials[:40] == before
+    assert study.best_value <= best
+    assert study.best_value == pytest.approx(1e-4 + 1 / 9, abs=1e-6)
+    states = [json.loads(trial.system_attrs["psosampler:v1:0"]) for trial in study.trials]
+    resumed = next(state["model"] for state in states[40:] if "model" in state)
+    assert resumed["since"] == states[10]["model"]["since"]  # It went on from the stored model.
 
 
 def test_threads_form_one_swarm():

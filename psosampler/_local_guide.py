@@ -1,33 +1,47 @@
-"""What the finished trials say about where to fly: a leader, a model around it, and a target."""
+"""What the trials near a leader say about where to fly: a model around it, and a target."""
 
 from __future__ import annotations
 
-import zlib
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.special import erfcx, log_ndtr
+from scipy.special import log_ndtr
 
+from psosampler._gaussian import log_expected_improvement
+from psosampler._local_model import LARGEST, OUTER, LocalModel
 from psosampler._memory import Memory
-from psosampler._local_model import OUTER, Model, typical
 from psosampler._space import Space
-from psosampler._trials import FAILED, Trials
+from psosampler._values import typical
 
-STEADY = 3
+# The model fits this many trials for each coefficient of a quadratic, within these limits.
+_ROWS_PER_COEFFICIENT, _FEWEST_ROWS, _MOST_ROWS = 3, 50, 160
+_MOST_STEPS = 5  # Of tuning in one fit
+_FEW_STEPS, _MANY_ROWS = 2, 100  # For fits that are slow and change little
+_RISK_ROWS = 64
+
+# Levenberg-Marquardt damping, as a share of the largest curvature, and the undamped step's lengths
 _DAMPING = np.concatenate([[1e-9], np.logspace(-5, 2, 22)])[:, None]
-_FEWEST_ROWS, _MOST_ROWS = 50, 160
+_OTHER_LENGTHS = np.array([1.5, 0.7])[:, None]
+_TRUST_RADII = 1.5  # The longest Newton step, in usual steps
+_WIDEST_STEP = 0.4  # The deviation of a random step along one parameter, as a share of its range
+
+_NOISY_BLUR, _LARGEST_BLUR = 0.35, 2.0
+_LUCK = 3  # A value may be ahead by this many deviations of the noise and be no better.
+# A swarm has collapsed when its steps are this short, or when its values are this nearly exact and
+# have not improved for this many trials.
+_SHORTEST_STEP, _EXACT_BLUR, _PATIENCE, _PATIENCE_PER_PARAMETER = 1e-6, 0.15, 30, 12
+_FRONT_MARGIN = 0.1  # Added to a Pareto front's extent, which is 0 for a single point
+_RISK_WEIGHT = 1e9  # No expected improvement makes up for a likely failure.
 
 
-class Guide:
+class LocalGuide:
     """The same for every trial asked before the next one finishes. Points are in the unit cube.
 
     Args:
         leader: A row of `memory`.
         held: Columns that no move may change; None for the swarm's main leader.
-        front: The rows of the Pareto front, with several objectives.
         mix: The weight of each objective in the model's own step.
-        close: Look only at the nearest few trials, and take their values at their word.
 
     Attributes:
         best: The best trial once noise is smoothed out; `target` is where the model sees better.
@@ -36,66 +50,56 @@ class Guide:
     """
 
     def __init__(
-        self,
-        space: Space,
-        trials: Trials,
-        memory: Memory,
-        leader: int,
-        *,
-        held: np.ndarray | None = None,
-        front: np.ndarray | None = None,
-        mix: np.ndarray | None = None,
-        close: bool = False,
+        self, space: Space, memory: Memory, leader: int, held: np.ndarray | None, mix: np.ndarray
     ) -> None:
-        self.memory, self.front, self.close = memory, front, close
-        self._m = trials.values.shape[1]
+        self.memory, self.n_objectives = memory, len(mix)
         self.held = np.zeros(len(space), bool) if held is None else held
         missing = np.isnan(memory.x)
         self.active = active = ~missing[leader]
         self.numbers = np.flatnonzero(active & ~space.categorical)
-        categorical = space.categorical[active]
-        key = zlib.crc32(space.keys[active].tobytes() + categorical.tobytes())
-        latest = memory.numbers[:-65:-1].tolist()
-        earlier = (trials.states[number].get("model", {}) for number in latest)
-        last: dict[str, Any] = next((s for s in earlier if s.get("key") == key and not close), {})
-        if held is None and self._m == 1:
+        key = space.key(active)
+        last = memory.last_state("model", key)
+        is_main = held is None and self.n_objectives == 1
+        if is_main:
             leader = _steadier(memory, leader, last)
 
-        self.centre, self.unknown = _complete(memory, leader)
+        centre = memory.completed(memory.x[leader])
+        self.unknown = np.isnan(centre)  # The parameters that no complete trial has
+        self.centre = np.where(self.unknown, 0.5, centre.clip(0, 1))
         self.x = np.where(missing, self.centre, memory.x)
         foreign = memory.branch != memory.branch[leader]
         # A trial of another branch says nothing here unless the two share a number.
         kin = np.flatnonzero(~foreign | ~missing[:, self.numbers].all(axis=1))
-        d, newest = int(active.sum()), latest[0]
-        size, steps = (2 * d + 3, 1) if close else _effort(d, len(kin), newest, last)
-        self.model = model = Model(
+        d, newest = int(active.sum()), int(memory.numbers[-1])
+        size, steps = _effort(d, len(kin), newest, last)
+        self.model = model = LocalModel(
             self.x[kin][:, active],
             memory.y[kin],
-            n_objectives=self._m,
+            n_objectives=self.n_objectives,
             foreign=foreign[kin],
             centre=self.centre[active],
-            categorical=categorical,
+            categorical=space.categorical[active],
             tuning=last.get("tuning"),
             size=size,
             steps=steps,
         )
 
         rivals = memory.feasible & ~foreign & (self.x == self.centre)[:, self.held].all(axis=1)
-        leader = self._set_record(leader, kin[model.rows], rivals)
+        leader = self._set_incumbents(leader, kin[model.rows], rivals)
         self.best = self.x[leader].clip(0, 1)
         exhausted = self._set_steps()
-        self._risk = self._model_risk(space, trials, last.get("risk"))
-        self.path = self._newton_path(leader, np.ones(1) if mix is None else mix)
+        self._risk = self._model_risk(space, last.get("risk"))
+        self.path = self._newton_path(leader, mix)
         self.target = self._best_on_path()
 
         since = last.get("since", newest)  # Another sampler's trials are no sign of a stall.
-        self.stale = bool(newest - max(memory.numbers[leader], since) > 30 + 12 * d)
-        exhausted |= self.stale and self.blur < 0.15
-        self.collapsed = exhausted and held is None and self._m == 1 and not close
+        waited = newest - max(memory.numbers[leader], since)
+        self.stale = bool(waited > _PATIENCE + _PATIENCE_PER_PARAMETER * d)
+        self.collapsed = is_main and (exhausted or (self.stale and self.blur < _EXACT_BLUR))
         self.state: dict[str, Any] = {
             "key": key,
             "tuning": model.tuning,
-            "risk": self._risk and self._risk.tuning,
+            "risk": None if self._risk is None else self._risk.tuning,
             "since": since,
             "newest": newest,
             "noisy": self.noisy,
@@ -103,38 +107,39 @@ class Guide:
             "leader": int(memory.numbers[leader]) if held is None else last.get("leader"),
         }
 
-    def _set_record(self, leader: int, rows: np.ndarray, rivals: np.ndarray) -> int:
+    def _set_incumbents(self, leader: int, rows: np.ndarray, rivals: np.ndarray) -> int:
         """Note what a new trial has to beat, in the model's units, and return the true leader."""
-        model, m = self.model, self._m
-        self._record, self._units = np.empty((0, m)), np.ones(m)
-        if self.front is not None:
-            self._record = (self.memory.y[self.front] - model.offset)[:, :m] / model.scale[:m]
-            self._units = np.ptp(self._record, axis=0) + 0.1
+        model, m = self.model, self.n_objectives
+        self._incumbents, self._units = np.empty((0, m)), np.ones(m)
+        if self.memory.front.size:
+            front = (self.memory.y[self.memory.front] - model.offset)[:, :m] / model.scale[:m]
+            self._incumbents = front.clip(-LARGEST, LARGEST)
+            self._units = np.ptp(self._incumbents, axis=0) + _FRONT_MARGIN
         elif rivals[rows].any():
             place = np.where(rivals[rows], model.smoothed[:, 0], np.inf).argmin()
-            leader, self._record = rows[place], model.smoothed[place : place + 1, :m]
+            leader, self._incumbents = rows[place], model.smoothed[place : place + 1, :m]
         return leader
 
     def _set_steps(self) -> bool:
         """Size the steps, and return whether they have nothing left to find."""
         model, radii = self.model, self.model.radii()
         signal = typical(model.smoothed[:, 0] - model.smoothed[:, 0].min(), OUTER)
-        self.blur = min(np.sqrt(2.0 * model.noise / signal), 2.0)
-        self.noisy = bool(self.blur > 0.35)
+        self.blur = min(np.sqrt(2.0 * model.noise / signal), _LARGEST_BLUR)
+        self.noisy = bool(self.blur > _NOISY_BLUR)
         radius = radii[min(2 * len(self.numbers), len(radii) // 2)] if radii.size else 1.0
         self.radius = max(radius, self.blur)
         self._unwhiten = np.linalg.inv(model.whiten)
-        shrunk = radii.size > 0 and self.radius * np.abs(self._unwhiten).max() < 1e-6
+        shrunk = radii.size > 0 and self.radius * np.abs(self._unwhiten).max() < _SHORTEST_STEP
         flat = len(model.rows) >= _FEWEST_ROWS and not np.ptp(model.targets, axis=0).any()
         return bool(shrunk or flat)
 
-    def _model_risk(self, space: Space, trials: Trials, tuning: str | None) -> Model | None:
+    def _model_risk(self, space: Space, tuning: str | None) -> LocalModel | None:
         """A second model, of 1 where trials failed and -1 where they gave a value."""
         failed = self.memory.failed
         if not len(failed):
             return None
         x = np.concatenate([np.where(np.isnan(failed), self.centre, failed), self.x])
-        return Model(
+        return LocalModel(
             x[:, self.active],
             np.where(np.arange(len(x)) < len(failed), 1.0, -1.0)[:, None],
             n_objectives=0,
@@ -142,16 +147,19 @@ class Guide:
             centre=self.centre[self.active],
             categorical=space.categorical[self.active],
             tuning=tuning,
-            size=64,
-            steps=2 if tuning else 5,
+            size=_RISK_ROWS,
+            steps=_FEW_STEPS if tuning else _MOST_STEPS,
         )
 
     def _newton_path(self, leader: int, mix: np.ndarray) -> np.ndarray:
-        """Damped Newton steps on the model, from the full step down to a short gradient step."""
+        """Damped Newton steps on the model, -g / (|H| + damping), from the full step down to a
+        short gradient step. With |H| they lead away from saddles (Dauphin et al., 2014)."""
         if not self.numbers.size:
             return self.best[None]
-        violated = self.memory.y[leader, self._m :] > 0
-        weights = np.concatenate([mix / self._units * (not violated.any()), violated])
+        violated = self.memory.y[leader, self.n_objectives :] > 0
+        if violated.any():  # Feasibility comes first.
+            mix = np.zeros_like(mix)
+        weights = np.concatenate([mix / self._units, violated])
         gradient, hessian = self.model.expansion(weights)
         here = self.centre[self.numbers]
         free = ~((here <= 0) & (gradient > 0) | (here >= 1) & (gradient < 0))
@@ -165,9 +173,9 @@ class Guide:
         slopes, curvatures = gradient[free] @ axes, np.abs(curvatures)
         largest = curvatures.max() + np.sqrt(slopes @ slopes) + 1e-100
         steps = -slopes / (curvatures + largest * _DAMPING)
-        steps = np.concatenate([steps, steps[:1] * 1.5, steps[:1] * 0.7])
+        steps = np.concatenate([steps, steps[:1] * _OTHER_LENGTHS])
         lengths = np.sqrt(np.vecdot(steps, steps))[:, None] + 1e-100
-        steps *= np.minimum(1, 1.5 * self.radius / lengths)
+        steps *= np.minimum(1, _TRUST_RADII * self.radius / lengths)
         path = np.repeat(self.centre[None], len(steps), axis=0)
         path[:, self.numbers[free]] += steps @ axes.T
         return path.clip(0, 1)
@@ -175,15 +183,16 @@ class Guide:
     def _best_on_path(self) -> np.ndarray:
         path = np.concatenate([self.path, self.best[None]])
         mean = self.model.mean(path[:, self.active])
-        violation = np.maximum(mean[:, self._m :], 0).sum(axis=1)
-        gain = self._gain(mean, self._record) if len(self._record) else -violation
+        violation = np.maximum(mean[:, self.n_objectives :], 0).sum(axis=1)
+        gain = self._gain(mean, self._incumbents) if len(self._incumbents) else -violation
         return path[np.lexsort((-gain, violation, self._fails(path)))[0]]
 
-    def _gain(self, mean: np.ndarray, record: np.ndarray) -> np.ndarray:
-        """How far each point is from being dominated; with one objective, its improvement."""
-        margin = (record[:, 0] - mean[:, :1]) / self._units[0]
-        for i in range(1, self._m):
-            np.maximum(margin, (record[:, i] - mean[:, i : i + 1]) / self._units[i], out=margin)
+    def _gain(self, mean: np.ndarray, incumbents: np.ndarray) -> np.ndarray:
+        """How far each point is from being dominated: the maximin improvement (Svenson and
+        Santner, 2016). With one objective, that is its improvement."""
+        margin = (incumbents[:, 0] - mean[:, :1]) / self._units[0]
+        for i in range(1, self.n_objectives):
+            np.maximum(margin, (incumbents[:, i] - mean[:, i : i + 1]) / self._units[i], out=margin)
         return margin.min(axis=1)
 
     def _fails(self, x: np.ndarray) -> np.ndarray:
@@ -194,64 +203,54 @@ class Guide:
         mean, deviation = self._risk.predict(x, x[:0])
         return np.maximum(mean + deviation, 0)[:, 0]
 
-    def score(self, x: np.ndarray, pending: np.ndarray, daring: float) -> np.ndarray:
-        """The logarithm of the expected feasible improvement; `daring` scales the uncertainty."""
+    def score(self, x: np.ndarray, pending: np.ndarray, exploration: float) -> np.ndarray:
+        """The logarithm of the expected improvement times the chance of being feasible (Gardner et
+        al., 2014). `exploration` scales the deviation of the objectives."""
         mean, deviation = self.model.predict(x[:, self.active], pending[:, self.active])
-        m, n = self._m, len(x)
+        m, n = self.n_objectives, len(x)
         believed, mean, deviation = mean[n:], mean[:n], deviation[:n]
-        score = -1e9 * self._fails(x)
+        score = -_RISK_WEIGHT * self._fails(x)
         if mean.shape[1] > m:
             score += log_ndtr(-mean[:, m:] / deviation[:, m:]).sum(axis=1)
             believed = believed[(believed[:, m:] <= 0).all(axis=1)]
-        if len(self._record):
-            gain = self._gain(mean, np.concatenate([self._record, believed[:, :m]]))
-            score += _log_improvement(gain, deviation[:, :m] @ (daring / m / self._units))
+        if len(self._incumbents):
+            gain = self._gain(mean, np.concatenate([self._incumbents, believed[:, :m]]))
+            spread = deviation[:, :m] @ (exploration / m / self._units)
+            score += log_expected_improvement(gain, spread)
         return score
 
     def distance(self, offsets: np.ndarray) -> np.ndarray:
         z = offsets[..., self.numbers] @ self.model.whiten
         return np.sqrt(np.vecdot(z, z))
 
-    def noise(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
+    def random_steps(self, rng: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
         """Random steps along the numbers, shaped like the metric, about `lengths` long in it."""
         d = len(self.numbers)
         shape = self._unwhiten / np.sqrt(max(d, 1))
         # A parameter that does not matter would otherwise be thrown against its bounds.
-        shape /= np.maximum(1, np.sqrt(np.vecdot(shape.T, shape.T)) * (self.radius / 0.4))
+        shape /= np.maximum(1, np.sqrt(np.vecdot(shape.T, shape.T)) * (self.radius / _WIDEST_STEP))
         return rng.standard_normal((len(lengths), d)) @ shape * lengths
-
-
-def _complete(memory: Memory, leader: int) -> tuple[np.ndarray, np.ndarray]:
-    """The leader's point, where a parameter that it lacks has its value from the best trial that
-    has it; and the parameters that no trial has."""
-    x = memory.x[np.concatenate([[leader], memory.ranked])]
-    point = x[np.isnan(x).argmin(axis=0), np.arange(x.shape[1])]
-    return np.where(np.isnan(point), 0.5, point.clip(0, 1)), np.isnan(point)
 
 
 def _effort(d: int, n_trials: int, newest: int, last: dict[str, Any]) -> tuple[int, int]:
     """How many trials to fit, and how many tuning steps catch up with the new ones."""
-    size = min(max(3 * (d + 1) * (d + 2) // 2, _FEWEST_ROWS), _MOST_ROWS)
+    n_coefficients = (d + 1) * (d + 2) // 2
+    size = min(max(_ROWS_PER_COEFFICIENT * n_coefficients, _FEWEST_ROWS), _MOST_ROWS)
     if not last:
-        return size, 5
-    steps = min(max(1 + (newest - last["newest"]) // 2, 1), 5)
-    if last["noisy"]:  # More trials average more noise; such fits are slow and change little.
-        return _MOST_ROWS, min(steps, 2) if n_trials > 100 else steps
-    return size, steps
+        return size, _MOST_STEPS
+    steps = min(max(1 + (newest - last["newest"]) // 2, 1), _MOST_STEPS)
+    if not last["noisy"]:
+        return size, steps
+    if n_trials > _MANY_ROWS:
+        steps = min(steps, _FEW_STEPS)
+    return _MOST_ROWS, steps  # More trials average more noise.
 
 
 def _steadier(memory: Memory, leader: int, last: dict[str, Any]) -> int:
     """The last model's favourite, unless the best value beats it by more than luck would."""
     for row in np.flatnonzero(memory.numbers == last.get("leader")).tolist():
         alike = memory.feasible[row] and memory.branch[row] == memory.branch[leader]
-        if alike and 0 <= memory.y[row, 0] - memory.y[leader, 0] < STEADY * last["noise"] / memory.unit / 2:
+        noise = last["noise"] / 2 / memory.unit
+        if alike and 0 <= memory.y[row, 0] - memory.y[leader, 0] < _LUCK * noise:
             return row
     return leader
-
-
-def _log_improvement(gain: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-    """log E[max(0, N(gain, deviation^2))], in a form that does not underflow."""
-    t = np.maximum(gain / deviation, -1e3)
-    near = np.minimum(t, 6)
-    scaled = (2 * np.pi) ** -0.5 + 0.5 * near * erfcx(near * -(0.5**0.5))
-    return np.log(deviation * scaled * np.maximum(t / 6, 1)) - near * near / 2
