@@ -33,7 +33,7 @@ _ADDITIVE_RATE = 2.0  # The additive term has half the length scales of the join
 _LEVEL = 1.0  # The variance of the constant term
 _LEAST_NOISE = 2e-5  # Well above the rounding of the kernel, which is in single precision
 _FIRST_STEPS, _LATER_STEPS = 6, 1  # Of the fit, from the prior and from the last model's result
-_DAMPING, _LONGEST_STEP = 0.3, 1.0
+_DAMPING, _LONGEST_STEP = 0.5, 1.0
 
 
 class _Kernel(NamedTuple):

@@ -1,6 +1,6 @@
 """The guided swarm: a particle draws many possible moves, and a model picks one.
 
-A swarm starts on a Latin hypercube, makes global moves while its trials are few, and goes over to
+The swarm starts on a Latin hypercube, makes global moves while its trials are few, and goes over to
 local ones as far as those pay. When it has collapsed, a new swarm starts.
 """
 
@@ -35,6 +35,7 @@ _GLOBAL_PRIOR, _LOCAL_PRIOR = 0.3, 0.5  # Rates of success that count as one mov
 _DISCOUNT = 0.85  # A move counts this much less with each later one of its kind.
 
 _BRANCH_TURNS = 3  # One local move in this many tunes a branch that is behind.
+_CLOSE_TURNS, _PAYING_CLOSE_TURNS, _CLOSE_PATIENCE = 6, 2, 16
 _RESTART_NEWS = 32  # A restart is looked for in this many earlier trials.
 _MOST_PENDING = 64
 _ABANDONED = 256  # A running trial that is this many trials old will not choose a point any more.
@@ -82,14 +83,16 @@ class Guided:
             return trials.memo[name, start]
 
         n_objectives = trials.values.shape[1]
-        if number - start < _start_length(space, n_objectives):
+        # A later swarm is local, because global moves would lead it back to the same optimum.
+        is_global = n_objectives == 1 and start == 0
+        if number - start < _start_length(space, is_global):
             return None, {"start": start}
         memory = cached("memory", lambda: remember(space, trials, start))
         if memory is None:
             return None, {"start": start}
         pending = _pending(space, trials, number)
 
-        few = n_objectives == 1 and number - start < _LAST_GLOBAL_TRIAL
+        few = is_global and number < _LAST_GLOBAL_TRIAL
         if few and rng.random() < cached("share", lambda: _global_share(memory)):
             overview = cached("global", lambda: GlobalGuide(space, memory))
             return overview.moves(pending, fixed, rng), {"start": start, "global": overview.state}
@@ -108,17 +111,21 @@ class Guided:
             if guide is not None and guide.collapsed and not guide.stale:
                 # The other branches get their chance before a restart.
                 guide = _behind(space, memory, 1, rng) or guide
+            elif guide is not None and guide.noisy and _looks_closely(memory, turn):
+                guide = cached("close", lambda: LocalGuide(space, memory, memory.best, close=True))
         if guide is None:
             return None, {"start": start}
         if guide.collapsed:
             return None, {"start": number}
         own = memory.numbers % self.n_particles == particle
         moves = local_moves(space, guide, turn=turn, own=own, pending=pending, fixed=fixed, rng=rng)
+        if guide.close:
+            return moves, {"start": start, "close": True}
         return moves, {"start": start, "model": guide.state}
 
 
-def _start_length(space: Space, n_objectives: int) -> int:
-    if n_objectives > 1:  # The local model, which is all that these have, needs more.
+def _start_length(space: Space, is_global: bool) -> int:
+    if not is_global:  # The local model needs more.
         return _LONGEST_START
     return min(max(_STRATA, space.n_choices.max()), _LONGEST_START)
 
@@ -148,9 +155,10 @@ def _global_share(memory: Memory) -> float:
     This is probability matching (Thierens, 2005), on the squares of the rates.
     """
     made_global = np.array(["global" in state for state in memory.states])
-    if made_global.sum() < _FIRST_GLOBAL_MOVES:
+    given = not memory.states[memory.best]  # A warm start leads, and deserves a look around it.
+    if made_global.sum() < _FIRST_GLOBAL_MOVES and not given:
         return 1.0
-    made_local = np.array(["model" in state for state in memory.states])
+    made_local = np.array(["model" in state or "close" in state for state in memory.states])
     ranks = np.full(len(memory.numbers), np.inf)
     ranks[memory.ranked] = np.arange(len(memory.ranked))
     improved = np.isfinite(ranks) & (ranks == np.minimum.accumulate(ranks))
@@ -163,6 +171,13 @@ def _global_share(memory: Memory) -> float:
     return float(np.clip(odds / (1 + odds), *_GLOBAL_SHARES))
 
 
+def _looks_closely(memory: Memory, turn: int) -> bool:
+    """What looks like luck may be a narrow well. Look closely, and more often while that pays."""
+    age = memory.numbers[-1] - memory.numbers[memory.best]
+    pays = "close" in memory.states[memory.best] and age < _CLOSE_PATIENCE
+    return turn % (_PAYING_CLOSE_TURNS if pays else _CLOSE_TURNS) == 1
+
+
 def _guide(
     space: Space,
     memory: Memory,
@@ -173,8 +188,8 @@ def _guide(
 ) -> LocalGuide | None:
     if np.isnan(memory.x[leader]).all():  # The trial has none of the parameters.
         return None
-    mix = rng.dirichlet(np.ones(n_objectives)) if n_objectives > 1 else np.ones(1)
-    return LocalGuide(space, memory, leader, held, mix)
+    mix = rng.dirichlet(np.ones(n_objectives)) if n_objectives > 1 else None
+    return LocalGuide(space, memory, leader, held=held, mix=mix)
 
 
 def _behind(

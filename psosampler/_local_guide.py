@@ -42,6 +42,7 @@ class LocalGuide:
         leader: A row of `memory`.
         held: Columns that no move may change; None for the swarm's main leader.
         mix: The weight of each objective in the model's own step.
+        close: Look only at the nearest few trials, and take their values at their word.
 
     Attributes:
         best: The best trial once noise is smoothed out; `target` is where the model sees better.
@@ -50,16 +51,24 @@ class LocalGuide:
     """
 
     def __init__(
-        self, space: Space, memory: Memory, leader: int, held: np.ndarray | None, mix: np.ndarray
+        self,
+        space: Space,
+        memory: Memory,
+        leader: int,
+        *,
+        held: np.ndarray | None = None,
+        mix: np.ndarray | None = None,
+        close: bool = False,
     ) -> None:
-        self.memory, self.n_objectives = memory, len(mix)
+        mix = np.ones(1) if mix is None else mix
+        self.memory, self.n_objectives, self.close = memory, len(mix), close
         self.held = np.zeros(len(space), bool) if held is None else held
         missing = np.isnan(memory.x)
         self.active = active = ~missing[leader]
         self.numbers = np.flatnonzero(active & ~space.categorical)
         key = space.key(active)
-        last = memory.last_state("model", key)
-        is_main = held is None and self.n_objectives == 1
+        last = {} if close else memory.last_state("model", key)
+        is_main = held is None and self.n_objectives == 1 and not close
         if is_main:
             leader = _steadier(memory, leader, last)
 
@@ -72,6 +81,8 @@ class LocalGuide:
         kin = np.flatnonzero(~foreign | ~missing[:, self.numbers].all(axis=1))
         d, newest = int(active.sum()), int(memory.numbers[-1])
         size, steps = _effort(d, len(kin), newest, last)
+        if close:  # Just enough trials for a quadratic without cross terms, and no tuning
+            size, steps = 2 * d + 3, 1
         self.model = model = LocalModel(
             self.x[kin][:, active],
             memory.y[kin],

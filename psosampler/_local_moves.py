@@ -11,7 +11,7 @@ _CANDIDATES = 96
 _HOP_SHARE = 0.1
 _PARETO_HOP_SHARE, _NOISY_PARETO_HOP_SHARE = 0.4, 0.85  # Hops are what spreads a front.
 _TURNS, _NOISY_TURNS = 2, 6  # One in this many is a leader step, and the others are flights.
-_LEADER_EXPLORATION = 0.1  # A leader step all but trusts the model's mean.
+_LEADER_EXPLORATION, _CLOSE_EXPLORATION = 0.1, 0.5  # Leader steps mostly trust the model's mean.
 _CONSTRAINED_ROUNDS, _KEPT, _REFINED = 2, 8, 4
 _AROUND = (0.02, 0.6)  # The lengths of the steps around a point, in usual steps
 
@@ -53,13 +53,14 @@ def local_moves(
         return x[np.argsort(-guide.score(x, pending, exploration), kind="stable")]
 
     exploration = 1.0
-    if rng.random() < _hop_share(guide):
+    if guide.close:
+        x, exploration = _leader_steps(space, guide, rng), _CLOSE_EXPLORATION
+    elif rng.random() < _hop_share(guide):
         x = _hops(space, guide, rng)
     elif turn % (_NOISY_TURNS if guide.noisy else _TURNS):
         x = _flights(space, guide, own, rng)
     else:
-        x = np.concatenate([guide.path, _around(space, guide, guide.target[None], rng)])
-        exploration = _LEADER_EXPLORATION
+        x, exploration = _leader_steps(space, guide, rng), _LEADER_EXPLORATION
     x = ranked(x, exploration)
     if guide.memory.y.shape[1] > guide.n_objectives:
         # Newton's step knows no constraints, so the way along one has to be found by trial.
@@ -112,6 +113,10 @@ def _flights(
     # Choices have no order, so they are inherited whole.
     inherited = np.where(r1 < _INHERITANCE * constriction, personal, target)
     return _mutate(space, np.where(space.categorical, inherited, x), rng)
+
+
+def _leader_steps(space: Space, guide: LocalGuide, rng: np.random.Generator) -> np.ndarray:
+    return np.concatenate([guide.path, _around(space, guide, guide.target[None], rng)])
 
 
 def _around(
