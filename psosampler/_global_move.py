@@ -10,7 +10,7 @@ from psosampler._conditions import Conditions
 from psosampler._gaussian import log_expected_improvement
 from psosampler._global_model import GlobalModel
 from psosampler._memory import Memory
-from psosampler._space import Space
+from psosampler._space import Space, log_uniform
 from psosampler._values import half_rank
 
 # A model fitted to few trials, which it chose itself, is too sure. Its deviation is widened.
@@ -91,6 +91,6 @@ def _neighbours(
     chance, drawn = rng.random((2, n, d))
     changed = chance < 1 / d
     changed[np.arange(n), rng.integers(d, size=n)] = True
-    lengths = np.maximum(size * _SHORTEST_STEP ** rng.random((n, 1)), 1 / space.n_values)
+    lengths = np.maximum(log_uniform((size, size * _SHORTEST_STEP), n, rng), 1 / space.n_values)
     stepped = x + lengths * rng.standard_normal((n, d))
     return np.where(changed, np.where(space.categorical, drawn, stepped), x)

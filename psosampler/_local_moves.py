@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from psosampler._local_guide import LocalGuide
-from psosampler._space import Space
+from psosampler._space import Space, log_uniform
 
 _CANDIDATES = 96
 _HOP_SHARE = 0.1
@@ -83,11 +83,6 @@ def _hop_share(guide: LocalGuide) -> float:
     return _NOISY_PARETO_HOP_SHARE if guide.noisy else _PARETO_HOP_SHARE
 
 
-def _log_uniform(ends: tuple[float, float], n: int, rng: np.random.Generator) -> np.ndarray:
-    """Shape (n, 1)."""
-    return ends[0] * (ends[1] / ends[0]) ** rng.random((n, 1))
-
-
 def _flights(
     space: Space, guide: LocalGuide, own: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
@@ -103,7 +98,7 @@ def _flights(
     n = _CANDIDATES // 2 if guide.noisy and d < _FEW_PARAMETERS else _CANDIDATES
     r1, r2 = rng.random((2, n, d))
     velocity = _INERTIA * velocity + _PULL * (r1 * (personal - position) + r2 * (target - position))
-    constriction = _log_uniform(_CONSTRICTION, 1, rng) * _log_uniform(_CONSTRICTION_SPREAD, n, rng)
+    constriction = log_uniform(_CONSTRICTION, 1, rng) * log_uniform(_CONSTRICTION_SPREAD, n, rng)
     x = target + constriction * (position + velocity - target)
     reach = max(float(guide.distance(personal - guide.best)), guide.radius)
     x[:, guide.numbers] += guide.random_steps(rng, _SHAKE * reach * constriction)
@@ -123,9 +118,7 @@ def _around(
     space: Space, guide: LocalGuide, centres: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     x = np.repeat(centres, _CANDIDATES // 2 // len(centres), axis=0)
-    x[:, guide.numbers] += guide.random_steps(
-        rng, guide.radius * _log_uniform(_AROUND, len(x), rng)
-    )
+    x[:, guide.numbers] += guide.random_steps(rng, guide.radius * log_uniform(_AROUND, len(x), rng))
     return _mutate(space, x, rng)
 
 
@@ -138,7 +131,7 @@ def _hops(space: Space, guide: LocalGuide, rng: np.random.Generator) -> np.ndarr
     changed = (chance < _HOP_CHANGES / d) | (chance == chance.min(axis=1, keepdims=True))
     good = memory.front if memory.front.size else memory.ranked[:_EXEMPLARS]
     exemplars = guide.x[rng.choice(good, _HOPS)]
-    jumped = guide.best + rng.standard_normal((_HOPS, d)) * _log_uniform(_HOP_LENGTHS, 1, rng)
+    jumped = guide.best + rng.standard_normal((_HOPS, d)) * log_uniform(_HOP_LENGTHS, 1, rng)
     jumped = np.where(space.categorical, drawn, jumped)
     learned = (kind < _LEARNING_SHARE) & (exemplars != guide.best)
     return np.where(changed, np.where(learned, exemplars, jumped), guide.best)

@@ -43,6 +43,11 @@ def row_hashes(flags: np.ndarray) -> np.ndarray:
     return flags @ scramble(np.arange(1, flags.shape[1] + 1, dtype=np.uint64))
 
 
+def log_uniform(ends: tuple[float, float], n: int, rng: np.random.Generator) -> np.ndarray:
+    """`n` random factors between the `ends`, shape (n, 1)."""
+    return ends[0] * (ends[1] / ends[0]) ** rng.random((n, 1))
+
+
 class Space:
     """Columns in the order of the parameters' names. Points have shape (..., dimensions)."""
 

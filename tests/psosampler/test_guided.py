@@ -220,7 +220,10 @@ def test_a_pruned_value_steers_but_never_leads():
                 raise optuna.TrialPruned
         return value
 
-    study = search(objective, 80, pruner=optuna.pruners.HyperbandPruner(1, 3))
+    # The study's name decides which trial is in which bracket.
+    study = search(
+        objective, 80, pruner=optuna.pruners.HyperbandPruner(1, 3), study_name="brackets"
+    )
     assert study.get_trials(states=[TrialState.PRUNED])
     assert study.best_value < 0.05
 
@@ -298,9 +301,9 @@ def test_restarts_after_collapsing():
         return min((x - 0.4) ** 2, 3000 * (x - 0.95) ** 2 - 1)
 
     study = optuna.create_study(sampler=PSOSampler(seed=0))
-    for x in np.linspace(0.3, 0.5, 12):
+    for x in np.linspace(0.3, 0.5, 120):  # So many that no global move finds the second well
         study.enqueue_trial({"x": x})
-    study.optimize(two_wells, 200)
+    study.optimize(two_wells, 400)
     assert study.best_value == pytest.approx(-1, abs=1e-3)
 
 
