@@ -22,6 +22,7 @@ from psosampler._trials import COMPLETE, FAILED, PRUNED, RUNNING, Trials
 
 # A parameter whose range changes is searched over the ranges of this many of its latest trials.
 _RECENT = 12
+_STATUS, _STEP = -2, -1  # Keys of the table of outcomes; the objectives follow, from 0.
 
 
 class _Table:
@@ -118,14 +119,14 @@ class History:
         elif trial.state == TrialState.PRUNED and trial.last_step is not None:
             status, step = PRUNED, trial.last_step
             values = [trial.intermediate_values[trial.last_step]]
-        outcome = {-2: status, -1: step}
+        outcome = {_STATUS: status, _STEP: step}
         if status in (COMPLETE, PRUNED):
             if values and len(values) == len(self._signs) and all(map(math.isfinite, values)):
                 outcome |= {i: sign * values[i] for i, sign in enumerate(self._signs)}
             else:
-                outcome[-2] = FAILED
+                outcome[_STATUS] = FAILED
         self._outcomes.put(number, outcome)
-        if len(self._signs) > 1 and outcome[-2] == COMPLETE:
+        if len(self._signs) > 1 and outcome[_STATUS] == COMPLETE:
             self._archive(number)
 
     def _archive(self, number: int) -> None:
@@ -147,7 +148,10 @@ class History:
             latest = recent[max(recent)]
             others = [d for d in recent.values() if d != latest]
             self.distributions[name] = _hull(latest, others)
-            (self._changing.add if others else self._changing.discard)(name)
+            if others:
+                self._changing.add(name)
+            else:
+                self._changing.discard(name)
 
     def trials(self, space: Space) -> Trials:
         n = len(self._trials)
@@ -157,7 +161,7 @@ class History:
             space.row(space.internal(_storage.enqueued_params(self._trials[number])) | plan)
             for number, plan in sorted(self._plans.items())
         ]
-        outcomes = self._outcomes.columns(list(range(-2, len(self._signs))), n)
+        outcomes = self._outcomes.columns([_STATUS, _STEP, *range(len(self._signs))], n)
         trials = Trials(
             points=self._points.columns(space.names, n),
             values=outcomes[:, 2:],

@@ -54,7 +54,7 @@ def remember(space: Space, trials: Trials, start: int) -> Memory | None:
     """The trials from number `start` on; None while they tell too little."""
     numbers = _remembered(trials, start)
     values = np.nan_to_num(trials.values[numbers])
-    bad = penalised(values)
+    bad = penalised(values) & ~np.isin(numbers, trials.front)
     failures = np.union1d(np.flatnonzero(trials.status == FAILED)[-_FAILURES:], numbers[bad])
     numbers, values = numbers[~bad], values[~bad]
     complete = trials.status[numbers] == COMPLETE

@@ -9,6 +9,9 @@ import numpy as np
 from psosampler._space import Space, row_hashes, scramble
 from psosampler._trials import COMPLETE, PRUNED, RUNNING, Trials
 
+_FIRST_CANDIDATES = 4  # Checked before the rest, since one of them is nearly always new
+_RANDOM_POINTS, _SPARE_POINTS = 128, 4096
+
 
 def untried(
     space: Space,
@@ -69,9 +72,9 @@ class _Tried:
     ) -> np.ndarray:
         space, free = self._space, np.isnan(fixed)
         draws = (
-            lambda: space.decode(candidates[:4]),
+            lambda: space.decode(candidates[:_FIRST_CANDIDATES]),
             lambda: space.decode(candidates),
-            lambda: space.decode(rng.random((128, len(space)))),
+            lambda: space.decode(rng.random((_RANDOM_POINTS, len(space)))),
             lambda: self._walk(free, rng),
         )
         choice, least = fixed, 3
@@ -89,7 +92,7 @@ class _Tried:
         space = self._space
         columns = np.flatnonzero(free & space.discrete)
         sizes = [int(size) for size in space.n_values[columns].clip(max=2**40)]
-        carry = np.arange(min(math.prod(sizes), len(self._hashes) + 4096))
+        carry = np.arange(min(math.prod(sizes), len(self._hashes) + _SPARE_POINTS))
         raw = space.decode(rng.random((len(carry), len(space))))
         for column, size in zip(columns, sizes, strict=True):
             carry, cell = np.divmod(carry + rng.integers(size), size)

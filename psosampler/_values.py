@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 _LARGEST = 1e100  # Normalised values are cut off here, so that sums and squares stay finite.
-# A gap of this many times the range of all better values sets penalties apart. Among evenly
-# spread values, the chance of one above the best three is about one in a million.
+# A gap of this many times the range of all better values sets penalties apart. Evenly spread
+# values have one above their best three about once in a million times.
 _PENALTY_GAP = 1e3
 # A worst value that comes back exactly needs less of a gap. But the ends of a Pareto front are
 # wanted, and an objective such as a model's size may rise in steps of ten.
@@ -39,6 +39,9 @@ def _highest_ordinary(values: np.ndarray, repeated_gap: float) -> float:
     gaps = np.diff(levels / 2)
     ranges = levels[:-1] / 2 - levels[0] / 2
     apart = gaps / _PENALTY_GAP > ranges
+    # Values that span many orders of magnitude have such gaps all over. This one must stand out:
+    # on a log scale, it is wider than all that lies above it.
+    apart &= gaps > np.sqrt(ranges) * np.sqrt(levels[-1] / 2 - levels[0] / 2)
     # A search that drops into a deep minimum leaves a gap too, but with every early trial above it.
     apart &= levels[:-1] >= values[:_EARLY_TRIALS].min()
     apart[: _FEWEST_ORDINARY - 1] = False

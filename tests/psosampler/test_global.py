@@ -104,6 +104,7 @@ def test_warping_keeps_the_order_and_ignores_how_bad_the_worst_is(outcomes):
         ([0.03, 0.05, 0.04, 1], 0),
         ([1, 2, 3, 4, 4], 0),
         ([1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6], 0),
+        ([1e-60, 1e-50, 1e-40, 1e-30, 1e-20, 1e-10, 0.1, 1], 0),
         ([*range(1, 11), 3e-9, 2e-9, 1e-9], 0),  # The search has found a minimum.
     ],
 )
