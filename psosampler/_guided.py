@@ -101,7 +101,7 @@ class Guided:
         iteration, particle = divmod(number, self.n_particles)
         turn = iteration + particle
         guide = None
-        if turn % _BRANCH_TURNS == 0:
+        if turn % _BRANCH_TURNS == _BRANCH_TURNS - 1:  # Turn 0 is for the main leader's step.
             guide = _behind(space, memory, n_objectives, rng)
         if guide is None and n_objectives > 1:
             leader = on_front(memory, n_objectives, rng)
