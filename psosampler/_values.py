@@ -38,9 +38,10 @@ def _highest_ordinary(values: np.ndarray, repeated_gap: float) -> float:
     # Halves, because a difference can overflow.
     gaps = np.diff(levels / 2)
     ranges = levels[:-1] / 2 - levels[0] / 2
-    apart = gaps / _PENALTY_GAP > ranges
-    # Values that span many orders of magnitude have such gaps all over. This one must stand out:
-    # on a log scale, it is wider than all that lies above it.
+    # Values that span many orders of magnitude have such gaps all over. This one must stand out
+    # on a log scale: from the gap before it, and from all that lies above it.
+    before = np.append(0, ranges[:-1]) / np.maximum(ranges, np.finfo(float).smallest_subnormal)
+    apart = gaps / _PENALTY_GAP * before > ranges
     apart &= gaps > np.sqrt(ranges) * np.sqrt(levels[-1] / 2 - levels[0] / 2)
     # A search that drops into a deep minimum leaves a gap too, but with every early trial above it.
     apart &= levels[:-1] >= values[:_EARLY_TRIALS].min()
