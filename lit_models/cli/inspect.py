@@ -28,6 +28,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
 
     from lit_models.reading.recordings.read import read_recordings
+    from lit_models.run.recordings.groups import with_groups
 
     recordings = read_recordings(
         args.files,
@@ -36,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
         healthy=args.healthy,
         **options,
     )
+    recordings, _ = with_groups(recordings)
     recordings.check_window(window)
     recordings.notes += notes
     print(json.dumps(recordings.summary(window)) if args.json else recordings.describe(window))

@@ -7,7 +7,7 @@ import numpy as np
 
 from lit_models.cli.summaries import Summaries
 from lit_models.data.names import counted
-from lit_models.model.windows import window_starts, window_tables
+from lit_models.model.windows import seconds_before, window_starts, window_tables
 from lit_models.reading.folders import Paths
 from lit_models.reading.matching import Chunk
 from lit_models.reading.places import Source
@@ -15,8 +15,6 @@ from lit_models.reading.recordings.channels import some
 from lit_models.reading.recordings.read import recordings_like
 from lit_models.reading.recordings.recording import Recording
 from lit_models.signals.windowing import Windowing
-
-_SECOND_DECIMALS = 9  # which tell windows apart at any rate
 
 
 def window_chunks(
@@ -65,7 +63,7 @@ def _positions(starts: np.ndarray, length: int, rate: float | None) -> dict[str,
     """Samples count from 1, as rows do."""
     positions = {"first_sample": starts + 1, "last_sample": starts + length}
     if rate is not None:
-        positions["seconds"] = np.round(starts / rate, _SECOND_DECIMALS)
+        positions["seconds"] = seconds_before(starts, rate)
     return positions
 
 

@@ -17,7 +17,7 @@ from lit_models.model.parts import ModelParts
 from lit_models.model.raw import raw_windows
 from lit_models.model.reasons import Reasons
 from lit_models.model.store import read, write
-from lit_models.model.windows import window_tables
+from lit_models.model.windows import seconds_before, window_tables
 from lit_models.signals.windowing import Windowing
 from lit_models.tasks import Classes, Healthy, Quantity, Task
 
@@ -125,7 +125,7 @@ class Model(ModelParts):
         table = pd.DataFrame({"start": np.arange(starts.start, starts.stop, starts.step)})
         table["stop"] = table["start"] + self.windowing.length
         if self.windowing.rate is not None:
-            table["seconds"] = table["start"] / self.windowing.rate
+            table["seconds"] = seconds_before(table["start"].to_numpy(), self.windowing.rate)
         return table
 
     def save(self, folder: str | os.PathLike[str]) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lit_models.data import frames
 from lit_models.data.names import counted, listing
+from lit_models.model.clock import check_clock
 from lit_models.model.windows import window_starts
 from lit_models.signals.channels import UNNAMED, find_channels, hertz, same_rate, stated_rate
 from lit_models.signals.full_scale import CHECKED_SAMPLES, check_full_scale, to_full_scale
@@ -60,7 +61,12 @@ def raw_windows(
 
     `reading` is `ModelParts.reading`: the signal is taken as the reader would take its file.
     """
+    if hasattr(X, "to_pandas"):  # polars, pyarrow
+        X = X.to_pandas()
     signal = _signal(X, windowing, reading.get("from_variables", False))
+    if isinstance(X, pd.DataFrame) and "clock" in reading and windowing.rate is not None:
+        name, unit = reading["clock"]
+        check_clock(X, name, unit, windowing.rate)
     signal.is_wav = "wav" in reading
     if step is not None:
         step = whole("step", step, 1)
@@ -77,8 +83,6 @@ def raw_windows(
 
 
 def _signal(X: Any, windowing: Windowing, tagged: bool) -> _Channels | _Stack:
-    if hasattr(X, "to_pandas"):  # polars, pyarrow
-        X = X.to_pandas()
     if isinstance(X, pd.DataFrame):
         return _from_frame(X, windowing, tagged)
     if isinstance(X, Mapping):

@@ -11,6 +11,7 @@ from lit_models.signals.windowing import Signal, Windowing
 
 # A table has a cost for each call and column, so one of many features must not be too short.
 _MOST_WINDOWS, _FEWEST_WINDOWS, _CELLS = 8192, 128, 1 << 19
+_SECOND_DECIMALS = 9  # which tell windows apart at any rate
 
 
 class Windows(NamedTuple):
@@ -25,6 +26,10 @@ class Windows(NamedTuple):
 def window_starts(windowing: Windowing, first: int, stop: int, step: int | None) -> range:
     """Of the whole windows in the samples from `first` to `stop`."""
     return range(first, stop - windowing.length + 1, step or windowing.length)
+
+
+def seconds_before(starts: np.ndarray, rate: float) -> np.ndarray:
+    return np.round(starts / rate, _SECOND_DECIMALS)
 
 
 def window_tables(windowing: Windowing, signal: Signal, starts: range) -> Iterator[Windows]:

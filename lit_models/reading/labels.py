@@ -190,8 +190,11 @@ def _says_label(column: Column) -> bool:
 
 
 def passed_over(rivals: list[Column]) -> list[str]:
-    names = listing(rival.name for rival in rivals)
-    return [f"Could be the label too: {names} (see --label)."] if rivals else []
+    return on_rivals([rival.name for rival in rivals])
+
+
+def on_rivals(names: Sequence[str]) -> list[str]:
+    return [f"Could be the label too: {listing(names)} (see --label)."] if names else []
 
 
 def ends_stand_out(columns: Sequence[Column]) -> bool:

@@ -28,7 +28,9 @@ def is_measured(column: Column) -> bool:
 
 
 def is_named_as_classes(column: Column) -> bool:
-    """As "class" and "fault code" are, unlike "target" and "quality"."""
+    """As "class" and "fault code" are, unlike "target", "quality" and "time to failure"."""
+    if REMAINING_LIFE.search(column.words):
+        return False
     return label_rank(column.words) > 0 and not EITHER_TASK.search(column.words)
 
 

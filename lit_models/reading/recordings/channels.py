@@ -13,7 +13,7 @@ from lit_models.reading.places import Source
 from lit_models.reading.recordings.clocks import clock_kinds, counts_up
 from lit_models.reading.recordings.request import holds_units, is_label, names_runs
 from lit_models.reading.recordings.scanning import TEXT
-from lit_models.reading.recordings.takes import HEAD_SAMPLES, STEADY_SAMPLES, Take
+from lit_models.reading.recordings.takes import STEADY_SAMPLES, Take, is_steady
 from lit_models.signals.channels import UNNAMED, common_names, find_channels, hertz, same_rate
 
 _NAMES_CHANNELS = re.compile("(?:axis|ch|chan|channel|sensor|通道)(?: (?:no|number|index))?")
@@ -100,14 +100,12 @@ def check_turns(take: Take, spared: Collection[str]) -> None:
     for place, name in enumerate(take.names):
         if name in spared or place in take.steady:
             continue
-        if place in contents.levels:
-            head = take.others[place].read([0], 0, HEAD_SAMPLES)[0]
-        elif place in contents.numeric and _NAMES_CHANNELS.fullmatch(words(name)):
-            head = take.values(place, 0, HEAD_SAMPLES)
-        else:
+        numbers_channels = place in contents.numeric and _NAMES_CHANNELS.fullmatch(words(name))
+        if place not in contents.levels and not numbers_channels:
             continue
+        head = take.filled_head(place)
         turn = len(np.unique(head))
-        recur = 1 < turn <= len(head) / STEADY_SAMPLES
+        recur = 1 < turn <= len(head) / STEADY_SAMPLES and not is_steady(head)
         if recur and np.mean(head[turn:] == head[:-turn]) > _MOSTLY:
             raise ValueError(
                 f"the {turn} values of column {name!r} take turns, so the rows are several signals "

@@ -12,10 +12,12 @@ from lit_models.data.bookkeeping import DATES, EVEN_STEPS, ROW_NUMBERS
 from lit_models.data.names import CLOCK, DATE, words
 from lit_models.data.units import unit_in_name
 from lit_models.reading.recordings.dates import DAY
+from lit_models.reading.recordings.outcomes import is_remaining_life
 from lit_models.reading.recordings.takes import HEAD_SAMPLES, STEADY_SAMPLES, Take
 from lit_models.signals.channels import is_rate_name, same_rate, stated_rate
 
 _MOSTLY = 0.9
+_EXACT = 1e-7  # the relative error of a rate from times without jitter
 _BREAK = 2.5  # times the usual step. Jitter, rounding and one lost sample stay below it.
 _SNAPSHOT_SAMPLES = 64  # that share a time, if times are seconds apart, were stamped together
 _WRAPS = (256, 65_536)  # of a packet counter
@@ -40,6 +42,8 @@ class Timing(NamedTuple):
     breaks: list[int]
     """The samples that do not follow the one before."""
     rate: float | None
+    clock: tuple[str, float | None] | None = None
+    """The column of times that gives the rate and, unless it holds dates, its unit in seconds."""
 
 
 def clock_kinds(take: Take, spared: Collection[int] = ()) -> dict[int, str]:
@@ -83,21 +87,25 @@ def timing(take: Take, kinds: dict[int, str]) -> Timing:
     counters = [place for place, kind in kinds.items() if kind == ROW_NUMBERS]
     heads = {place: take.values(place, 0, HEAD_SAMPLES) for place in times + counters}
     breaks = [] if heads else list(take.resumed)
+    clock = None
     if times:
         place = max(times, key=lambda place: np.count_nonzero(np.diff(heads[place])))
         steps = np.diff(heads[place])
         if (steps < 0).sum() > max((steps > 0).sum(), 1):
             take.reverse()
-        breaks, own_rate = _follow_times(take, place, {p: heads[p] for p in times})
+        breaks, own_rate, _ = _follow_times(take, place, {p: heads[p] for p in times})
         # A stated rate is the more exact, and tells the times' unit where they do not.
         rates = [own_rate / unit for unit in _SECONDS.values()] if own_rate else []
         if not (rate and any(same_rate(own, rate) for own in rates)):
             rate = own_rate or rate
+        if own_rate and rate and take.contents.part.named:
+            unit = _unit(take, place, heads[place]) * own_rate / rate
+            clock = take.names[place], None if place in take.contents.dates else unit
     if counters:
         blocks = take.blocks(counters[0])
         sign = -1 if take.rows.backwards and np.nanmedian(np.diff(heads[counters[0]])) > 0 else 1
         breaks = sorted({*breaks, *follow((sign * block for block in blocks), _WRAPS).breaks})
-    return Timing(breaks, rate)
+    return Timing(breaks, rate, clock)
 
 
 def counts_up(name: str, levels: Sequence[np.ndarray]) -> bool:
@@ -132,6 +140,8 @@ def _unix_unit(time: float) -> float | None:
 
 @lru_cache(maxsize=4096)
 def _is_named_as_time(name: str) -> bool:
+    if is_remaining_life(name):
+        return False  # A "time to failure" falls while the samples run forwards.
     if words(name) == _LABVIEW_TIME:
         return True
     is_unit = any(re.fullmatch(unit, words(name)) for unit in _SECONDS) and len(name) > 1
@@ -253,9 +263,15 @@ def follow(blocks: Iterable[np.ndarray], wraps: Sequence[int] = ()) -> Timing:
 
 
 def _rounded(rate: float, error: float) -> float:
-    """With the fewest digits that its relative error allows: 12000, and not 12000.07."""
+    """With the fewest digits that its relative error allows: 12000, and not 12000.07. It may be
+    the period that is round, as a minute is."""
+    allowed = min(max(error, _EXACT), 2e-3)
     for digits in range(2, 10):
+        by_period = 1 / float(f"{1 / rate:.{digits}g}")
         short = float(f"{rate:.{digits}g}")
-        if abs(short / rate - 1) <= min(max(error, 1e-7), 2e-3):
+        if abs(short / rate - 1) <= allowed:
             return short
+        # Fast signals are set by their rate, so there a round period may be chance.
+        if abs(by_period / rate - 1) <= (allowed if rate < 1 else _EXACT):
+            return by_period
     return rate

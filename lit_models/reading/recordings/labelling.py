@@ -14,7 +14,6 @@ from lit_models.data.columns import Column
 from lit_models.data.names import (
     CONDITION,
     PLACE,
-    REMAINING_LIFE,
     REMARK,
     label_rank,
     listing,
@@ -26,6 +25,7 @@ from lit_models.reading.health import holds_healthy
 from lit_models.reading.parts import class_kinds
 from lit_models.reading.patterns import CLASS
 from lit_models.reading.recordings.flags import are_pattern, find_flags, flag_steps
+from lit_models.reading.recordings.outcomes import are_numbered, is_remaining_life, outcome_columns
 from lit_models.reading.recordings.request import Request, is_label, names_runs
 from lit_models.reading.recordings.takes import HEAD_SAMPLES, Steps, Take, constant
 
@@ -89,9 +89,19 @@ def find_label(
     if named and named.name in columns:
         return named
     # A "target" that changes all the time may be a set point, if the files' names are classes.
-    labels = [named] if named else _rivals(takes, columns, "by its contents and place", bool(kinds))
-    labels += flags + [Label(kind, f"the names of the {KINDS[kind]}") for kind in kinds]
-    return _only(takes, labels)
+    called = _called(takes)
+    has_classes = any(known or not are_numbered(called[kind]) for kind in kinds)
+    labels = [named] if named else _rivals(takes, columns, "by its contents and place", has_classes)
+    labels += flags
+    outcomes = [] if has_classes or request.task else outcome_columns(takes, taken)
+    if lives := list(filter(is_remaining_life, outcomes)):
+        # The numbered files are then machines, each of which ran until it failed.
+        kinds, outcomes = [], lives
+    elif labels or not kinds:
+        outcomes = []  # They are channels as often.
+    labels += [Label(kind, f"the names of the {KINDS[kind]}") for kind in kinds]
+    labels += [Label(name, "by its name", True) for name in outcomes]
+    return _only(takes, list({label.name: label for label in labels}.values()))
 
 
 def detector_label(
@@ -169,7 +179,7 @@ def _named_column(
     axes = [n for n in free if words(n) == "y" and (n not in steady or _has_axes(names))]
     named = [name for name in free if is_label(name) and name not in axes]
     if is_quantity:
-        named = named or [name for name in free if REMAINING_LIFE.search(words(name))]
+        named = named or [name for name in free if is_remaining_life(name)]
     best = [name for name in named if label_rank(name) == max(map(label_rank, named))]
     return _only(takes, [Label(name, "by its name", True) for name in best])
 

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from lit_models.data.bookkeeping import EVEN_STEPS
 from lit_models.data.names import ColumnRef, listing, unique_names
 from lit_models.reading.classes import NO_FAULTS, SEVERAL_FILES
 from lit_models.reading.folders import Paths, open_files
 from lit_models.reading.grid import Options, prefixed
+from lit_models.reading.labels import on_rivals
 from lit_models.reading.patterns import CLASS, NamePattern
 from lit_models.reading.places import Source
 from lit_models.reading.recordings import assembly
@@ -16,6 +18,7 @@ from lit_models.reading.recordings.assembly import Roles
 from lit_models.reading.recordings.clocks import Timing, clock_columns, timing
 from lit_models.reading.recordings.following import recordings_like as recordings_like
 from lit_models.reading.recordings.labelling import Label, detector_label, find_label
+from lit_models.reading.recordings.outcomes import is_remaining_life, outcome_columns
 from lit_models.reading.recordings.recording import Recordings
 from lit_models.reading.recordings.request import Request, as_list, is_label
 from lit_models.reading.recordings.scanning import Scanner, named_files
@@ -108,12 +111,16 @@ def _for_training(
     if is_for_detector:
         label = roles.label or detector_label(takes, request, taken, healthy)
     else:
-        label = roles.label or find_label(takes, request, taken)
+        spoken_for = {*roles.reasons(), *roles.keep, *_no_labels(clocks, request)}
+        label = roles.label or find_label(takes, request, spoken_for)
+        if label and not roles.label and not request.field(CLASS):
+            notes += _on_outcomes(takes, label, spoken_for)
     _check_conditions(roles, label)
     labelled = assembly.labelled_as(takes, label, "classes" if is_for_detector else request.task)
     stretches = assembly.stretches_of(takes, timings, roles, label, labelled)
 
     label_column = label.columns if label else []
+    dropped = {name: why for name, why in dropped.items() if name not in label_column}
     cuts = [np.array([stretch.start for stretch in own]) for own in stretches]
     dropped |= matching.no_channels(takes, cuts, {*taken, *label_column}, watch=is_for_detector)
     channels, places = matching.usual_channels(takes, {*dropped, *label_column})
@@ -145,7 +152,7 @@ def _for_training(
         label.name if label else "",
         label.found if label else _NO_LABEL[is_for_detector],
         labelled.task,
-        _source(first, label, roles, options, _noted(takes) | {"units": units}),
+        _source(first, label, roles, options, _noted(takes, timings) | {"units": units}),
         dropped | first.contents.part.dropped,
         notes,
         roles.group.name if roles.group else None,
@@ -155,6 +162,21 @@ def _for_training(
             raise ValueError(objection)
         read.notes.append(f"Not yet ready to train on: {objection}")
     return read
+
+
+def _no_labels(clocks: dict[str, str], request: Request) -> list[str]:
+    """Of the `clocks`. A quantity to predict may rise or fall as evenly as they do."""
+
+    def is_quantity(name: str) -> bool:
+        return is_remaining_life(name) or (request.task == "quantity" and is_label(name))
+
+    return [name for name, kind in clocks.items() if kind != EVEN_STEPS or not is_quantity(name)]
+
+
+def _on_outcomes(takes: list[Take], label: Label, taken: set[str]) -> list[str]:
+    """Beside a label's own column, a "wear" or an "output" is most likely a channel."""
+    outcomes = outcome_columns(takes, {*taken, *label.columns})
+    return on_rivals([name for name in outcomes if is_remaining_life(name) or not label.is_column])
 
 
 def _check_conditions(roles: Roles, label: Label | None) -> None:
@@ -192,10 +214,11 @@ def _without_rate(takes: list[Take], timings: list[Timing], rate: float | None) 
     return [f"No sample rate is stated in {listing(silent)}: it is taken to be {hertz(rate)}."]
 
 
-def _noted(takes: list[Take]) -> dict[str, Any]:
-    """What the format says of the samples' scale, and of the channels' names."""
+def _noted(takes: list[Take], timings: list[Timing]) -> dict[str, Any]:
+    """What the files say of the samples' scale and times, and of the channels' names."""
     parts = [take.contents.part for take in takes]
     noted: dict[str, Any] = {"from_variables": any(part.has_variables for part in parts)}
+    noted["clock"] = next((list(own.clock) for own in timings if own.clock), None)
     if any(part.is_wav for part in parts):
         noted["wav"] = "pcm" if all(part.is_pcm for part in parts) else "float"
     return noted

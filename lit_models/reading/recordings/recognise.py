@@ -38,6 +38,8 @@ class RawSignal(NamedTuple):
     """Whether they are read so if they cannot be read as a table."""
     is_series: bool
     """Whether the window is worth a note if they can."""
+    may_be_table: bool
+    """Whether --window 0 is worth a note if they are read as recordings."""
 
 
 class WindowChoice(NamedTuple):
@@ -75,11 +77,10 @@ def choose_window(
     if signal is None:
         return WindowChoice(None, "")
     if signal.is_certain or (signal.is_likely and not is_table()):
-        return WindowChoice(
-            signal.window,
-            f"This is a raw signal, so it is read as recordings, with --window {signal.window}. "
-            "To read the rows as a table, give --window 0.",
-        )
+        note = f"This is a raw signal, so it is read as recordings, with --window {signal.window}."
+        if signal.may_be_table:
+            note += " To read it as a table, give --window 0."
+        return WindowChoice(signal.window, note)
     if not signal.is_series:
         return WindowChoice(None, "")
     return WindowChoice(
@@ -142,7 +143,8 @@ def _judge(takes: list[Take], files: int, request: Request, detect: bool) -> Raw
     is_signal |= is_likely and request.pattern is not None
     is_certain = is_no_table or (is_signal and not is_labelled)
     window = suggest_window(heads * max(1, files // len(heads)), rate)
-    return RawSignal(window, is_certain, is_likely, is_wave or is_process or is_one_signal)
+    is_series = is_wave or is_process or is_one_signal
+    return RawSignal(window, is_certain, is_likely, is_series, not (is_no_table or is_likely))
 
 
 def _head(take: Take, request: Request) -> _Head | None:

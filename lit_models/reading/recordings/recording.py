@@ -130,7 +130,7 @@ class Recordings:
                 f"shorter than a window of {window:,}, between breaks or changes of the label: "
                 f"{listing((name for name, _ in broken), _SHOWN)}."
             )
-        return notes
+        return notes + self._short_labels(window)
 
     def check_window(self, window: int) -> None:
         """Refuse a window that fits nowhere."""
@@ -143,7 +143,8 @@ class Recordings:
                 f"the longest stretch without a break or a change of the label has "
                 f"{counted(longest, 'sample')}"
             )
-        raise ValueError(f"{self.name}: a window takes {window:,} samples, but {cause}.")
+        problem = f"{self.name}: a window takes {window:,} samples, but {cause}."
+        raise ValueError(" ".join([problem, *self._short_labels(window)]))
 
     def summary(self, window: int | None = None) -> dict[str, Any]:
         """The account that `describe` gives, as plain values for JSON."""
@@ -160,6 +161,7 @@ class Recordings:
             "classes": self.classes,
             "unlabelled": self.unlabelled,
             "conditions": self.conditions,
+            "group": self.group,
             "dropped": self.dropped,
             "notes": self.notes + (self.too_short(window) if window else []),
         }
@@ -180,6 +182,7 @@ class Recordings:
             self.task.capitalize(): [self._describe_labels()] if self.label else [],
             "Unlabelled": [counted(self.unlabelled, "sample")] if self.unlabelled else [],
             "Conditions": [f"{n}: {_cut_short(values)}" for n, values in self.conditions.items()],
+            "Groups": self._describe_groups(),
             "Dropped": [f"{listing(names, 12)}: {why}" for why, names in by_reason.items()],
             "Notes": self.notes + (self.too_short(window) if window else []),
         }
@@ -191,6 +194,23 @@ class Recordings:
 
     def _stretches(self) -> list[Stretch]:
         return [stretch for recording in self.recordings for stretch in recording.stretches]
+
+    def _short_labels(self, window: int) -> list[str]:
+        """A note if only a row here and there has its class."""
+        lengths = [own.stop - own.start for own in self._stretches() if own.label is not None]
+        if not self.unlabelled or not lengths or max(lengths) >= window:
+            return []
+        return [
+            "The labelled stretches are all shorter than a window: the longest has "
+            f"{counted(max(lengths), 'sample')}. An empty cell of {self.label!r} is no label, so "
+            "write the class in every row that it holds for."
+        ]
+
+    def _describe_groups(self) -> list[str]:
+        if self.group is None:
+            return []
+        count = sum(map(bool, self.conditions.get(self.group, [])))
+        return [f"{count:,}, by {self.group!r}"]
 
     def _describe_lengths(self) -> list[str]:
         by_length: dict[int, list[str]] = {}

@@ -104,9 +104,21 @@ class Take:
             places = np.array(list(self.contents.numeric))
             steady.update(places[is_steady(self.head())].tolist())
         for place in self.contents.levels.keys() - self.contents.numeric.keys():
-            if is_steady(self.others[place].read([0], 0, HEAD_SAMPLES))[0]:
+            # A class may be written only in every tenth row.
+            if is_steady(self._first_codes(place)) or is_steady(self.filled_head(place)):
                 steady.add(place)
         return steady
+
+    def filled_head(self, place: int) -> np.ndarray:
+        """A column's first codes of `levels`, or else numbers, without the empty cells."""
+        if place in self.contents.levels:
+            codes = self._first_codes(place)
+            return np.asarray(codes[codes != self.contents.levels[place].get("", -1)])
+        numbers = self.values(place, 0, HEAD_SAMPLES)
+        return np.asarray(numbers[~np.isnan(numbers)])
+
+    def _first_codes(self, place: int) -> np.ndarray:
+        return np.asarray(self.others[place].read([0], 0, HEAD_SAMPLES)[0])
 
     def steps(self, place: int) -> Steps | None:
         """None if the column changes too often to be a label or a condition."""

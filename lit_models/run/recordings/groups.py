@@ -41,6 +41,12 @@ class Grouping(NamedTuple):
         return replace(read, recordings=recordings, group=self.name)
 
 
+def with_groups(read: Recordings) -> tuple[Recordings, Grouping | None]:
+    """With the groups that the names or folders give, unless it has some."""
+    grouping = find_grouping(read) if read.group is None else None
+    return (read if grouping is None else grouping.applied(read)), grouping
+
+
 def find_grouping(read: Recordings) -> Grouping | None:
     """Values that each lie within one class would give it away, whatever they are called. Others
     are groups if they are named so, and keep the former whole."""

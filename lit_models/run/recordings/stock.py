@@ -11,7 +11,7 @@ from lit_models.reading.recordings.read import read_recordings, recordings_like
 from lit_models.reading.recordings.recording import Recording, Recordings, Stretch
 from lit_models.run import conditions
 from lit_models.run.data import Data
-from lit_models.run.recordings.groups import Grouping, find_grouping
+from lit_models.run.recordings.groups import Grouping, with_groups
 from lit_models.run.recordings.pieces import Piece, recording_names, usable
 
 NAMED = 20  # the most recordings that a note names
@@ -102,9 +102,7 @@ def read_training(data: Data, **options: Any) -> Stock:
         time=data.time,
         **options,
     )
-    grouping = find_grouping(read) if read.group is None else None
-    if grouping is not None:
-        read = grouping.applied(read)
+    read, grouping = with_groups(read)
     return replace(Stock.of(read, data.window, data.group is not None), grouping=grouping)
 
 

@@ -174,3 +174,8 @@ def test_a_note_gives_the_rate_only_if_it_is_understood(save, frame, columns, no
 def test_times_prevail_over_a_note_unless_it_tells_their_unit(save, frame, times, rate):
     text = "fs = 4000\n" + frame(600, time=times).to_csv(index=False)
     assert read(save("a.csv", text)).rate == rate
+
+
+@pytest.mark.parametrize("period", [0.003, 7, 60, 3600, 86_400])
+def test_a_round_period_gives_an_exact_rate(save, frame, period):
+    assert read(save("a.csv", frame(600, **{"time (s)": N * period}))).rate == 1 / period

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -53,7 +55,7 @@ def test_what_can_only_be_recordings(tmp_path, save, inspect):
     ]
     for paths in ([tmp_path / "a.wav"], [save("one.csv", noise[:, 0], header=False)], numbered):
         account = inspect(*paths)
-        assert f"with --window {account['window']}." in account["notes"][-1]
+        assert account["notes"][-1].endswith(f"with --window {account['window']}.")
     assert raw_signal(tmp_path / "one.csv", detect=True) is None
 
 
@@ -108,3 +110,16 @@ def test_slow_process_data_gets_a_hint_and_a_sorted_table_none(save, inspect):
         6
     )
     assert raw_signal([save(f"{n}.csv", alike, header=False) for n in "cd"]) is None
+
+
+def test_groups_are_shown_without_the_libraries_of_training(tmp_path, save, frame):
+    for machine in range(3):
+        for name in ("good", "worn"):
+            save(f"{name}_{machine}.csv", frame())
+    words = ["inspect", str(tmp_path), "--window", "20", "--names", "{class}_{machine}"]
+    program = (
+        f"import sys; from lit_models.cli import main; main({words!r}); "
+        "assert not {'torch', 'lightning', 'sklearn'} & set(sys.modules)"
+    )
+    shown = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert "Groups      3, by 'machine'" in shown

@@ -193,3 +193,37 @@ def test_a_pattern_of_flags_stays_one_in_the_test_set(save, frame, like):
     found = read_recordings(save("a.csv", cells))
     assert (found.channels, set(found.classes)) == (("a", "b"), {"00", "10", "01"})
     assert set(like(found, save("b.csv", cells[200:]), labelled=True).classes) == {"10", "01"}
+
+
+@pytest.mark.parametrize("task", [None, "quantity"])
+@pytest.mark.parametrize("name", ["RUL", "time to failure"])
+@pytest.mark.parametrize("most", [125, 400])
+def test_remaining_life_is_the_label_of_numbered_files(save, frame, name, task, most):
+    life = np.minimum(np.arange(400)[::-1], most)
+    paths = [save(f"engine{n}.csv", frame().assign(**{name: life})) for n in range(3)]
+    found = read_recordings(paths, task=task)
+    assert (found.label, found.task, found.channels) == (name, "quantity", ("a", "b"))
+    assert not found.dropped
+    np.testing.assert_array_equal(found.recordings[0].quantity, life)
+
+
+def test_other_outcomes_and_other_names_are_not_settled_in_silence(save, frame):
+    def files(names, **columns):
+        return [save(f"{name}.csv", frame().assign(**columns)) for name in names]
+
+    found = read_recordings(files(["good", "worn"], RUL=np.arange(400)[::-1]))
+    assert (found.label, found.channels) == ("file", ("a", "b"))
+    assert "Could be the label too: 'RUL' (see --label)." in found.notes
+    for column in ({"wear": frame()["a"]}, {"k": HALVES}):
+        with pytest.raises(ValueError, match="several columns or names could be the label"):
+            read_recordings(files(["tool1", "tool2"], **column))
+
+
+@pytest.mark.parametrize(("name", "classes"), [("state", ["ok", "leak"]), ("class", [0, 1])])
+def test_a_label_in_every_tenth_row(save, frame, name, classes):
+    labels = pd.Series(np.array(classes)[HALVES]).where(np.arange(400) % 10 == 0)
+    found = read_recordings(save("a.csv", frame().assign(**{name: labels})))
+    short = "labelled stretches are all shorter than a window: the longest has 1 sample"
+    assert short in found.describe(8)
+    with pytest.raises(ValueError, match=short):
+        found.check_window(20)
