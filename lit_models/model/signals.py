@@ -6,7 +6,7 @@ import numpy as np
 
 from lit_models.model.graph import Graph
 from lit_models.signals.bands import Bands
-from lit_models.signals.batch import FLOOR, smoothed_samples, taper
+from lit_models.signals.batch import FLOOR, SILENCE, smoothed_samples, taper
 from lit_models.signals.families import FAMILIES
 from lit_models.signals.measures import OWN_FLOOR, Impacts, OwnSpread, Phases, Spectrum, Statistics
 from lit_models.signals.windowing import Windowing
@@ -133,7 +133,7 @@ def _spectrum(measure: Spectrum, batch: _Batch) -> str:
         levels = batch.level(batch.band_means(batch.power, bands))
     if measure.relative:
         levels = batch.g.op("Sub", levels, batch.average(levels))
-        levels = batch.g.op("Where", batch.varies, levels, np.nan)
+        levels = batch.g.op("Where", batch.varies, levels, SILENCE)
     return batch.unless_empty(levels)
 
 

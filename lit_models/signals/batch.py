@@ -6,6 +6,7 @@ import numpy as np
 
 # A power of -120 dB beside the window's peak. Below it lies rounding, which no feature may follow.
 FLOOR = 1e-12
+SILENCE = 10 * np.log10(FLOOR)
 _SMOOTHED_SAMPLES = 15  # their mean holds the shaft's tones, and not the resonances of impacts
 
 

@@ -12,7 +12,15 @@ from typing import Protocol
 import numpy as np
 
 from lit_models.signals.bands import Bands
-from lit_models.signals.batch import FLOOR, Batch, decibels, smoothed_samples, spectrum, squared
+from lit_models.signals.batch import (
+    FLOOR,
+    SILENCE,
+    Batch,
+    decibels,
+    smoothed_samples,
+    spectrum,
+    squared,
+)
 
 OWN_FLOOR = 1e-6  # the share of its variance that even a copy of another channel keeps as its own
 _ENVELOPE_PER_OCTAVE = 6  # bands of 12% part a bearing's faults, and bear some change of speed
@@ -54,7 +62,7 @@ class Spectrum:
             levels = batch.level(bands.means(batch.power))
         if self.relative:
             # A dead sensor has no shape, and must not pass for white noise.
-            return np.where(batch.varies, levels - _mean(levels), np.nan)
+            return np.where(batch.varies, levels - _mean(levels), SILENCE)
         return levels
 
 

@@ -146,13 +146,12 @@ def test_a_channel_that_leads_is_called_ahead():
 
 
 @given(st.integers(4, 70) | st.integers(4, 5000), st.integers(1, 3), st.sampled_from([*FAMILIES]))
-def test_any_window_gives_features_with_names_of_their_own(length, channels, family):
+def test_any_window_gives_finite_features_with_names_of_their_own(length, channels, family):
     x = noise(3 * length, channels)
     x[:length, 0], x[length : 2 * length, -1] = 0.0, 0.1  # dead, and stuck
     table = features(family, x, length)
     assert len(table) == 3 and table.columns.is_unique
-    assert np.isfinite(table.iloc[2]).all() and not np.isinf(table.to_numpy()).any()
-    assert all("relative" in name for name in table.columns[table.isna().any()])
+    assert np.isfinite(table.to_numpy()).all()
 
 
 @given(st.integers(4, 100_000), st.sampled_from([1, 6, 24]))
@@ -194,7 +193,7 @@ def test_a_stuck_channel_has_no_shape(family, stuck_at):
     x = noise()
     x[:, 0] = stuck_at
     row = features(family, x).iloc[0]
-    np.testing.assert_array_equal(row.isna(), row.index.str.startswith("a:"))
+    np.testing.assert_array_equal(row < -100, row.index.str.startswith("a:"))
 
 
 def test_a_gap_takes_the_sample_before_it():
