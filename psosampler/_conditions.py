@@ -12,12 +12,16 @@ class Conditions:
 
     A parameter's parent is the discrete parameter with the fewest values that tells the trials
     without it from those with it.
+
+    Attributes:
+        explained: Whether each parameter has a parent.
     """
 
     def __init__(self, space: Space, x: np.ndarray) -> None:
         missing = np.isnan(x)
         self._never = missing.all(axis=0)
         self._rules: list[tuple[int, int, np.ndarray]] = []
+        self.explained = np.zeros(len(space), bool)
         discrete = np.flatnonzero(space.discrete)
         parents = discrete[space.n_values[discrete].argsort(kind="stable")]
         sometimes = np.flatnonzero(missing.any(axis=0) & ~self._never)
@@ -28,6 +32,7 @@ class Conditions:
                 excluding = np.unique(x[lacking & ~missing[:, parent], parent])
                 if excluding.size and not (x[~lacking, parent, None] == excluding).any():
                     self._rules.append((child, parent, excluding))
+                    self.explained[child] = True
                     break
 
     def absent(self, x: np.ndarray) -> np.ndarray:

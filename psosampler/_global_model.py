@@ -85,8 +85,10 @@ class GlobalModel:
         counts = [np.empty((len(x), 0))]
         for columns in self._space.alike:
             n_choices = self._space.n_choices[columns[0]]
-            taken = np.floor(x[:, columns, None] * n_choices) == np.arange(n_choices)
-            counts.append((taken - 1 / n_choices).sum(axis=1) / np.sqrt(len(self._space)))
+            choices = (x[:, columns] * n_choices).astype(int).clip(0, n_choices - 1)
+            cells = choices + n_choices * np.arange(len(x))[:, None]
+            taken = np.bincount(cells.ravel(), minlength=len(x) * n_choices).reshape(-1, n_choices)
+            counts.append((taken - len(columns) / n_choices) / np.sqrt(len(self._space)))
         return np.concatenate(counts, axis=1)
 
     def _kernel(self, squares: np.ndarray, shared: np.ndarray) -> _Kernel:

@@ -9,8 +9,8 @@ import numpy as np
 from psosampler._conditions import Conditions
 from psosampler._gaussian import log_expected_improvement
 from psosampler._global_model import GlobalModel
-from psosampler._memory import Memory
-from psosampler._space import Space, log_uniform
+from psosampler._memory import Memory, seen_lately
+from psosampler._space import Space, log_uniform, row_hashes
 from psosampler._values import half_rank
 
 # A model fitted to few trials, which it chose itself, is too sure. Its deviation is widened.
@@ -33,14 +33,18 @@ class GlobalGuide:
 
     def __init__(self, space: Space, memory: Memory) -> None:
         self._space = space
-        x, y, failed = memory.x[memory.alive], memory.y[memory.alive], memory.failed[-_FAILURES:]
-        self._conditions = Conditions(space, x)
+        self._conditions = Conditions(space, memory.x)
+        # A branch that a choice switches on is still there, however long ago it was tried. Only
+        # parameters that came or went for no such reason show that the objective has changed.
+        current = seen_lately(row_hashes(np.isnan(memory.x) & ~self._conditions.explained))
+        x, y, failed = memory.x[current], memory.y[current], memory.failed[-_FAILURES:]
+        if not current.all():
+            self._conditions = Conditions(space, x)
         self._filler = space.snap(np.full(len(space), 0.5))  # Stands for a missing parameter
         x = np.concatenate([x, failed])
         self._x = np.where(np.isnan(x), self._filler, x)
         values = np.concatenate([y[:, 0], np.zeros(len(failed))])
-        violations = np.maximum(y[:, 1:], 0).sum(axis=1)
-        violations = np.concatenate([violations, np.full(len(failed), np.inf)])
+        violations = np.concatenate([memory.violation[current], np.full(len(failed), np.inf)])
 
         key = space.key(np.ones(len(space), bool))
         start = memory.last_state("global", key).get("hyperparameters")

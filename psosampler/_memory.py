@@ -8,7 +8,7 @@ import numpy as np
 
 from psosampler._space import Space, row_hashes
 from psosampler._trials import COMPLETE, FAILED, PRUNED, Trials
-from psosampler._values import normalise, penalised
+from psosampler._values import normalise, penalised, typical
 
 # A long study is remembered by its best and its latest trials, so a proposal's cost stays flat.
 _BEST, _LATEST, _FAILURES = 200, 300, 200
@@ -29,6 +29,7 @@ class Memory(NamedTuple):
     states: list[dict[str, Any]]
     ranked: np.ndarray  # Rows of the complete trials, the best first
     feasible: np.ndarray  # Complete, and within the constraints
+    violation: np.ndarray  # Of the constraints, normalised; a guess if pruned before them
     branch: np.ndarray  # Equal for trials that have the same parameters
     alive: np.ndarray  # The objective still asks for this trial's parameters
     front: np.ndarray  # With several objectives, the rows of the Pareto front
@@ -54,7 +55,7 @@ def remember(space: Space, trials: Trials, start: int) -> Memory | None:
     """The trials from number `start` on; None while they tell too little."""
     numbers = _remembered(trials, start)
     values = np.nan_to_num(trials.values[numbers])
-    bad = penalised(values) & ~np.isin(numbers, trials.front)
+    bad = _penalties(trials, numbers, values) & ~np.isin(numbers, trials.front)
     failures = np.union1d(np.flatnonzero(trials.status == FAILED)[-_FAILURES:], numbers[bad])
     numbers, values = numbers[~bad], values[~bad]
     complete = trials.status[numbers] == COMPLETE
@@ -78,11 +79,50 @@ def remember(space: Space, trials: Trials, start: int) -> Memory | None:
         states=[trials.states[number] for number in numbers.tolist()],
         ranked=ranked[complete[ranked]],
         feasible=complete & (violation == 0),
+        violation=_expected_violation(trials, numbers, y[:, values.shape[1] :]),
         branch=branch,
-        alive=(branch[:, None] == branch[-_ALIVE:]).any(axis=1),
+        alive=seen_lately(branch),
         front=np.flatnonzero(np.isin(numbers, trials.front)),
         failed=near_cube(failed[~np.isnan(failed).all(axis=1)]),
     )
+
+
+def _penalties(trials: Trials, numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Which of these trials have a value that only marks a bad point.
+
+    Feasible trials are judged among themselves, because meeting a constraint may cost any amount.
+    Another trial's value, or the estimate of a pruned one, must also be worse than theirs.
+    """
+    within = trials.violation(numbers) == 0
+    feasible = within & (trials.status[numbers] == COMPLETE) & ~_unchecked(trials, numbers)
+    bad = penalised(values)
+    if feasible.all():
+        return bad
+    if not feasible.any():  # Any of the violations may show the way.
+        return bad & within
+    bad[feasible] = penalised(values[feasible])
+    highest = values[feasible & ~bad].max(axis=0, initial=-np.inf)
+    return bad & (feasible | (values > highest).any(axis=1))
+
+
+def _unchecked(trials: Trials, numbers: np.ndarray) -> np.ndarray:
+    """The study has constraints, and these trials ended without any."""
+    missing = np.isnan(trials.constraints[numbers])
+    return missing.any(axis=1) & missing.all(axis=1)
+
+
+def _expected_violation(trials: Trials, numbers: np.ndarray, constraints: np.ndarray) -> np.ndarray:
+    """A trial that was pruned before its constraints must not pass for a feasible one."""
+    violation = np.maximum(constraints, 0).sum(axis=1)
+    if violation.any():
+        pruned = trials.status[numbers] == PRUNED
+        violation[pruned & _unchecked(trials, numbers)] = typical(violation)
+    return violation
+
+
+def seen_lately(branch: np.ndarray) -> np.ndarray:
+    """Whether each trial's branch is also that of one of the latest trials."""
+    return (branch[:, None] == branch[-_ALIVE:]).any(axis=1)
 
 
 def near_cube(x: np.ndarray) -> np.ndarray:

@@ -65,19 +65,22 @@ def plot_swarm(study: Study, params: Sequence[str] | None = None) -> Figure:
     tracks = [shown[particle == p] for p in np.unique(particle)]
     moves.add_collection(LineCollection(tracks, colors="0.8", linewidths=0.5, zorder=0))
     dots = moves.scatter(shown[:, 0], shown[:, 1], c=iteration, s=14)
-    figure.colorbar(dots, label="Iteration", ticks=MaxNLocator(integer=True))
+    visible = ~np.isnan(shown).any(axis=1)
+    if visible.any():
+        figure.colorbar(dots, label="Iteration", ticks=MaxNLocator(integer=True))
     good = np.flatnonzero((trials.status[numbers] == COMPLETE) & (trials.violation(numbers) == 0))
     if good.size and trials.values.shape[1] == 1:
-        best = shown[good[trials.values[numbers[good], 0].argmin()]]
-        moves.plot(*best, "r*", markersize=13, label="Best")
-        moves.legend()
+        best = good[trials.values[numbers[good], 0].argmin()]
+        if visible[best]:
+            moves.plot(*shown[best], "r*", markersize=13, label="Best")
+            moves.legend()
     # The axes span the ranges. The dots cannot be relied on for that: there may be none.
     ends = np.array([space.low, space.high])[:, columns]
     moves.update_datalim(ends if len(names) == 2 else np.column_stack([iteration[[0, -1]], ends]))
     moves.set(title="Movement", xlabel="Iteration")
     for side, name in zip("xy"[-len(names) :], names, strict=True):
         _label(moves, side, name, varied[name])
-    if np.isnan(shown).any(axis=1).all():
+    if not visible.any():
         note = (
             "No trial has both parameters" if len(names) == 2 else "No particle has this parameter"
         )

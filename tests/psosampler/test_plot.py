@@ -56,3 +56,5 @@ def test_log_scales_that_never_share_a_trial(params):
     low, high = moves.get_ylim()
     assert 1e-5 < low <= 1e-4 and 1 <= high < 10
     assert len(moves.texts) == (params is not None)  # By default there are dots to show.
+    assert len(figure.axes) == (3 if params is None else 2)  # No colour bar without dots
+    assert params is None or moves.get_legend() is None
