@@ -26,13 +26,15 @@ _JOINT, _ADDITIVE, _SHARED, _NOISE = range(-4, 0)
 # Their priors are normal. Length scales grow with sqrt(dimensions), as distances do (Hvarfner et
 # al., Vanilla Bayesian optimization performs great in high dimensions, 2024).
 _NUMBER_LENGTH, _CATEGORICAL_LENGTH = 0.4, 0.8
-_LENGTH_DEVIATION = 1.6  # Of log(1 / length^2), so a factor of 2.2 in the length
+# Of log(1 / length^2), so a factor of 3.3 in the length. A narrower prior is slow to let go of the
+# parameters that do not matter, and trials are spent on their bounds.
+_LENGTH_DEVIATION = 2.4
 _VARIANCE_MEANS = (0.0, 0.0, -1.0, -3.5)
 _VARIANCE_DEVIATIONS = (1.0, 1.0, 1.0, 2.0)
 _ADDITIVE_RATE = 2.0  # The additive term has half the length scales of the joint one.
 _LEVEL = 1.0  # The variance of the constant term
 _LEAST_NOISE = 2e-5  # Well above the rounding of the kernel, which is in single precision
-_FIRST_STEPS, _LATER_STEPS = 6, 1  # Of the fit, from the prior and from the last model's result
+_FIRST_STEPS, _LATER_STEPS = 6, 2  # Of the fit, from the prior and from the last model's result
 _DAMPING, _LONGEST_STEP = 0.5, 1.0
 
 
