@@ -65,6 +65,17 @@ def test_the_fit_ends_at_the_most_probable_hyperparameters(model):
     assert logs[0] > logs[1] + 2  # Only the first number matters.
 
 
+def test_many_idle_parameters_are_let_go_within_twenty_trials():
+    space = Space({name: FloatDistribution(0, 1) for name in "abcdefghijkl"})
+    x = np.random.default_rng(0).random((20, 12))
+    y = stats.zscore((x[:, 0] - 0.8) ** 2 + np.abs(x[:, 1] - 0.2))
+    start = None
+    for n in range(5, 21):
+        start = GlobalModel(space, x[:n], y[:n], start).hyperparameters
+    logs = unpack(start)
+    assert logs[:2].min() > logs[2:12].max() + 2
+
+
 def test_a_pending_point_removes_doubt_and_leaves_the_mean(model):
     mean, deviation = model.predict(NEW)
     mean_after, deviation_after = model.believing(NEW[:1]).predict(NEW)
