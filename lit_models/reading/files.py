@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import zip_longest
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -133,7 +133,7 @@ def file_names(files: Files) -> list[dict[str, str]]:
     parents = {path.parent for path in files.paths}
     top = Path(os.path.commonpath(list(parents)))
     inner = [path.relative_to(top) for path in files.paths]
-    parts_of_a_split, names = _split_folders(inner), []
+    parts_of_a_split, names = split_folders(inner), []
     for path in inner:
         stem = _PART_AFFIX.sub("", stem_of(path))
         folders = [folder for folder in path.parts[:-1] if folder not in parts_of_a_split]
@@ -142,7 +142,7 @@ def file_names(files: Files) -> list[dict[str, str]]:
     return names
 
 
-def _split_folders(paths: list[Path]) -> set[str]:
+def split_folders(paths: Sequence[PurePath]) -> set[str]:
     """Folders such as train and test. Beside "invalid", though, "valid" is a class."""
     levels = zip_longest(*(path.parts[:-1] for path in paths))
     siblings = [set(filter(None, level)) for level in levels]

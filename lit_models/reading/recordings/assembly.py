@@ -16,6 +16,7 @@ from lit_models.reading.recordings.recording import Recording, Stretch
 from lit_models.reading.recordings.request import Request, find_columns
 from lit_models.reading.recordings.spool import BLOCK_CELLS, SpooledSignal
 from lit_models.reading.recordings.takes import Steps, Take, constant
+from lit_models.signals.channels import hertz
 
 _NOTED_FILES = 5  # whose own notes are shown
 
@@ -240,6 +241,13 @@ def reading_notes(
         notes.append(f"The missing cells are in {listing(gappy)}.")
     if turned := [take.name for take in takes if take.rows.backwards]:
         notes.append(f"Read from the last row up, since the newest is first: {listing(turned)}.")
+    rates = {t.name: (own.rate, own.overridden) for t, own in zip(takes, timings, strict=True)}
+    if odd := {name: (used, stated) for name, (used, stated) in rates.items() if used and stated}:
+        used, stated = next(iter(odd.values()))
+        notes.append(
+            f"The times give a rate of {hertz(used)}, which is used instead of the stated "
+            f"{hertz(stated)}: {listing(odd)}."
+        )
     breaks = Counter({t.name: len(own.breaks) for t, own in zip(takes, timings, strict=True)})
     if breaks.total():
         notes.append(

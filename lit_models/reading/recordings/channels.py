@@ -13,7 +13,7 @@ from lit_models.reading.places import Source
 from lit_models.reading.recordings.clocks import clock_kinds, counts_up
 from lit_models.reading.recordings.request import holds_units, is_label, names_runs
 from lit_models.reading.recordings.scanning import TEXT
-from lit_models.reading.recordings.takes import STEADY_SAMPLES, Take, is_steady
+from lit_models.reading.recordings.takes import HEAD_SAMPLES, STEADY_SAMPLES, Take, is_steady
 from lit_models.signals.channels import UNNAMED, common_names, find_channels, hertz, same_rate
 
 _NAMES_CHANNELS = re.compile("(?:axis|ch|chan|channel|sensor|通道)(?: (?:no|number|index))?")
@@ -90,7 +90,7 @@ def _objection(name: str, columns: list[tuple[Take, int, np.ndarray]], watch: bo
     if len(values - {""}) == 1:
         return None if watch else CONSTANT
     if within_stretches:
-        return "counts up" if counts_up(name, levels) else None
+        return "counts up" if counts_up(name if part.named else "", levels) else None
     return "changes only between stretches" if within_takes else "constant in each recording"
 
 
@@ -106,12 +106,27 @@ def check_turns(take: Take, spared: Collection[str]) -> None:
         head = take.filled_head(place)
         turn = len(np.unique(head))
         recur = 1 < turn <= len(head) / STEADY_SAMPLES and not is_steady(head)
-        if recur and np.mean(head[turn:] == head[:-turn]) > _MOSTLY:
+        if (
+            recur
+            and np.mean(head[turn:] == head[:-turn]) > _MOSTLY
+            and _may_name_channels(take, place)
+        ):
             raise ValueError(
                 f"the {turn} values of column {name!r} take turns, so the rows are several signals "
                 "and not one. Give each channel a column of its own. If they are machines, name "
                 "the column with --group."
             )
+
+
+def _may_name_channels(take: Take, place: int) -> bool:
+    """Or else the column is itself a signal with few values, such as a rounded tone."""
+    numeric = take.contents.numeric
+    if not numeric.keys() - {place, *take.steady, *clock_kinds(take)}:
+        return False
+    if place not in numeric:
+        return True
+    numbers = take.values(place, 0, HEAD_SAMPLES)
+    return not ((numbers < 0) | (numbers % 1 > 0)).any()
 
 
 def usual_channels(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lit_models.data.bookkeeping import DATES, EVEN_STEPS, ROW_NUMBERS
-from lit_models.data.names import CLOCK, DATE, words
+from lit_models.data.names import CLOCK, COUNTER, DATE, IDENTIFIER, words
 from lit_models.data.units import unit_in_name
 from lit_models.reading.recordings.dates import DAY
 from lit_models.reading.recordings.outcomes import is_remaining_life
@@ -34,6 +34,10 @@ _DIALS = (3600, DAY)  # after which mm:ss, and a time of day, begin again
 _LABVIEW_TIME = "x value"
 _FEWEST_TICKS = 200  # a measurement may follow a straight line for fewer
 _FEWEST_COUNTS = 4  # fewer values, one after the other, may be a switch's
+_SEGMENT = re.compile(
+    r"(?<![a-z])(?:seg|segment|block|chunk|frame|packet|burst|snapshot|window|cycle|step|seq"
+    r"|sequence|count|counter|index|number)(?![a-z])|段号|计数"
+)
 _UNIX_TIMES = (0.9e9, 2.5e9)  # from 1998 to 2049, in seconds
 _SERIAL_DAYS = [(36_500, 51_000), (730_000, 745_000)]  # Excel's and Matlab's, from 2000 on
 
@@ -44,6 +48,8 @@ class Timing(NamedTuple):
     rate: float | None
     clock: tuple[str, float | None] | None = None
     """The column of times that gives the rate and, unless it holds dates, its unit in seconds."""
+    overridden: float | None = None
+    """The rate that the file states, if its times give another."""
 
 
 def clock_kinds(take: Take, spared: Collection[int] = ()) -> dict[int, str]:
@@ -55,10 +61,13 @@ def clock_kinds(take: Take, spared: Collection[int] = ()) -> dict[int, str]:
         steps = np.diff(head)
         rises, falls = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
         one_way = (np.maximum(rises, falls) >= _MOSTLY * (rises + falls)).tolist()
-        for place, row in contents.numeric.items():
-            name = take.names[place] if contents.part.named else ""
-            if one_way[row] and (kind := _kind(name, place, head[row])):
+        ramps = {place: head[row] for place, row in contents.numeric.items() if one_way[row]}
+        for place, values in ramps.items():
+            if kind := _kind(take.names[place] if contents.part.named else "", place, values):
                 kinds[place] = kind
+        # Beside a clock, what rises nearly evenly is a measurement, such as a temperature.
+        if not {DATES, ROW_NUMBERS} & set(kinds.values()):
+            kinds |= {place: EVEN_STEPS for place, values in ramps.items() if _is_ticking(values)}
     return {place: kind for place, kind in kinds.items() if place not in spared}
 
 
@@ -87,16 +96,17 @@ def timing(take: Take, kinds: dict[int, str]) -> Timing:
     counters = [place for place, kind in kinds.items() if kind == ROW_NUMBERS]
     heads = {place: take.values(place, 0, HEAD_SAMPLES) for place in times + counters}
     breaks = [] if heads else list(take.resumed)
-    clock = None
+    clock = overridden = None
     if times:
         place = max(times, key=lambda place: np.count_nonzero(np.diff(heads[place])))
         steps = np.diff(heads[place])
         if (steps < 0).sum() > max((steps > 0).sum(), 1):
             take.reverse()
-        breaks, own_rate, _ = _follow_times(take, place, {p: heads[p] for p in times})
+        breaks, own_rate, *_ = _follow_times(take, place, {p: heads[p] for p in times})
         # A stated rate is the more exact, and tells the times' unit where they do not.
         rates = [own_rate / unit for unit in _SECONDS.values()] if own_rate else []
         if not (rate and any(same_rate(own, rate) for own in rates)):
+            overridden = rate if own_rate else None
             rate = own_rate or rate
         if own_rate and rate and take.contents.part.named:
             unit = _unit(take, place, heads[place]) * own_rate / rate
@@ -105,17 +115,19 @@ def timing(take: Take, kinds: dict[int, str]) -> Timing:
         blocks = take.blocks(counters[0])
         sign = -1 if take.rows.backwards and np.nanmedian(np.diff(heads[counters[0]])) > 0 else 1
         breaks = sorted({*breaks, *follow((sign * block for block in blocks), _WRAPS).breaks})
-    return Timing(breaks, rate, clock)
+    return Timing(breaks, rate, clock, overridden)
 
 
 def counts_up(name: str, levels: Sequence[np.ndarray]) -> bool:
     """Whether a column that seldom changes numbers or stamps the segments. `levels` are the
-    values that it takes in turn in each recording."""
+    values that it takes in turn in each recording, and `name` is empty if it has none."""
     steps, values = np.concatenate(list(map(np.diff, levels))), np.concatenate(levels)
     if not (steps > 0).all():
         return False
     if (_is_named_as_time(name) and len(name) > 1) or _unix_unit(values[0]):
         return True
+    if name and not any(kind.search(words(name)) for kind in (COUNTER, IDENTIFIER, _SEGMENT)):
+        return False  # A temperature in whole degrees rises by ones too.
     return bool((steps == 1).mean() >= _MOSTLY) and len(np.unique(values)) >= _FEWEST_COUNTS
 
 
@@ -172,9 +184,14 @@ def _kind(name: str, place: int, values: np.ndarray) -> str | None:
     if place == 0 and not name and is_lively and usual > 0 and _is_straight(values):
         return DATES
     is_even = np.mean(np.abs(steps - usual) <= 0.01 * abs(usual)) >= _MOSTLY
-    # A clock under another name may jitter, or be rounded.
-    is_ticking = len(moves) >= _FEWEST_TICKS and _is_straight(values)
-    return EVEN_STEPS if is_even or is_ticking else None
+    return EVEN_STEPS if is_even else None
+
+
+def _is_ticking(values: np.ndarray) -> bool:
+    """A clock under another name may jitter, or be rounded."""
+    steps = np.diff(values)
+    moves = int(np.count_nonzero(steps[np.isfinite(steps)]))
+    return moves >= _FEWEST_TICKS and _is_straight(values)
 
 
 def _is_straight(values: np.ndarray) -> bool:

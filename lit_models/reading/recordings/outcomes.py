@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from lit_models.data.names import MEASURED, QUANTITY, REMAINING_LIFE, name_key, words
+from lit_models.reading.recordings.request import is_label
 from lit_models.reading.recordings.takes import Take
 
 
@@ -20,5 +21,7 @@ def outcome_columns(takes: Sequence[Take], taken: Collection[str]) -> list[str]:
 
 
 def are_numbered(names: Collection[str]) -> bool:
-    """Whether they differ only by a number, as machines do more often than classes."""
-    return len({re.sub(r"\d+", "", name_key(name)) for name in names}) == 1
+    """Whether they differ only by a number, as machines do more often than classes, unless the
+    rest says otherwise, as in "class0"."""
+    stems = {re.sub(r"\d+", "", name_key(name)) for name in names}
+    return len(stems) == 1 and not all(is_label(re.sub(r"\d+", " ", name)) for name in names)

@@ -131,7 +131,9 @@ def _judge(takes: list[Take], files: int, request: Request, detect: bool) -> Raw
     is_wave = 2 * sum(looks_like_signal(head.samples) for head in heads) > len(takes)
     is_process = files > 1 and 2 * sum(map(_is_process, heads)) > len(takes)
     is_process &= not any(map(_names_label, takes))
-    if not (is_no_table or is_likely or is_wave or is_process):
+    # A rounded tone has too few values to pass for a wave, but it is all that the times time.
+    is_timed = not detect and all(map(_is_one_timed_signal, takes))
+    if not (is_no_table or is_likely or is_wave or is_process or is_timed):
         return None
     rate = timing(takes[0], clock_kinds(takes[0])).rate
     is_unmistakable = max(map(len, heads)) >= _SURE_SAMPLES and (rate or _SURE_RATE) >= _SURE_RATE
@@ -143,7 +145,7 @@ def _judge(takes: list[Take], files: int, request: Request, detect: bool) -> Raw
     is_signal |= is_likely and request.pattern is not None
     is_certain = is_no_table or (is_signal and not is_labelled)
     window = suggest_window(heads * max(1, files // len(heads)), rate)
-    is_series = is_wave or is_process or is_one_signal
+    is_series = is_wave or is_process or is_one_signal or is_timed
     return RawSignal(window, is_certain, is_likely, is_series, not (is_no_table or is_likely))
 
 
@@ -151,15 +153,18 @@ def _head(take: Take, request: Request) -> _Head | None:
     """The columns that may be channels, for as long as no class changes."""
     contents = take.contents
     asked = request.places([request.label], take.names)
-    # Classes that take turns make a wave of a table's features.
-    ends = {0, len(take.names) - 1} & contents.numeric.keys() if len(take.names) > 1 else set()
-    codes = [place for place in ends if len(np.unique(take.values(place, 0, _SAMPLES))) <= FEW]
     classes = [
         *asked,
-        *codes,
         *(p for p in contents.levels if p not in contents.numeric or _is_label(take, p)),
     ]
     unused = {*clock_kinds(take), *take.steady, *classes, *request.places(request.drop, take.names)}
+    # Classes that take turns make a wave of a table's features.
+    ends = {0, len(take.names) - 1} & contents.numeric.keys()
+    codes = {place for place in ends if _are_codes(take.values(place, 0, _SAMPLES))}
+    if contents.numeric.keys() <= unused | codes:
+        codes &= unused  # The only signal may have few values too.
+    classes += codes
+    unused |= codes
     if contents.part.is_wav or len(take.names) == 1:
         unused, classes = set(), []
     rows = [row for place, row in contents.numeric.items() if place not in unused]
@@ -174,8 +179,19 @@ def _head(take: Take, request: Request) -> _Head | None:
     return _Head(take.numbers.read(rows, start, stop).T, length)
 
 
+def _are_codes(values: np.ndarray) -> bool:
+    return len(np.unique(values)) <= FEW and not (values % 1 > 0).any()
+
+
 def _is_one_signal(take: Take) -> bool:
     return len(take.names) == 1 and not take.steady and len(take) >= _FEWEST_SAMPLES
+
+
+def _is_one_timed_signal(take: Take) -> bool:
+    if len(take.names) != 2 or take.steady or len(take) < _FEWEST_SAMPLES:
+        return False
+    clocks = clock_kinds(take)
+    return len(clocks) == 1 and (timing(take, clocks).rate or 0) >= _SURE_RATE
 
 
 def _is_process(head: _Head) -> bool:

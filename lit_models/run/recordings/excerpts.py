@@ -6,6 +6,7 @@ places however they were cut, and one pass finds them.
 
 from collections.abc import Sequence
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +16,27 @@ _LENGTH = 32  # the samples of a fingerprint
 _LEAST_CHANGES = 24  # among those; silence, steps and clipping are equal without being copies
 _LEAST_SPACING, _MOST_PRINTS = 16, 2_000_000  # samples between two, on average; and in all
 _SHARE = 0.1  # of a test piece. Less may be a start-up that every recording has.
+_UNIQUE = 0.95  # of a piece's prints. With fewer, as in a rounded tone, they recur by chance.
 _BLOCK_CELLS = 1 << 18
 _WEIGHTS = np.random.default_rng(0).integers(1 << 63, size=_LENGTH, dtype=np.uint64) * 2 + 1
+
+
+class _Prints(NamedTuple):
+    values: np.ndarray
+    owners: np.ndarray
+    """The place of each one's piece."""
+    classes: np.ndarray
+    """A code for that piece's class, or 0 without one."""
+
+    def where(self, is_kept: np.ndarray) -> "_Prints":
+        return _Prints(*(column[is_kept] for column in self))
+
+    def are_in(self, other: "_Prints") -> np.ndarray:
+        """Made-up classes may share their noise, so a class is only compared with itself."""
+        found = np.isin(self.values + self.classes, other.values + other.classes)
+        found |= np.isin(self.values, other.values[other.classes == 0])
+        found[self.classes == 0] = np.isin(self.values[self.classes == 0], other.values)
+        return found
 
 
 def repeated(test: Sequence[Piece], others: Sequence[Piece]) -> tuple[set[Piece], set[Piece]]:
@@ -25,18 +45,20 @@ def repeated(test: Sequence[Piece], others: Sequence[Piece]) -> tuple[set[Piece]
         return set(), set()
     samples = sum(piece.stop - piece.start for piece in (*test, *others))
     spacing = max(_LEAST_SPACING, samples // _MOST_PRINTS)
-    tested, test_owners = _of_pieces(test, spacing)
-    known, owners = _of_pieces(others, spacing)
-    shared = np.bincount(test_owners, np.isin(tested, known), len(test))
-    is_seen = shared > _SHARE * np.bincount(test_owners, minlength=len(test))
-    holders = np.unique(owners[np.isin(known, tested[is_seen[test_owners]])])
+    strata = sorted({"", *(piece.stratum for piece in (*test, *others))})
+    codes = {stratum: code for code, stratum in enumerate(strata)}
+    tested, known = _of_pieces(test, spacing, codes), _of_pieces(others, spacing, codes)
+    shared = np.bincount(tested.owners, tested.are_in(known), len(test))
+    is_seen = shared > _SHARE * np.bincount(tested.owners, minlength=len(test))
+    holders = np.unique(known.owners[known.are_in(tested.where(is_seen[tested.owners]))])
     return set(compress(test, is_seen)), {others[place] for place in holders.tolist()}
 
 
-def _of_pieces(pieces: Sequence[Piece], spacing: int) -> tuple[np.ndarray, np.ndarray]:
-    """The fingerprints, and the place of each one's piece."""
+def _of_pieces(pieces: Sequence[Piece], spacing: int, codes: dict[str, int]) -> _Prints:
     prints = [_of_piece(piece, spacing) for piece in pieces]
-    return np.concatenate(prints), np.repeat(np.arange(len(pieces)), list(map(len, prints)))
+    owners = np.repeat(np.arange(len(pieces)), list(map(len, prints)))
+    classes = np.array([codes[piece.stratum] for piece in pieces], np.uint64)
+    return _Prints(np.concatenate(prints), owners, classes[owners])
 
 
 def _of_piece(piece: Piece, spacing: int) -> np.ndarray:
@@ -46,7 +68,8 @@ def _of_piece(piece: Piece, spacing: int) -> np.ndarray:
     blocks = (signal[start : start + step + _LENGTH - 1] for start in range(0, len(signal), step))
     found = np.concatenate([_of_block(block, spacing) for block in blocks])
     prints, counts = np.unique(found, return_counts=True)
-    return prints[counts == 1]
+    unique = prints[counts == 1]
+    return unique if len(unique) >= _UNIQUE * len(found) else unique[:0]
 
 
 def _of_block(block: np.ndarray, spacing: int) -> np.ndarray:

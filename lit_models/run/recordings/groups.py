@@ -11,6 +11,7 @@ import pandas as pd
 from lit_models.data import names
 from lit_models.data.groups import FEWEST_NAMED, can_be_held_out, misses
 from lit_models.data.selection import restates
+from lit_models.reading.files import split_folders
 from lit_models.reading.recordings.recording import Recording, Recordings, Stretch
 
 SUBFOLDER = "subfolder"  # the condition that holds a recording's folder
@@ -23,11 +24,13 @@ class Grouping(NamedTuple):
     name: str
     depth: int = 0
     """For subfolders: how many of a path's folders name the group."""
+    skipped: frozenset[str] = frozenset()
+    """Folders such as train and test, which do not count."""
 
     def value(self, recording: Recording, stretch: Stretch) -> str:
         """Empty where there is none."""
         if self.depth:
-            folders = _folders(recording)
+            folders = _folders(recording, self.skipped)
             return "/".join(folders[: self.depth]) if len(folders) >= self.depth else ""
         return stretch.conditions.get(self.name, "")
 
@@ -43,6 +46,7 @@ class Grouping(NamedTuple):
 
 def with_groups(read: Recordings) -> tuple[Recordings, Grouping | None]:
     """With the groups that the names or folders give, unless it has some."""
+    read = replace(read, notes=[*read.notes, *_on_split_folders(read)])
     grouping = find_grouping(read) if read.group is None else None
     return (read if grouping is None else grouping.applied(read)), grouping
 
@@ -76,17 +80,34 @@ def find_grouping(read: Recordings) -> Grouping | None:
 def _subfolders(read: Recordings, rows: list[tuple[Recording, Stretch]]) -> list[Grouping]:
     """Each level of folders that is no field of --names, which would say better what it is."""
     fields = [_codes([Grouping(name).value(*row) for row in rows]) for name in read.conditions]
-    paths = [_folders(recording) for recording, _ in rows]
+    skipped = _split_folders(read)
+    paths = [_folders(recording, skipped) for recording, _ in rows]
     levels = []
     for depth in range(1, max(map(len, paths)) + 1):
         own = _codes(["".join(path[depth - 1 : depth]) for path in paths])
         if not any(restates(own, field) for field in fields):
-            levels.append(Grouping(SUBFOLDER, depth))
+            levels.append(Grouping(SUBFOLDER, depth, skipped))
     return levels
 
 
-def _folders(recording: Recording) -> tuple[str, ...]:
-    return PurePath(recording.name).parent.parts
+def _folders(recording: Recording, skipped: frozenset[str]) -> list[str]:
+    return [folder for folder in PurePath(recording.name).parent.parts if folder not in skipped]
+
+
+def _split_folders(read: Recordings) -> frozenset[str]:
+    return frozenset(split_folders([PurePath(recording.name) for recording in read.recordings]))
+
+
+def _on_split_folders(read: Recordings) -> list[str]:
+    """Unless a field of --names holds them, by which the user can hold one out."""
+    folders = _split_folders(read)
+    fields = (own.stretches[0].conditions.values() for own in read.recordings)
+    if len(folders) < 2 or any(map(folders.intersection, fields)):
+        return []
+    return [
+        f"The folders {names.listing(sorted(folders))} are read as one. To keep their split, "
+        "give only the training files, and the others with --test."
+    ]
 
 
 def _codes(values: list[str] | np.ndarray) -> np.ndarray:

@@ -178,3 +178,32 @@ def test_signals_that_repeat_themselves_are_no_excerpts(write, part, period):
     for i in range(6):
         write(f"d/{'xy'[i % 2]}_{i}.wav", np.append(np.resize(cycle, 400 + i), np.float32(i)))
     assert "share samples" not in said(part(names="{class}_{take}"))
+
+
+def test_classes_that_share_their_noise_are_no_excerpts(write, part):
+    for take, folder in enumerate("ddt"):
+        noise = write(f"{folder}/x_{take}.wav")
+        write(f"{'tdd'[take]}/y_{take}.wav", noise + np.float32(3) * (np.arange(400) == 200))
+    found = part("t", names="{class}_{take}")
+    assert sides(found[1])[1] == {"x_2.wav", "y_0.wav"}
+
+
+def test_rounded_tones_with_their_own_noise_are_no_excerpts(write, part):
+    rng = np.random.default_rng(0)
+    for c, period in {"x": 20, "y": 25 / 3}.items():
+        for take in range(4):
+            tone = np.sin(2 * np.pi * np.arange(4096) / period) + rng.normal(0, 0.01, 4096)
+            write(f"d/{c}/{take}.wav", np.round(2048 + 10 * tone).astype(np.int16))
+    assert "share samples" not in said(part())
+
+
+@pytest.mark.parametrize("machines", [[""], ["a/", "b/"]])
+def test_the_folders_of_a_split_are_no_groups(tmp_path, write, machines):
+    for folder in ("train/x", "train/y", "test/x", "test/y"):
+        for machine in machines:
+            for take in range(2):
+                write(f"d/{folder}/{machine}{take}.wav")
+    stock = read_training(Data(files=[tmp_path / "d"], window=WINDOW))
+    groups = {piece.source for piece in stock.pieces if isinstance(piece.source, str)}
+    assert groups == ({"x/a", "x/b", "y/a", "y/b"} if machines[0] else set())
+    assert "--test" in stock.read.notes[-1]

@@ -196,3 +196,12 @@ def test_stray_empty_lines_are_no_gaps(save, frame):
     text = frame()[["a"]].to_csv(index=False)
     forms = [text, text.replace("\n", "\n\n"), text.replace("\n", "\n\n", 3) + "\n" * 9]
     assert len({read(save("a.csv", form)).recordings[0].digest for form in forms}) == 1
+
+
+@pytest.mark.parametrize(
+    ("cycle", "others"), [([0, 1, 2], []), ([0, 9, -9], ["a"]), ([0, 0.5, 1, 0.7], ["a"])]
+)
+def test_a_sensor_with_few_values_is_no_long_table(save, frame, cycle, others):
+    cells = frame(time=np.arange(400) / 100, sensor=np.resize(cycle, 400))
+    found = read(save("a.csv", cells[["time", "sensor", *others]]))
+    assert found.channels == ("sensor", *others)

@@ -173,9 +173,17 @@ def test_a_note_gives_the_rate_only_if_it_is_understood(save, frame, columns, no
 @pytest.mark.parametrize(("times", "rate"), [(N / 100, 100), (N / 4, 4000)])
 def test_times_prevail_over_a_note_unless_it_tells_their_unit(save, frame, times, rate):
     text = "fs = 4000\n" + frame(600, time=times).to_csv(index=False)
-    assert read(save("a.csv", text)).rate == rate
+    found = read(save("a.csv", text))
+    assert found.rate == rate
+    assert ("instead of the stated" in found.describe()) == (rate == 100)
 
 
 @pytest.mark.parametrize("period", [0.003, 7, 60, 3600, 86_400])
 def test_a_round_period_gives_an_exact_rate(save, frame, period):
     assert read(save("a.csv", frame(600, **{"time (s)": N * period}))).rate == 1 / period
+
+
+@pytest.mark.parametrize("values", [40 + N / 100 + JITTER, 40 + N // 100])
+def test_a_rising_temperature_beside_a_clock_stays_a_channel(save, frame, values):
+    found = read(save("a.csv", frame(600, time=N / 100, temperature=values)))
+    assert found.channels == ("temperature", "a", "b")

@@ -123,3 +123,10 @@ def test_groups_are_shown_without_the_libraries_of_training(tmp_path, save, fram
     )
     shown = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert "Groups      3, by 'machine'" in shown
+
+
+@pytest.mark.parametrize("digits", [0, 4])
+def test_a_rounded_tone_beside_its_times_is_no_column_of_classes(save, digits):
+    times = np.arange(4096) / 1000
+    tone = (100 * np.sin(2 * np.pi * 125 * times + 0.3)).round(digits)
+    assert raw_signal(save("a.csv", {"time": times, "x": tone})).is_series

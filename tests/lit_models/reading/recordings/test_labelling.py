@@ -227,3 +227,9 @@ def test_a_label_in_every_tenth_row(save, frame, name, classes):
     assert short in found.describe(8)
     with pytest.raises(ValueError, match=short):
         found.check_window(20)
+
+
+def test_numbered_files_that_are_called_classes_are_classes(save, frame):
+    paths = [save(f"class{n}.csv", frame().rename(columns={"b": "output"})) for n in range(2)]
+    found = read_recordings(paths)
+    assert (list(found.classes), found.channels) == (["class0", "class1"], ("a", "output"))
