@@ -25,6 +25,9 @@ from lit_models.signals.windowing import Windowing
 # The choice of the family has done the most. Windows of one recording are so alike that a longer
 # search would tell its trials apart by little but chance.
 _TRIALS = 16
+# The folds of a spectrum's shape often score perfectly, and so cannot choose. Whitening and ramps
+# then win by their confidence, but lean on details that change with the load.
+_SCALINGS_OF_SHAPE = ["standard", "quantile"]
 _EXPLAINED, _FEWEST_EXPLAINED = 300, 3  # flagged windows: in all, and of each recording's class
 
 
@@ -99,6 +102,8 @@ class RecordingRun(_OnWindows, Run):
         estimator = super().estimator(**changes)
         if estimator.n_trials is None and estimator.timeout is None:
             estimator.set_params(n_trials=_TRIALS)
+        if self._windowing.family == "shape" and self.parts.plan.task == "classes":
+            estimator.set_params(space={"scaling": _SCALINGS_OF_SHAPE})
         return estimator
 
     def score(self, name: str, model: Any, note: str = "") -> Any:
