@@ -93,6 +93,14 @@ def test_a_model_of_each_kind_answers_as_it_did(name, monkeypatch, capsys):
     pd.testing.assert_frame_equal(found.loc[:, :"unknown"], stored.loc[:, :"unknown"], atol=1e-5)
 
 
+def test_a_model_of_recordings_answers_as_it_did(monkeypatch, capsys):
+    monkeypatch.chdir(Path(__file__).parent / "fixtures/v4-recordings")
+    assert main(["predict", "model", "new.wav"]) == 0
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    pd.testing.assert_frame_equal(found, pd.read_csv("predictions.csv"), atol=1e-5)
+    assert found["prediction"].tolist() == ["normal"] * 4 + ["whine"] * 4
+
+
 def test_an_estimator_continues_a_study_on_the_folds_that_it_began_with(tmp_path):
     shutil.copytree(Path(__file__).parent / "fixtures/v2-drift", tmp_path, dirs_exist_ok=True)
     X = pd.read_csv(tmp_path / "data.csv")
