@@ -28,9 +28,10 @@ from lit_models.signals.channels import in_hertz, stated_rate
 
 _SMALL_BYTES = 1 << 22  # in a larger file, finding the layout costs little beside the parsing
 # A name, a number and a unit. What follows must not be more of the number.
+# Atomic groups, since Python before 3.11.5 matches a possessive group wrongly.
 _STATEMENT = re.compile(
-    r"([^\d:=]{2,40}?)[\s:=：,;\"]+(\d++(?:[.,' \xa0]\d++)*+(?:[eE][-+]?\d+)?+)"
-    r"[\s,;\"(\[]*+((?:[^\W\d]|/| per )*+)(?![-:*^]?\d)"
+    r"([^\d:=]{2,40}?)[\s:=：,;\"]+((?>\d+(?:[.,' \xa0]\d+)*(?:[eE][-+]?\d+)?))"
+    r"[\s,;\"(\[]*+((?>(?:[^\W\d]|/| per )*))(?![-:*^]?\d)"
 )
 _STRAY_ROWS, _STRAY_SHARE = 3, 0.01  # so few empty lines in a column are slips, and no gaps
 _COMMA_NUMBER = re.compile(r"-?\d+,\d+(?:e[-+]?\d+)?", re.I)
