@@ -19,6 +19,12 @@ class Account(NamedTuple):
     draw: Callable[[], None]
 
 
+def say_how_parted(tables: list[Table], notes: list[str], say: Callable[[str], None]) -> None:
+    for table in tables:
+        say(table.describe())
+    say("\n".join(notes))
+
+
 class BaseRun(ABC):
     """Claims a folder. `results()` then does whatever is left to do.
 

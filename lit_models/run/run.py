@@ -14,7 +14,7 @@ from lit_models.data.names import counted, listing
 from lit_models.model import Model
 from lit_models.reading.samples import ONLY_SDAE, without_unlabelled
 from lit_models.run import baselines, cautions, time_limit
-from lit_models.run.base import Account, BaseRun
+from lit_models.run.base import Account, BaseRun, say_how_parted
 from lit_models.run.contents import MODEL, USUAL_DELIVERY, Budget, Delivery, Search
 from lit_models.run.data import Data
 from lit_models.run.folder import RunFolder
@@ -24,7 +24,6 @@ from lit_models.run.rows import Parts, Unlabelled
 from lit_models.run.tasks import RUN_TASKS
 from lit_models.signals.windowing import Windowing
 from lit_models.table import Table
-from lit_models.tuning.settings import storage_url
 
 # The search without the doubted columns tries each scaling once: it need only show the gap.
 _SHORT_SEARCH = {"n_trials": 4, "ensemble": 2, "coarse_trials": 0, "storage": None, "timeout": None}
@@ -70,9 +69,6 @@ class Run(BaseRun):
         say: Callable[[str], None] = lambda text: None,
         delivery: Delivery = USUAL_DELIVERY,
     ) -> "Run":
-        if resources.storage:
-            # First, since the rest of an unquoted connection string may be among the files.
-            storage_url(resources.storage)
         samples = data.read()
         # The scorings of the tasks differ, so the identity needs no task of its own.
         settings = settings.for_task(samples.task, data.weight is not None)
@@ -93,9 +89,7 @@ class Run(BaseRun):
         delivery: Delivery = USUAL_DELIVERY,
     ) -> "Run":
         """Say how the rows were read and parted. `identity` is of the data, in JSON's values."""
-        for table in parts.tables:
-            say(table.describe())
-        say("\n".join(parts.notes))
+        say_how_parted(parts.tables, parts.notes, say)
         settings = settings.for_task(parts.plan.task, parts.train.weights is not None)
         return cls(parts, out, settings, resources, identity | asdict(settings), say, delivery)
 

@@ -13,7 +13,7 @@ from lit_models.data.plan import SplitPlan
 from lit_models.data.schema import Schema
 from lit_models.model import Model, load
 from lit_models.model.shift import ShiftWatch
-from lit_models.run.base import Account, BaseRun
+from lit_models.run.base import Account, BaseRun, say_how_parted
 from lit_models.run.contents import USUAL_DELIVERY, Budget, Delivery
 from lit_models.run.data import Data
 from lit_models.run.detection import marks
@@ -63,9 +63,7 @@ class DetectionRun(BaseRun):
         delivery: Delivery,
     ) -> Self:
         """Say how the rows were read and parted. `identity` is of the data."""
-        for table in parts.tables:
-            say(table.describe())
-        say("\n".join(parts.notes))
+        say_how_parted(parts.tables, parts.notes, say)
         folder = Folder(out, {"detect": True, **identity, "seed": settings.seed}, say, delivery)
         return cls(parts, folder, settings.seed, resources.gpus, say)
 
