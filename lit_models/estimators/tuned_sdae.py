@@ -13,7 +13,8 @@ from lit_models.estimators.weights import class_weights, decision_weights
 from lit_models.model import Model
 from lit_models.sdae.family import SDAEFamily, own_arguments
 from lit_models.sdae.module import SDAE
-from lit_models.sdae.recipes import DefaultSDAE, FewLabelsSDAE, QuantitySDAE, ReferenceSDAE
+from lit_models.sdae.recipes import DefaultSDAE, FewLabelsSDAE, QuantitySDAE
+from lit_models.sdae.reference import ReferenceSDAE
 from lit_models.sdae.settings import Member
 from lit_models.tasks import Classes
 from lit_models.tuning.calibration import rescaled

@@ -1,4 +1,4 @@
-"""The networks, ranges and lengths of training that a search uses: the reference and default."""
+"""The networks, ranges and lengths of training that the default search uses."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,10 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from lit_models.sdae.family import SDAEFamily, hidden_sizes
 from lit_models.sdae.fitting import Schedule
 from lit_models.sdae.settings import Recipe
-from lit_models.sdae.tables import schedule_rows
+from lit_models.sdae.tables import schedule_rows, share_space, share_start
 from lit_models.tuning.problem import Fit, Params, Problem, Space
 from lit_models.tuning.spaces import useful_scalings
-from lit_models.tuning.unlabelled import HIGHEST_SHARE, SHARE
 
-_REFERENCE_EPOCHS = 200
 _SMALL = 3_000  # rows; a larger table gets a third layer, and lighter regularisation
 _WIDE = 800  # columns; a table that has more, and more than it has rows, is learned in fewer steps
 _LEAST_STEPS = 0.25  # of the usual number, however wide the table
@@ -24,38 +22,6 @@ _LEAST_REGULARISATION = 0.75  # of a trial's, in a final network
 # power of their size, which is lower for large ones to bound the time.
 _USUAL_ROWS, _ROWS_SEEN, _SMALL_POWER, _LARGE_POWER = 4_000, 350_000, 0.7, 0.35
 _BATCH, _LARGE_BATCH, _LARGE = 128, 256, 8_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReferenceSDAE(SDAEFamily):
-    """Two sigmoid layers with masking noise, trained on the full batch for 200 epochs a stage."""
-
-    pretraining: float = 1.0
-
-    def space(self, problem: Problem) -> Space:
-        return {
-            "n1": IntDistribution(8, 50),
-            "n2": IntDistribution(4, 30),
-            "lr": FloatDistribution(0.001, 0.01),
-            "noise": FloatDistribution(0.0, 0.3),
-            "sparsity": FloatDistribution(0.0, 0.01),
-            **_share_space(problem),
-        }
-
-    def start(self, problem: Problem) -> Params:
-        start = {"n1": 20, "n2": 10, "lr": 0.01, "noise": 0.3, "sparsity": 0.0}
-        return start | _share_start(problem)
-
-    def scaling(self, params: Params) -> str:
-        return params.get("scaling", "minmax")
-
-    def recipe(self, seed: int) -> Recipe:
-        return Recipe(class_weight=self.class_weight, seed=seed)
-
-    def schedule(self, problem: Problem, fit: Fit) -> Schedule:
-        epochs = max(1, round(_REFERENCE_EPOCHS * fit.effort))
-        layers = [round(epochs * self.pretraining)] * len(hidden_sizes(fit.params))
-        return Schedule((*layers, epochs, epochs), schedule_rows(problem, problem.size(fit.fold)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +46,7 @@ class DefaultSDAE(SDAEFamily):
         }
         if rows <= _SMALL:
             space["mixup"] = FloatDistribution(0.0, 0.7)
-        return space | _share_space(problem)
+        return space | share_space(problem)
 
     def start(self, problem: Problem) -> Params:
         strength = _regularisation(problem)
@@ -93,7 +59,7 @@ class DefaultSDAE(SDAEFamily):
             "dropout": round(0.15 * strength**2, 3),
             "weight_decay": round(0.25 * strength**2, 3),
             "mixup": 0.3 if len(problem.y) <= _SMALL else 0.0,
-            **_share_start(problem),
+            **share_start(problem),
         }
 
     def less_regularised(self, problem: Problem, params: Params) -> Params:
@@ -164,14 +130,6 @@ class QuantitySDAE(DefaultSDAE):
             "weight_decay": round(0.15 * strength, 3),
             "mixup": 0.0,
         }
-
-
-def _share_space(problem: Problem) -> Space:
-    return {} if problem.unlabelled is None else {SHARE: FloatDistribution(0.0, HIGHEST_SHARE)}
-
-
-def _share_start(problem: Problem) -> Params:
-    return {} if problem.unlabelled is None else {SHARE: problem.usual_share}
 
 
 def _regularisation(problem: Problem) -> float:

@@ -9,10 +9,11 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from optuna.distributions import FloatDistribution
 
 from lit_models.sdae.feed import Rows
-from lit_models.tuning.problem import Problem
-from lit_models.tuning.unlabelled import most_share
+from lit_models.tuning.problem import Params, Problem, Space
+from lit_models.tuning.unlabelled import HIGHEST_SHARE, SHARE, most_share
 
 # Rows are repeated until the table has so many, or until each has stood about so many times.
 _TABLE_ROWS, _MOST_REPEATS = 4_000, 10
@@ -43,6 +44,14 @@ def training_table(
 def schedule_rows(problem: Problem, labelled: int) -> int:
     """The size of table by which the training's length and its batches are chosen."""
     return labelled if problem.unlabelled is None else max(labelled, _SCHEDULE_ROWS)
+
+
+def share_space(problem: Problem) -> Space:
+    return {} if problem.unlabelled is None else {SHARE: FloatDistribution(0.0, HIGHEST_SHARE)}
+
+
+def share_start(problem: Problem) -> Params:
+    return {} if problem.unlabelled is None else {SHARE: problem.usual_share}
 
 
 def checked_share(share: Any) -> float:

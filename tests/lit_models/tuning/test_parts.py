@@ -8,7 +8,8 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from sklearn import metrics
 
 from lit_models.data.plan import SplitPlan
-from lit_models.sdae.recipes import DefaultSDAE, ReferenceSDAE
+from lit_models.sdae.recipes import DefaultSDAE
+from lit_models.sdae.reference import ReferenceSDAE
 from lit_models.tasks import Classes
 from lit_models.tuning import spaces, validation
 from lit_models.tuning.ensemble import greedy

@@ -1,0 +1,45 @@
+"""The textbook network, ranges and length of training: `recipe="reference"`."""
+
+from dataclasses import dataclass
+
+from optuna.distributions import FloatDistribution, IntDistribution
+
+from lit_models.sdae.family import SDAEFamily, hidden_sizes
+from lit_models.sdae.fitting import Schedule
+from lit_models.sdae.settings import Recipe
+from lit_models.sdae.tables import schedule_rows, share_space, share_start
+from lit_models.tuning.problem import Fit, Params, Problem, Space
+
+_EPOCHS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReferenceSDAE(SDAEFamily):
+    """Two sigmoid layers with masking noise, trained on the full batch for 200 epochs a stage."""
+
+    pretraining: float = 1.0
+
+    def space(self, problem: Problem) -> Space:
+        return {
+            "n1": IntDistribution(8, 50),
+            "n2": IntDistribution(4, 30),
+            "lr": FloatDistribution(0.001, 0.01),
+            "noise": FloatDistribution(0.0, 0.3),
+            "sparsity": FloatDistribution(0.0, 0.01),
+            **share_space(problem),
+        }
+
+    def start(self, problem: Problem) -> Params:
+        start = {"n1": 20, "n2": 10, "lr": 0.01, "noise": 0.3, "sparsity": 0.0}
+        return start | share_start(problem)
+
+    def scaling(self, params: Params) -> str:
+        return params.get("scaling", "minmax")
+
+    def recipe(self, seed: int) -> Recipe:
+        return Recipe(class_weight=self.class_weight, seed=seed)
+
+    def schedule(self, problem: Problem, fit: Fit) -> Schedule:
+        epochs = max(1, round(_EPOCHS * fit.effort))
+        layers = [round(epochs * self.pretraining)] * len(hidden_sizes(fit.params))
+        return Schedule((*layers, epochs, epochs), schedule_rows(problem, problem.size(fit.fold)))
