@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from lit_models.cli.options import say
 
@@ -34,6 +34,16 @@ class _Parser(argparse.ArgumentParser):
         from lit_models.tuning.settings import shown
 
         super().error(re.sub(r"\S+", lambda word: shown(word[0]), message))
+
+
+class _Version(argparse.Action):
+    """Looks the version up only when it is asked for, since every command would wait for it."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, option: str | None = None) -> None:
+        from importlib.metadata import version
+
+        print(f"psotune {version('psosampler')}")
+        parser.exit()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -66,6 +76,7 @@ def _parser() -> _Parser:
         prog="psotune",
         description="From a table of measurements to a tuned, scored and deployable model.",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
         module = import_module(f"{__name__}.{name}")

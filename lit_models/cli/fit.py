@@ -3,11 +3,15 @@
 import argparse
 import math
 import time
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lit_models.cli.options import add_table_arguments, add_test_arguments, say, table_options
+
+if TYPE_CHECKING:
+    from lit_models.run.data import Data
 
 # Spelled out, so that --help loads no library.
 SCORINGS = {
@@ -35,7 +39,8 @@ _NOT_FOR_DETECTING = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those that `data_of` gathers, but for --weight."""
     add_table_arguments(parser)
     add_test_arguments(parser)
     add = parser.add_argument_group("held-out rows").add_argument
@@ -56,6 +61,53 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--group", metavar="COLUMN", help="keep rows of one machine, batch or patient on one side")
     add("--time", metavar="COLUMN", help="train on earlier rows and score on later ones")
 
+
+def add_search_arguments(add: Callable[..., Any]) -> None:
+    """`add` is a group's `add_argument`."""
+    add("--trials", type=positive, metavar="N", help="trials in all (default: by the table's size)")
+    add(
+        "--scoring",
+        choices=[*SCORINGS["classes"], *SCORINGS["quantity"]],
+        metavar="NAME",
+        help=f"what the search improves: {', '.join(SCORINGS['classes'])}; for a quantity, "
+        f"{', '.join(SCORINGS['quantity'])} (default: the first)",
+    )
+    add("--weight", metavar="COLUMN", help="how much each row counts in training and the search")
+    add("--folds", type=positive, metavar="K", help="1 is a validation split (default: by size)")
+    add("--ensemble", type=positive, metavar="N", help="final networks; 1 keeps a single one")
+    add(
+        "--cost-penalty",
+        type=float,
+        default=0.0,
+        metavar="X",
+        help="the score that doubling the cost must earn",
+    )
+    add("--pca", type=positive, metavar="N", help="train on N principal components")
+    add(
+        "--coarse-trials",
+        type=positive,
+        default=0,
+        metavar="N",
+        help="narrow the ranges with a first search",
+    )
+    add("--coarse-pca", type=positive, metavar="N", help="as --pca, for the first search alone")
+    add(
+        "--seed",
+        type=_whole,
+        default=0,
+        metavar="S",
+        help="of the splits and the search (default: 0)",
+    )
+
+
+def add_place_arguments(add: Callable[..., Any]) -> None:
+    add("--gpus", type=_whole, default=0, metavar="N", help="CUDA devices to use (default: 0)")
+    add("--jobs", type=positive, metavar="N", help="cores to use (default: all)")
+    add("--dask", metavar="ADDRESS", help="train on this Dask cluster")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_arguments(parser)
     add = parser.add_argument_group("the delivered model").add_argument
     add(
         "--false-alarms",
@@ -80,48 +132,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="sdae",
         help="the model family; elm predicts only classes (default: sdae)",
     )
-    add(
-        "--trials", type=_positive, metavar="N", help="trials in all (default: by the table's size)"
-    )
     add("--timeout", type=_seconds, metavar="SECONDS", help="time for the whole command")
-    add(
-        "--scoring",
-        choices=[*SCORINGS["classes"], *SCORINGS["quantity"]],
-        metavar="NAME",
-        help=f"what the search improves: {', '.join(SCORINGS['classes'])}; for a quantity, "
-        f"{', '.join(SCORINGS['quantity'])} (default: the first)",
-    )
-    add("--weight", metavar="COLUMN", help="how much each row counts in training and the search")
-    add("--folds", type=_positive, metavar="K", help="1 is a validation split (default: by size)")
-    add("--ensemble", type=_positive, metavar="N", help="final networks; 1 keeps a single one")
-    add(
-        "--cost-penalty",
-        type=float,
-        default=0.0,
-        metavar="X",
-        help="the score that doubling the cost must earn",
-    )
-    add("--pca", type=_positive, metavar="N", help="train on N principal components")
-    add(
-        "--coarse-trials",
-        type=_positive,
-        default=0,
-        metavar="N",
-        help="narrow the ranges with a first search",
-    )
-    add("--coarse-pca", type=_positive, metavar="N", help="as --pca, for the first search alone")
-    add(
-        "--seed",
-        type=_whole,
-        default=0,
-        metavar="S",
-        help="of the splits and the search (default: 0)",
-    )
+    add_search_arguments(add)
 
     add = parser.add_argument_group("where it runs").add_argument
-    add("--gpus", type=_whole, default=0, metavar="N", help="CUDA devices to use (default: 0)")
-    add("--jobs", type=_positive, metavar="N", help="cores to use (default: all)")
-    add("--dask", metavar="ADDRESS", help="train on this Dask cluster")
+    add_place_arguments(add)
     add("--storage", metavar="URL", help="an Optuna database (default: study.db in the folder)")
     add("--study", default="psotune", metavar="NAME", help="the study's name (default: psotune)")
 
@@ -130,22 +145,39 @@ def run(args: argparse.Namespace) -> int:
     began = time.monotonic()
     if args.detect:
         _check_detecting(args)
-    from lit_models.cli.recognition import window_of
     from lit_models.run.contents import Delivery
-    from lit_models.run.data import Data
     from lit_models.run.options import Resources, Settings
     from lit_models.tuning.settings import storage_url
 
     if args.storage:
         # First, since the rest of an unquoted connection string may be among the files.
         storage_url(args.storage)
+    data, note = data_of(args)
+    settings = Settings(**options_of(args, Settings))
+    resources = Resources(**options_of(args, Resources), began=began)
+    delivery = Delivery(**{name: getattr(args, name) for name in Delivery.__struct_fields__})
+    out = args.out or _default_folder(args)
+    kind = _kind_of_run(args.detect, data.window)
+    job = kind.from_files(data, out, settings, resources, say, delivery)
+    if note:
+        job.parts.notes.append(note)
+    if job.is_finished():
+        say(job.finished_notice())
+    print(job.results()["summary"], end="\n\n")
+    for name, place in job.places().items():
+        print(f"{name}:  {place}")
+    return 0
+
+
+def data_of(args: argparse.Namespace) -> tuple["Data", str]:
+    """The files and how to part them, and any note on why they are read as recordings."""
+    from lit_models.cli.recognition import window_of
+    from lit_models.run.data import Data
+
     reading = table_options(args)
     window, note = window_of(args, reading)
     if note:
         say(note)
-
-    def options(kind: type) -> dict[str, Any]:
-        return {f.name: getattr(args, f.name) for f in fields(kind) if hasattr(args, f.name)}
 
     part = {"sheet": args.test_sheet, "variables": args.test_variables}
     part = {name: value for name, value in part.items() if value is not None}
@@ -162,20 +194,18 @@ def run(args: argparse.Namespace) -> int:
         window=window,
         held_out=args.hold_out,
     )
-    settings = Settings(**options(Settings))
-    resources = Resources(**options(Resources), began=began)
-    delivery = Delivery(**{name: getattr(args, name) for name in Delivery.__struct_fields__})
-    out = args.out or _default_folder(args)
-    kind = _kind_of_run(args.detect, window)
-    job = kind.from_files(data, out, settings, resources, say, delivery)
-    if note:
-        job.parts.notes.append(note)
-    if job.is_finished():
-        say(job.finished_notice())
-    print(job.results()["summary"], end="\n\n")
-    for name, place in job.places().items():
-        print(f"{name}:  {place}")
-    return 0
+    return data, note
+
+
+def options_of(args: argparse.Namespace, kind: type) -> dict[str, Any]:
+    """The options that are fields of the dataclass `kind`."""
+    return {f.name: getattr(args, f.name) for f in fields(kind) if hasattr(args, f.name)}
+
+
+def file_stem(args: argparse.Namespace) -> str:
+    """The name of the first file or folder, which names the run."""
+    first = Path(args.files[0]).resolve() if Path(args.files[0]).is_dir() else Path(args.files[0])
+    return first.stem
 
 
 def _kind_of_run(detect: bool, window: int | None) -> Any:
@@ -200,8 +230,7 @@ def _check_detecting(args: argparse.Namespace) -> None:
 
 
 def _default_folder(args: argparse.Namespace) -> Path:
-    first = Path(args.files[0]).resolve() if Path(args.files[0]).is_dir() else Path(args.files[0])
-    name = first.stem
+    name = file_stem(args)
     if args.detect:
         name += "-detect"
     if args.model != "sdae":
@@ -217,7 +246,7 @@ def _whole(text: str) -> int:
     return int(text)
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
     return int(text)

@@ -177,10 +177,11 @@ class SplitPlan:
         position = None if self.position is None else self.position[rows]
         return replace(self, units=pd.factorize(self.units[rows])[0], position=position)
 
-    def holdout(self, y: Any, share: float = 0.3, seed: int = 0) -> Split:
+    def holdout(self, y: Any, share: float = 0.3, seed: int = 0, shift: float = 0.0) -> Split:
         """Hold out about `share` of the rows.
 
         A class with one unit stays in training, so the held-out side is empty if all are so small.
+        Contiguous blocks are the last rows, or lie earlier by the share `shift` of the table.
         """
         y = self._strata_of(y)
         if not 0 < share < 1:
@@ -189,7 +190,7 @@ class SplitPlan:
             return self._timeline(y).later(1 - share, 1.0)
         if self.reach:
             timeline = self._timeline(y)
-            held = timeline.progress() >= 1 - share
+            held = (timeline.progress() + shift) % 1 >= 1 - share
             lost = ~np.isin(y, y[~held])
             return timeline.apart(held & ~np.isin(self.units, self.units[lost]))
         rng = np.random.default_rng(seed)
