@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.datasets import load_wine
 from sklearn.model_selection import train_test_split
 
-from lit_models import PSOSDAEClassifier, report
+import lit_models
 from lit_models.cli.options import say
 from lit_models.run.options import Resources, Settings
 from lit_models.run.rows import Parts, Rows
@@ -45,15 +45,17 @@ class WineRun(Run):
         return super().estimator(recipe="reference", sampler=self.sampler, **changes)
 
     def untuned(self):
-        hand_set = PSOSDAEClassifier(
+        hand_set = lit_models.PSOSDAEClassifier(
             recipe="reference", space=HAND_SET, n_trials=1, random_state=self.settings.seed
         )
         hand_set.fit(self.parts.train.X, self.parts.train.y, groups=self.parts.plan)
         return self.score("Hand-set SDAE", hand_set.model_)
 
     def draw(self, estimator, scores, notes):
+        from lit_models import report
+
         history = report.History(*estimator.history())
-        report.save_figures(self.folder.path / "figures", scores[0], history)
+        report.save_figures(self.folder.path / "figures", scores[0], history, self.resources.jobs)
 
 
 def main(args: argparse.Namespace) -> None:

@@ -1,7 +1,8 @@
 """The whole report of a run: figures, a workbook and one HTML page."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from lit_models.report.measures import BaseScores
 from lit_models.report.novelty import NoveltyScores
 from lit_models.report.page import write_files
 from lit_models.report.sections import sections
+from lit_models.tuning.processes import in_forks
 
 
 def write_report(
@@ -38,6 +40,7 @@ def write_report(
     title: str = "",
     seed: int = 0,
     novelty: NoveltyScores | None = None,
+    n_jobs: int | None = 1,
 ) -> Path:
     """Write figures/, report.xlsx and report.html in `folder`, and return the page's path.
 
@@ -51,6 +54,7 @@ def write_report(
         cautions: Sentences to show beside the verdict.
         title: What the data is called, such as its file's name.
         novelty: What `score_novelty` found on the test rows.
+        n_jobs: The cores to use, on Linux; None is all. The report is the same with any number.
     """
     folder, ours, seed = Path(folder), scores[0], seed % 2**32
     X_train, X_test = (_frame(model, X) for X in (X_train, X_test))
@@ -62,14 +66,13 @@ def write_report(
     own.check(model)
     duels = comparison.duels(scores)
 
-    importance = charts.importance(model, X_test, ours, seed)
-    shown = [
-        *own.charts(),
-        importance,
-        *own.model_charts(model, X_test, seed),
-        charts.noise(model, X_train, X_test, scores, seed),
-        charts.convergence(history),
+    probes: list[Callable[[], Any]] = [
+        partial(own.model_charts, model, X_test, seed),
+        partial(charts.importance, model, X_test, ours, seed),  # as long as the other two
+        partial(charts.noise, model, X_train, X_test, scores, seed),
     ]
+    of_model, importance, noise = in_forks(probes, n_jobs)
+    shown = [*own.charts(), importance, *of_model, noise, charts.convergence(history)]
     top = importance.tables["Feature importance"].head(charts.SHOWN_FEATURES)
     features = dict(zip(top["No."] - 1, top["Feature"], strict=True))
     others = [history.fitness, *(model.name for model in scores)]
@@ -90,6 +93,7 @@ def write_report(
         sheets,
         best_params,
         reading,
+        n_jobs=n_jobs,
         title=title,
         name=ours.name,
         ours=ours,

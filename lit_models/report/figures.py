@@ -1,7 +1,9 @@
 """Saves charts as 300 dpi PNG and SVG files."""
 
+import io
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,12 @@ from lit_models.report.quantity import drawing as quantity_drawing
 from lit_models.report.sections import sections
 from lit_models.report.style import STYLE, WIDTH
 from lit_models.report.text import printable
+from lit_models.tuning.processes import in_forks
 from lit_models.utils.files import atomic
 
 _FORMATS: dict[str, dict[str, Any]] = {
-    ".png": {"pil_kwargs": {"compress_level": 3}},  # nearly twice as quick as 6, and 25% larger
-    ".svg": {"metadata": {"Date": None}},  # the same figure gives the same file
+    "png": {"pil_kwargs": {"compress_level": 3}},  # nearly twice as quick as 6, and 25% larger
+    "svg": {"metadata": {"Date": None}},  # the same figure gives the same file
 }
 _DRAW: dict[str, Callable[..., None]] = {
     "convergence": drawing.convergence,
@@ -42,7 +45,7 @@ _DRAW: dict[str, Callable[..., None]] = {
 
 
 def save_figures(
-    folder: str | os.PathLike[str], scores: BaseScores, history: History
+    folder: str | os.PathLike[str], scores: BaseScores, history: History, n_jobs: int | None = 1
 ) -> list[Path]:
     """Save the figures that need no model in `folder`, and return their paths.
 
@@ -51,23 +54,28 @@ def save_figures(
     """
     own = sections([scores])
     shown = [charts.convergence(history), *own.charts()]
-    return save(Path(folder), shown, Lettering(own.classes, {}, [history.fitness]), own.classes)
+    words = Lettering(own.classes, {}, [history.fitness])
+    return save(Path(folder), shown, words, own.classes, n_jobs)
 
 
 def save(
-    folder: Path, shown: Sequence[charts.Chart], words: Lettering, classes: Sequence[str]
+    folder: Path,
+    shown: Sequence[charts.Chart],
+    words: Lettering,
+    classes: Sequence[str],
+    n_jobs: int | None = 1,
 ) -> list[Path]:
     """Save each chart, and key.txt if the figures do not name everything in full."""
     folder.mkdir(parents=True, exist_ok=True)
-    paths = []
     # "default" shuts out the user's own settings, such as LaTeX text or a missing font.
     with style.context(["default", STYLE, {"font.family": words.families}]):
-        for chart in shown:
-            figure = draw(chart, words)
-            for suffix, options in _FORMATS.items():
-                paths.append(folder / f"{chart.name}{suffix}")
-                with atomic(paths[-1]) as temporary:
-                    figure.savefig(temporary, dpi=300, **options)
+        drawn = in_forks([partial(_files, chart, words) for chart in shown], n_jobs)
+    paths = []
+    for files in drawn:
+        for name, content in files.items():
+            paths.append(folder / name)
+            with atomic(paths[-1]) as temporary:
+                temporary.write_bytes(content)
 
     key = [f"{label}\t{name}" for label, name in words.key]
     if len(classes) > charts.NAMED_CLASSES:
@@ -79,6 +87,15 @@ def save(
     else:
         (folder / "key.txt").unlink(missing_ok=True)  # it would explain earlier figures
     return paths
+
+
+def _files(chart: charts.Chart, words: Lettering) -> dict[str, bytes]:
+    figure, files = draw(chart, words), {}
+    for kind, options in _FORMATS.items():
+        content = io.BytesIO()
+        figure.savefig(content, format=kind, dpi=300, **options)
+        files[f"{chart.name}.{kind}"] = content.getvalue()
+    return files
 
 
 def draw(chart: charts.Chart, words: Lettering) -> Figure:

@@ -31,10 +31,11 @@ def write_files(
     params: Mapping[str, Any],
     reading: str,
     /,
+    n_jobs: int | None = 1,
     **variables: Any,
 ) -> Path:
     """Return the page's path. `template` extends page.html, and is given the `variables`."""
-    figures.save(folder / "figures", shown, words, class_names)
+    figures.save(folder / "figures", shown, words, class_names, n_jobs)
 
     settings = {
         name: value if isinstance(value, Real) else str(value) for name, value in params.items()

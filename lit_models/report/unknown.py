@@ -1,6 +1,7 @@
 """How well each class would have been caught, had it been left out of training."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from lit_models.novelty.known import fit_known
 from lit_models.report.sampling import sample_rows
 from lit_models.tasks import Classes
 from lit_models.tuning.problem import Problem
+from lit_models.tuning.processes import in_forks
 
 _ROWS, _CLASS_ROWS = 1_500, 30  # of a sample of the training or the test rows
 # The work is counted in cells of the training sample. All of it is about 2% of a default fit.
@@ -52,6 +54,7 @@ def leave_classes_out(
     X_test: pd.DataFrame,
     y_test: ArrayLike,
     seed: int = 0,
+    n_jobs: int | None = 1,
 ) -> LeftOut | None:
     """Fit the novelty and its threshold without each class in turn, which trains no network.
 
@@ -74,18 +77,22 @@ def leave_classes_out(
 
     train = model.schema.encode(X_train.iloc[train_rows])
     test = model.schema.encode(X_test.iloc[test_rows])
-    measurements, found = len(model.schema.measurements), []
-    for label in tried:
+    task, false_alarms = model.task, model.known.false_alarms
+    measurements = len(model.schema.measurements)
+
+    def without(label: int) -> LeftOutClass:
         kept = y != label
         kept_plan = plan.take(train_rows[kept])
-        problem = Problem(train[kept], y[kept], model.task, measurements, kept_plan, [], seed)
-        novelty = fit_known(problem, model.known.false_alarms, model.schema)
+        problem = Problem(train[kept], y[kept], task, measurements, kept_plan, [], seed)
+        novelty = fit_known(problem, false_alarms, model.schema)
         own = novelty(np.vstack([train[~kept], test[truth == label]]))
         others = novelty(test[truth != label])
         is_own = np.repeat([True, False], [len(own), len(others)])
         auroc = roc_auc_score(is_own, np.concatenate([own, others]))
         shares = float((own > 1).mean()), float((others > 1).mean())
-        found.append(LeftOutClass(str(names[label]), len(own), float(auroc), *shares))
+        return LeftOutClass(str(names[label]), len(own), float(auroc), *shares)
+
+    found = in_forks([partial(without, label) for label in tried], n_jobs)
     return LeftOut(found, len(possible) - len(tried), len(y) if len(X_train) > _ROWS else None)
 
 

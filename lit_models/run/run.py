@@ -13,7 +13,7 @@ import lit_models
 from lit_models.data.names import counted, listing
 from lit_models.model import Model
 from lit_models.reading.samples import ONLY_SDAE, without_unlabelled
-from lit_models.run import baselines, cautions, time_limit
+from lit_models.run import cautions, rivals, time_limit
 from lit_models.run.base import Account, BaseRun, say_how_parted
 from lit_models.run.contents import MODEL, USUAL_DELIVERY, Budget, Delivery, Search
 from lit_models.run.data import Data
@@ -24,6 +24,7 @@ from lit_models.run.rows import Parts, Unlabelled
 from lit_models.run.tasks import RUN_TASKS
 from lit_models.signals.windowing import Windowing
 from lit_models.table import Table
+from lit_models.utils import imports
 
 # The search without the doubted columns tries each scaling once: it need only show the gap.
 _SHORT_SEARCH = {"n_trials": 4, "ensemble": 2, "coarse_trials": 0, "storage": None, "timeout": None}
@@ -37,7 +38,8 @@ class Run(BaseRun):
 
     folder: RunFolder
     baselines: Sequence[str] | None = None  # those that the report has for the task
-    _scored_baselines: Callable[[], tuple[list[Any], list[str]]]
+    _scored_baselines: Callable[[], rivals.Scored]
+    _scored_untuned: Callable[[], Any]
     _novelty: Any = None  # the scores of the model that is being reported on
 
     def __init__(
@@ -162,6 +164,7 @@ class Run(BaseRun):
             title=tables[0].name if tables else "",
             seed=self.settings.seed,
             novelty=self._novelty,
+            n_jobs=self.resources.jobs,
         )
 
     def score(self, name: str, model: Any, note: str = "") -> Any:
@@ -192,7 +195,7 @@ class Run(BaseRun):
     def _rivals(self) -> tuple[list[Any], list[str]]:
         """Their scores, and a sentence on each baseline that is left out."""
         self.say("Training the baselines.")
-        untuned = self.untuned()
+        untuned = self._scored_untuned()
         scores, left_out = self._scored_baselines()
         return [*scores, untuned], left_out
 
@@ -236,10 +239,16 @@ class Run(BaseRun):
         return time_limit.before_report(self.resources, self.parts.test)
 
     def _finish(self) -> None:
-        seed, jobs = self.settings.seed, self.resources.jobs
-        begun = baselines.begun(self.parts, self.baselines, seed, jobs, **self._decision)
-        with begun as self._scored_baselines:
-            self._search_or_rebuild()
+        parts, seed, jobs = self.parts, self.settings.seed, self.resources.jobs
+        baselines = partial(rivals.score_baselines, parts, self.baselines, seed, **self._decision)
+        # Each rival begins once its libraries are loaded, and trains while the next ones load.
+        imports.load("lit_models.report")
+        with rivals.begun(baselines, parts, jobs) as self._scored_baselines:
+            imports.load("lit_models.estimators.base")
+            untuned_jobs = 1 if self.resources.gpus else jobs  # CUDA does not survive a fork
+            with rivals.begun(self.untuned, parts, untuned_jobs) as self._scored_untuned:
+                imports.load("lit_models.run.stored", "alembic.command")  # the study's
+                self._search_or_rebuild()
 
     def _search_or_rebuild(self) -> None:
         from lit_models.run.stored import StoredSearch
@@ -288,8 +297,8 @@ class Run(BaseRun):
         return model
 
     def _account(self, fitted: Any) -> Account:
-        rivals, left_out = self._rivals
-        scores = [self._score_ours(fitted), *rivals]
+        others, left_out = self._rivals
+        scores = [self._score_ours(fitted), *others]
         # Those of a stored search include the others.
         notes = self.parts.notes + self._unlabelled_notes() + fitted.notes_ + left_out
         notes = list(dict.fromkeys(notes))
@@ -301,8 +310,9 @@ class Run(BaseRun):
         from lit_models import report
 
         train, test, plan = self.parts.train, self.parts.test, self.parts.plan
-        seed = self.settings.seed
-        left_out = report.leave_classes_out(model, train.X, train.y, plan, test.X, test.y, seed)
+        left_out = report.leave_classes_out(
+            model, train.X, train.y, plan, test.X, test.y, self.settings.seed, self.resources.jobs
+        )
         return report.score_novelty(model, test.X, groups, left_out)
 
     def _score_ours(self, estimator: Any) -> Any:

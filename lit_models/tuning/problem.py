@@ -4,19 +4,20 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from optuna.distributions import BaseDistribution
 
-from lit_models import training
 from lit_models.data.plan import Split, SplitPlan
 from lit_models.data.scaling import Scaler
 from lit_models.model import Dense
 from lit_models.tasks import Classes, Task
-from lit_models.training.clock import Clock
 from lit_models.tuning.guesses import anchors, guess_classes, is_familiar
 from lit_models.tuning.unlabelled import SHARE, Guesses, Unlabelled, usual_share
+
+if TYPE_CHECKING:
+    from lit_models.training.clock import Clock
 
 Params = dict[str, Any]
 Space = dict[str, BaseDistribution]
@@ -131,6 +132,8 @@ class Problem:
         if self.unlabelled is None:
             return Guesses(self.matrix[:0], np.zeros((0, self.task.outputs)))
         if fold not in self._guesses:
+            from lit_models import training  # here, since the report takes a Problem without torch
+
             with training.one_thread():  # so that the driver and every worker guess alike
                 self._guesses[fold] = self._guess(self.unlabelled, self._split(fold))
         return self._guesses[fold]
@@ -229,6 +232,6 @@ class Family(Protocol):
         """Positions in `fits`, grouped to train together. Depends on nothing but its arguments."""
 
     def train(
-        self, problem: Problem, fits: Sequence[Fit], device: str, clock: Clock
+        self, problem: Problem, fits: Sequence[Fit], device: str, clock: "Clock"
     ) -> list[list[Dense]]:
         """Train one pack."""

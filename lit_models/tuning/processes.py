@@ -13,17 +13,22 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import cloudpickle
+import joblib
 import psutil
 from joblib.externals.loky.backend import get_context
+from threadpoolctl import threadpool_limits
 
 from lit_models.utils.threads import OWN_THREAD
 
+_MOST_CORES = 32  # by default; a generation has too few packs for more
 _WATCH_SECONDS = 0.2  # how long a worker may outlive its driver
 T = TypeVar("T")
 
@@ -43,6 +48,15 @@ class StopFlag:
     def clear(self) -> None:
         while self.is_set():
             self._reader.recv_bytes()
+
+
+def cores(n_jobs: int | None) -> int:
+    available = joblib.cpu_count()
+    if n_jobs is None:
+        return min(available, _MOST_CORES)
+    if n_jobs < 0:  # as in scikit-learn: -1 is all of them, and -2 all but one
+        return max(1, available + 1 + n_jobs)
+    return max(1, n_jobs)
 
 
 def can_fork() -> bool:
@@ -75,13 +89,31 @@ def begun_beside(work: Callable[[], T]) -> Iterator[Callable[[], T]]:
 
     process = multiprocessing.get_context("fork").Process(target=serve, args=(os.getpid(),))
     with receiver:
-        with sender:
+        # Python warns of other threads. Those are idle thread pools, which the fork never uses.
+        with sender, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
             process.start()
         try:
             yield result
         finally:
             process.kill()
             process.join()
+
+
+def in_forks(works: Sequence[Callable[[], T]], n_jobs: int | None) -> list[T]:
+    """The result of each, on one thread. They are dealt in turn to this process and to its forks.
+
+    What a work does other than return is lost, or done twice.
+    """
+    count = max(1, min(cores(n_jobs), len(works))) if can_fork() else 1
+
+    def share(first: int) -> list[T]:
+        return [work() for work in works[first::count]]
+
+    with threadpool_limits(1), ExitStack() as forks:
+        others = [forks.enter_context(begun_beside(partial(share, i))) for i in range(1, count)]
+        shares = [share(0), *(result() for result in others)]
+    return [shares[i % count][i // count] for i in range(len(works))]
 
 
 def fork(count: int) -> Executor:

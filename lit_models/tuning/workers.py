@@ -19,7 +19,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-import joblib
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -31,7 +30,6 @@ from lit_models.tuning.problem import Family, Fit, Problem
 from lit_models.tuning.work import JOBS, Job, Outcome, run_pack
 from lit_models.utils.threads import OWN_THREAD
 
-_MOST_CORES = 32  # by default; a generation has too few packs for more
 _TICK_SECONDS = 0.05
 _CALL_OFF_SECONDS = 5  # the wait for running packs to notice that they are called off
 _KILLED = "A worker process was killed, perhaps for lack of memory."
@@ -135,7 +133,7 @@ def start_workers(
     key = uuid.uuid4().hex
     job = Job(problem, family, devices[0])
     gpus = sum(device != "cpu" for device in devices)
-    cores = _cores(n_jobs)
+    cores = processes.cores(n_jobs)
     place: AbstractContextManager[_Pool]
     if dask is not None:
         place = _on_a_cluster(key, job, dask)
@@ -155,15 +153,6 @@ def start_workers(
             yield Workers(problem, family, pool.executor, key, pool.size, gpus, pool.stop)
     finally:
         JOBS.pop(key, None)
-
-
-def _cores(n_jobs: int | None) -> int:
-    cores = joblib.cpu_count()
-    if n_jobs is None:
-        return min(cores, _MOST_CORES)
-    if n_jobs < 0:  # as in scikit-learn: -1 is all of them, and -2 all but one
-        return max(1, cores + 1 + n_jobs)
-    return max(1, n_jobs)
 
 
 def _on_threads(key: str, job: Job, count: int) -> AbstractContextManager[_Pool]:

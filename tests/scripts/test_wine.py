@@ -47,7 +47,7 @@ def test_the_run_is_whole_and_the_test_rows_do_not_touch_it(tmp_path, monkeypatc
 
 
 def test_repeats_give_mean_and_spread(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(wine.report, "save_figures", lambda *args: None)
+    monkeypatch.setattr("lit_models.report.save_figures", lambda *args: None)
     run(tmp_path, classic=True, repeats=2, trials=2)
     scores = [
         100 * json.loads(path.read_text())["test_accuracy"]

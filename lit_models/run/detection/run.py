@@ -23,6 +23,7 @@ from lit_models.run.options import Resources, Settings
 from lit_models.run.rows import Rows
 from lit_models.table import Table
 from lit_models.tasks import Healthy
+from lit_models.utils import imports
 
 NAME = "SDAE detector"
 _WHOLE = Budget(trials=None)  # a detector's training has no budget to vary
@@ -83,6 +84,7 @@ class DetectionRun(BaseRun):
 
     def _finish(self) -> None:
         self.say("Training the detector.")
+        imports.load("lit_models.estimators.detector", "lit_models.report")
         detector = self._fit(self.parts.train, self.parts.plan, self._table.schema)
         if self.folder.has_model():
             # The report needs the detector's folds and notes, but must describe the stored model.

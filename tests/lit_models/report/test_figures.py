@@ -113,13 +113,19 @@ def test_a_quantity_without_an_interval_has_no_coverage_figure(tmp_path):
     assert {path.stem for path in paths} == {"convergence", "predicted", "residuals"}
 
 
+def test_the_files_are_the_same_on_any_number_of_cores(tmp_path):
+    scores = scores_of(["a", "b"])
+    alone, shared = (save_figures(tmp_path / str(n), scores, HISTORY, n_jobs=n) for n in (1, 2))
+    assert [path.name for path in alone] == [path.name for path in shared]
+    assert [path.read_bytes() for path in alone] == [path.read_bytes() for path in shared]
+
+
 def test_a_failed_write_keeps_the_earlier_file(tmp_path, monkeypatch):
-    def disk_full(figure, path, **options):
-        path.write_bytes(b"half")
+    def disk_full(descriptor):
         raise OSError("No space left on device")
 
     (tmp_path / "convergence.png").write_bytes(b"earlier")
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", disk_full)
+    monkeypatch.setattr("os.fsync", disk_full)
     with pytest.raises(OSError, match="No space"):
         save_figures(tmp_path, scores_of(["a", "b"]), HISTORY)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]

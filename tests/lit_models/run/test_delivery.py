@@ -41,6 +41,7 @@ def fit(table, monkeypatch, capsys):
 
     monkeypatch.setattr(Run, "draw", draw)
     monkeypatch.setattr(Run, "_rivals", ([], []))
+    monkeypatch.setattr("lit_models.run.rivals._MOST_CELLS_BESIDE", 0)
     return fit
 
 

@@ -35,6 +35,7 @@ def fit(messy, tmp_path, monkeypatch, capsys):
 
     monkeypatch.setattr(Run, "draw", draw)
     monkeypatch.setattr(Run, "_rivals", property(lambda run: ([run.untuned()], [])))
+    monkeypatch.setattr("lit_models.run.rivals._MOST_CELLS_BESIDE", 0)
     return fit
 
 

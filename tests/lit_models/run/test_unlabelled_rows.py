@@ -153,6 +153,7 @@ def fit(short_training, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Run, "draw", lambda *args: None)
     monkeypatch.setattr(Run, "_rivals", property(lambda run: ([run.untuned()], [])))
+    monkeypatch.setattr("lit_models.run.rivals._MOST_CELLS_BESIDE", 0)
 
     def fit(options="", status=0, out="run"):
         command = f"fit data.csv --out {out} --folds 1 --ensemble 1 --jobs 1 --trials 1 {options}"

@@ -7,7 +7,7 @@ import time
 import psutil
 import pytest
 
-from lit_models.tuning.processes import begun_beside
+from lit_models.tuning.processes import begun_beside, in_forks
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 
@@ -34,3 +34,20 @@ def test_unwanted_work_is_stopped():
     with begun_beside(lambda: time.sleep(600)):
         (child,) = set(psutil.Process().children()) - before
     assert not child.is_running()
+
+
+@pytest.mark.parametrize(("works", "jobs"), [(0, 2), (1, 2), (5, 1), (5, 2), (5, 3), (2, 8)])
+def test_shared_works_answer_in_order_from_no_more_processes_than_jobs(works, jobs):
+    found = in_forks([lambda i=i: (i, os.getpid()) for i in range(works)], jobs)
+    assert [i for i, _ in found] == list(range(works))
+    assert len({pid for _, pid in found}) == min(works, jobs)
+
+
+def test_an_interrupt_stops_the_other_shares():
+    def interrupt():
+        raise KeyboardInterrupt
+
+    before = set(psutil.Process().children())
+    with pytest.raises(KeyboardInterrupt):
+        in_forks([interrupt, lambda: time.sleep(600)], 2)
+    assert set(psutil.Process().children()) == before
