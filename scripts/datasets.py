@@ -30,6 +30,13 @@ NAMES = [*BUNDLED, *OPENML_IDS]
 TRAIN_ROWS = {"satimage": 4435, "mnist": 60000}
 
 
+def more_tables(data_dir: str | Path | None) -> list[str]:
+    """The names of the tables in the folder's classes/."""
+    if data_dir is None:
+        return []
+    return sorted(path.stem for path in Path(data_dir, "classes").glob("*.csv"))
+
+
 def load(
     name: str, data_dir: str | Path | None = None
 ) -> tuple[np.ndarray | pd.DataFrame, np.ndarray]:
@@ -38,11 +45,11 @@ def load(
     The features are a float array, or a data frame where some columns are text. Sets that do not
     ship with scikit-learn come from OpenML or, if given, from `data_dir`. That folder holds
     NAME.csv with the label in a column "class", and mnist.npz with x_train, y_train, x_test and
-    y_test.
+    y_test. Any other name is that of a table in the folder's classes/.
     """
     if name in BUNDLED:
         return BUNDLED[name](return_X_y=True)
-    if name not in OPENML_IDS:
+    if name not in OPENML_IDS and name not in more_tables(data_dir):
         raise ValueError(f"Unknown data set {name!r}. Choose from {', '.join(NAMES)}.")
     if data_dir is None:
         if OPENML_IDS[name] is None:
@@ -54,7 +61,8 @@ def load(
             X = pd.DataFrame(images.reshape(len(images), -1))
             y = np.concatenate([arrays["y_train"], arrays["y_test"]])
     else:
-        X = pd.read_csv(Path(data_dir) / f"{name}.csv")
+        folder = Path(data_dir) if name in OPENML_IDS else Path(data_dir, "classes")
+        X = pd.read_csv(folder / f"{name}.csv")
         y = X.pop("class")
     if name == "mnist":
         return np.ascontiguousarray(X, dtype=np.float32), np.asarray(y).astype(int)

@@ -14,6 +14,7 @@ from lit_models.cli.options import say
 _COMMANDS = {
     "inspect": "Show how a file would be read, without training.",
     "fit": "Tune, score and save a model of a table or of recordings.",
+    "compare": "Compare our models and the baselines over repeated splits.",
     "predict": "Write a prediction for each row or window of a file, as CSV.",
     "export": "Write a saved model as one ONNX file.",
 }

@@ -17,6 +17,7 @@ from lit_models.report.detection import drawing as detection_drawing
 from lit_models.report.lettering import Lettering
 from lit_models.report.measures import BaseScores
 from lit_models.report.quantity import drawing as quantity_drawing
+from lit_models.report.repeated import drawing as repeated_drawing
 from lit_models.report.sections import sections
 from lit_models.report.style import STYLE, WIDTH
 from lit_models.report.text import printable
@@ -41,6 +42,8 @@ _DRAW: dict[str, Callable[..., None]] = {
     "coverage": quantity_drawing.coverage,
     "novelty_over_time": detection_drawing.novelty_over_time,
     "trade_off": detection_drawing.trade_off,
+    "mean_scores": repeated_drawing.mean_scores,
+    "searches": repeated_drawing.searches,
 }
 
 

@@ -11,6 +11,7 @@ import psutil
 from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 
+from lit_models.report.sampling import sample_rows
 from lit_models.utils.threads import OWN_THREAD
 from scripts.datasets import load
 
@@ -21,9 +22,13 @@ def seconds(action: Callable[..., Any], *arguments: Any) -> float:
     return time.perf_counter() - began
 
 
-def split(name: str, data_dir: str | None, seed: int) -> list[Any]:
-    """X_train, X_test, y_train, y_test."""
+def split(name: str, data_dir: str | None, seed: int, most_rows: int | None = None) -> list[Any]:
+    """X_train, X_test, y_train, y_test. A table of more than `most_rows` is sampled first."""
     X, y = load(name, data_dir)
+    if most_rows is not None and len(y) > most_rows:
+        # The same sample for every seed, and with two rows at least of a class, to part it.
+        rows = sample_rows(np.unique(y, return_inverse=True)[1], most_rows, seed=0)
+        X, y = X.take(rows, axis=0), y[rows]
     return train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
 
 

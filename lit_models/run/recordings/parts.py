@@ -49,13 +49,13 @@ class Windowed:
 
 
 def part(data: Data, stock: Stock, seed: int) -> tuple[Parts, Windowed]:
-    task, labelled = stock.read.task, _labelled(stock)
+    task, labelled = stock.read.task, labelled_pieces(stock)
     stock.check_placed(labelled, data)
     if data.test is None:
         ready, sides = None, split.hold_out(stock, labelled, data, seed)
     else:
         ready = read_test(data, stock)
-        sides = split.with_test_set(stock, labelled, _labelled(ready))
+        sides = split.with_test_set(stock, labelled, labelled_pieces(ready))
     if task == "classes" and len({piece.stratum for piece in sides.train}) < 2:
         raise ValueError(
             f"The training recordings hold only one class, {sides.train[0].stratum!r}. To learn "
@@ -144,7 +144,7 @@ def identity(
     }
 
 
-def _labelled(stock: Stock) -> list[Piece]:
+def labelled_pieces(stock: Stock) -> list[Piece]:
     pieces = [piece for piece in stock.pieces if piece.is_labelled]
     if not pieces:
         raise ValueError(

@@ -1,0 +1,1 @@
+"""Models compared over repeated splits, as `psotune compare` does it."""

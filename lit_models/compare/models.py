@@ -1,0 +1,133 @@
+"""The models of a comparison. Each is trained as `psotune fit` trains it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import lit_models
+from lit_models import report
+from lit_models.compare.fits import Fit, Trials, timed
+from lit_models.report.baselines import BASELINES, DEFAULT_MODELS
+from lit_models.run.run import Run
+
+
+class Contender(NamedTuple):
+    name: str
+    train: Callable[[Run, Fit], None]
+    """Fills in the fit, from a split's run."""
+    note: str = ""
+    """Without one, the fit has its own."""
+    is_elm: bool = False
+
+
+def labels(values: Any, task: str) -> list[str | float]:
+    """As a `Fit` holds them."""
+    return list(map(str if task == "classes" else float, np.ravel(values).tolist()))
+
+
+def _search(sampler: str, run: Run, fit: Fit) -> None:
+    from optuna.samplers import RandomSampler
+
+    # No stored study: a fit that was killed starts again, so that its time is a whole fit's.
+    estimator = run.estimator(storage=None, false_alarms=None, verbose=False)
+    if sampler != "guided":
+        chosen = RandomSampler(run.settings.seed) if sampler == "random" else sampler
+        estimator.set_params(sampler=chosen)
+    parts = run.parts
+    keywords = parts.train.weight_keywords | {"schema": parts.tables[0].schema}
+    if parts.unlabelled is not None and run.family.takes_unlabelled:
+        keywords |= parts.unlabelled.keywords
+    _train(estimator, run, fit, **keywords)
+    fit.search = Trials(*estimator.history())
+
+
+def _untuned(run: Run, fit: Fit) -> None:
+    getattr(lit_models, run.family.single)  # loading torch is no part of its time
+    with timed(fit):
+        scores = run.untuned()
+    fit.predictions, fit.note = labels(scores.predictions, run.parts.plan.task), scores.note
+
+
+def _elm(name: str, run: Run, fit: Fit) -> None:
+    kind = getattr(lit_models, name)  # only now, since torch takes seconds to load
+    _train(kind(gpus=run.gpus, random_state=run.settings.seed, false_alarms=None), run, fit)
+
+
+def _train(estimator: Any, run: Run, fit: Fit, **keywords: Any) -> None:
+    parts = run.parts
+    with timed(fit):
+        estimator.fit(parts.train.X, parts.train.y, groups=parts.plan, **keywords)
+        predictions = estimator.model_.predict(parts.test.X)
+    if parts.plan.task == "quantity" and not np.isfinite(predictions).all():
+        raise ValueError("Some predictions are missing or infinite.")
+    fit.predictions = labels(predictions, parts.plan.task)
+
+
+def _baseline(key: str, run: Run, fit: Fit) -> None:
+    """One that would be too slow gives no predictions, and says so in its note."""
+    train, test, plan = run.parts.train, run.parts.test, run.parts.plan
+    left_out: list[str] = []
+    with timed(fit):
+        scores = report.score_baselines(
+            train.X,
+            train.y,
+            test.X,
+            test.y,
+            models=[key],
+            task=plan.task,
+            train_groups=plan,
+            seed=run.settings.seed,
+            left_out=left_out.append,
+        )
+    if left_out:
+        fit.note = left_out[0]
+    else:
+        fit.predictions, fit.note = labels(scores[0].predictions, plan.task), scores[0].note
+
+
+_SAME_SEARCH = "The budget, the starts, the folds and the ensemble are those of PSO-SDAE."
+_OWN = {
+    "default": Contender("PSO-SDAE", partial(_search, "guided"), "The search of psotune fit."),
+    "untuned": Contender("Untuned SDAE", _untuned),
+    "classic": Contender(
+        "Classic swarm",
+        partial(_search, "classic"),
+        f"The SDAE, tuned by the textbook particle swarm. {_SAME_SEARCH}",
+    ),
+    "random": Contender(
+        "Random search",
+        partial(_search, "random"),
+        f"The SDAE, tuned by positions that are drawn at random. {_SAME_SEARCH}",
+    ),
+    "elm": Contender(
+        "ML-ELM",
+        partial(_elm, "MLELMClassifier"),
+        "MLELMClassifier with its defaults.",
+        is_elm=True,
+    ),
+    "pso-elm": Contender(
+        "PSO-ML-ELM",
+        partial(_elm, "PSOMLELMClassifier"),
+        "PSOMLELMClassifier with its defaults.",
+        is_elm=True,
+    ),
+}
+CONTENDERS = _OWN | {
+    key: Contender(baseline.name, partial(_baseline, key)) for key, baseline in BASELINES.items()
+}
+
+
+def choose(asked: list[str] | None, task: str, weighted: bool) -> tuple[list[str], list[str]]:
+    """The keys of the models that apply, and a sentence on any that do not."""
+    keys = list(dict.fromkeys(asked or [*_OWN, *DEFAULT_MODELS[task]]))
+    elms = [key for key in keys if CONTENDERS[key].is_elm]
+    if not elms or (task == "classes" and not weighted):
+        return keys, []
+    names = " and ".join(CONTENDERS[key].name for key in elms)
+    why = "take no --weight" if task == "classes" else "predict only classes"
+    sentence = f"Left out: {names}, since the ELMs {why}."
+    if keys == elms:
+        raise ValueError(f"{sentence} Give other --models.")
+    return [key for key in keys if key not in elms], [sentence]

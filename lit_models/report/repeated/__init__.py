@@ -1,0 +1,1 @@
+"""The report of models that were scored on repeated splits."""

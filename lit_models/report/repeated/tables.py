@@ -1,0 +1,113 @@
+"""The two tables of a comparison, as plain text, Markdown and LaTeX."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lit_models.report.repeated.summary import PairedTest, Summary
+from lit_models.report.text import align, number, percent, printable
+
+# Every mark that could begin emphasis, a link, HTML, an entity, code, a formula or a new cell.
+_MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>|&~$#!@:]|(?<=www)\.", re.I)
+_LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "²": r"\textsuperscript{2}",
+}
+
+
+class TextTable(NamedTuple):
+    caption: str
+    rows: list[list[str]]  # the first is the header
+
+
+def text_tables(summary: Summary, title: str) -> list[TextTable]:
+    """The scores and, if there is a rival, the tests."""
+    tables = [_scores(summary, title)]
+    if summary.tests:
+        tables.append(_tests(summary, title))
+    return tables
+
+
+def _scores(summary: Summary, title: str) -> TextTable:
+    labels = [measure.label for measure in summary.measures.values()]
+    rows = [["Model", *labels, "Seconds", "Splits"]]
+    for entry in summary.entries:
+        cells = []
+        for key, measure in summary.measures.items():
+            estimate = summary.estimate(entry, key)
+            cells.append(f"{measure.show(estimate.value)} ({measure.show_interval(estimate)})")
+        rows.append([entry.name, *cells, number(entry.seconds, 2), str(len(entry.splits))])
+    caption = f"Test scores on {title}, and the seconds that one fit takes. {summary.method()}"
+    return TextTable(caption, rows)
+
+
+def _tests(summary: Summary, title: str) -> TextTable:
+    rows = [["Rival", "Measure", "Difference", "p", "Adjusted p", "Outcome"]]
+    for test in summary.tests:
+        label = summary.measures[test.measure].label
+        p_values = map(_p_value, (test.p_value, test.adjusted_p_value))
+        rows.append([test.rival, label, _difference(summary, test), *p_values, test.outcome])
+    unit = " in percentage points" if summary.first.TASK == "classes" else ""
+    caption = (
+        f"Each rival's score on {title} less that of {summary.entries[0].name}{unit}. A rival wins "
+        "or loses if its adjusted p is below 0.05. A tie does not show that two models are equal."
+    )
+    return TextTable(caption, rows)
+
+
+def _difference(summary: Summary, test: PairedTest) -> str:
+    def signed(value: float) -> str:
+        if summary.measures[test.measure].show is percent:
+            return f"{100 * value:+z.1f}"
+        return f"+{number(value, 3)}" if value > 0 else number(value, 3)
+
+    lead = test.lead
+    if math.isnan(lead.low):
+        return signed(lead.value)
+    return f"{signed(lead.value)} ({signed(lead.low)} to {signed(lead.high)})"
+
+
+def _p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def plain(tables: Sequence[TextTable]) -> str:
+    return "\n\n".join(f"{printable(table.caption)}\n\n{align(table.rows)}" for table in tables)
+
+
+def markdown(tables: Sequence[TextTable]) -> str:
+    def escaped(text: str) -> str:
+        return _MARKDOWN_MARKS.sub(r"\\\g<0>", printable(text))
+
+    lines = []
+    for table in tables:
+        header, *body = (f"| {' | '.join(map(escaped, row))} |" for row in table.rows)
+        rule = "|:---|" + "---:|" * (len(table.rows[0]) - 1)
+        lines += [escaped(table.caption), "", header, rule, *body, ""]
+    return "\n".join(lines)
+
+
+def latex(tables: Sequence[TextTable]) -> str:
+    def escaped(text: str) -> str:
+        return "".join(_LATEX.get(character, character) for character in printable(text))
+
+    def cell(text: str) -> str:
+        """With a dash in a range, and a minus before a number."""
+        text = re.sub(r"(?<=\d)-(?=\d)", "--", escaped(text))
+        return re.sub(r"(?<![\w-])-(?=\d)", "$-$", text)
+
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for table in tables:
+        header, *body = (" & ".join(map(cell, row)) + r" \\" for row in table.rows)
+        columns = "l" + "r" * (len(table.rows[0]) - 1)
+        lines += [r"\begin{table}", r"\centering\footnotesize"]
+        lines += [rf"\caption{{{escaped(table.caption)}}}", rf"\begin{{tabular}}{{{columns}}}"]
+        lines += [r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
+        lines += [r"\end{tabular}", r"\end{table}", ""]
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Test accuracy against time, and under a shift of the sensors."""
