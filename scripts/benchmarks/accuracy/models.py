@@ -118,7 +118,8 @@ def _peer(model: str, seed: int, jobs: int, text: list[str]) -> Any:
     if model == "mlp":
         return make_pipeline(categories, scaled, MLPClassifier(random_state=seed))
     grid = {"svc__C": 10.0 ** np.arange(-1, 4), "svc__gamma": 10.0 ** np.arange(-3, 1)}
-    return GridSearchCV(make_pipeline(categories, scaled, SVC()), grid, cv=5, n_jobs=jobs)
+    search = GridSearchCV(make_pipeline(scaled, SVC()), grid, cv=5, n_jobs=jobs)
+    return make_pipeline(categories, search)
 
 
 def _filled() -> SimpleImputer:
