@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lit_models.data import names
-from lit_models.data.clocks import rises_evenly, steps_of
+from lit_models.data.clocks import are_even, steps_of
 from lit_models.data.columns import Column
 
 DATES, ROW_NUMBERS = "dates or times", "row numbers"
@@ -56,7 +56,7 @@ def no_feature(column: Column, first: bool = False) -> str | None:
         return DATES
     if column.is_whole and (why := _numbering(column, steps, first)):
         return why
-    if len(sample.counts) >= 2 * _ENOUGH_VALUES and rises_evenly(numbers, rows):
+    if len(sample.counts) >= 2 * _ENOUGH_VALUES and are_even(steps):
         return EVEN_STEPS
     return None
 
@@ -109,12 +109,12 @@ def _naming(column: Column) -> str | None:
 
 
 def _is_dated(column: Column, steps: np.ndarray) -> bool:
+    rising = _share(steps >= 0) >= 0.9 and _share(steps > 0) > 0.05
     sample = column.sample
     values, low, high = len(sample.counts), sample.present.min(), sample.present.max()
     long_whole = values > 2 and low > 1e7 and column.is_whole
     if long_whole and all(_COMPACT_DATE.fullmatch(f"{day:.0f}") for day in sample.present[:200]):
         return True
-    rising = len(steps) > 0 and (steps >= 0).mean() >= 0.9 and (steps > 0).mean() > 0.05
     in_epoch = any(start < low and high < end for start, end in _EPOCHS)
     if names.DATE.search(column.words) and values > 2:
         return rising or in_epoch
@@ -123,15 +123,20 @@ def _is_dated(column: Column, steps: np.ndarray) -> bool:
     )
 
 
+def _share(marks: np.ndarray) -> float:
+    """Several times quicker than their mean, which counts in a table of thousands of columns."""
+    return np.count_nonzero(marks) / max(len(marks), 1)
+
+
 def _numbering(column: Column, steps: np.ndarray, first: bool) -> str | None:
     sample = column.sample
     values, rows = len(sample.counts), len(sample.present)
     identifier = names.IDENTIFIER.search(column.words) and not names.label_rank(column.name)
     counter = identifier or (names.COUNTER.search(column.words) if column.named else first)
     # Counting up, perhaps afresh for each class.
-    if values >= (5 if counter else _ENOUGH_VALUES) and (steps == 1).mean() >= 0.8:
+    if values >= (5 if counter else _ENOUGH_VALUES) and _share(steps == 1) >= 0.8:
         return ROW_NUMBERS
-    if counter and values > 0.9 * rows and rows >= 20 and (steps > 0).mean() >= 0.9:
+    if counter and values > 0.9 * rows and rows >= 20 and _share(steps > 0) >= 0.9:
         return ROW_NUMBERS
     if values < rows or column.counts.max() > 1:
         return None

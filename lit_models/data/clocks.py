@@ -46,10 +46,9 @@ def is_named_as_counter(name_words: str) -> bool:
     return is_named_as_clock(name_words) or bool(_COUNTING.search(name_words))
 
 
-def rises_evenly(values: np.ndarray, rows: np.ndarray) -> bool:
+def are_even(steps: np.ndarray) -> bool:
     """Whether a column moves by one step for each row, perhaps afresh now and then."""
-    steps = steps_of(values, rows)
-    if len(steps) < _FEWEST_VALUES - 1 or abs(np.sign(steps).mean()) <= 0.5:
+    if len(steps) < _FEWEST_VALUES - 1 or 2 * abs(np.sign(steps).sum()) <= len(steps):
         return False
     step = np.median(steps)
     return bool(step and (np.abs(steps - step) <= 0.01 * abs(step)).mean() >= 0.9)
@@ -77,6 +76,8 @@ def _rises_steadily(values: np.ndarray, rows: np.ndarray) -> bool:
 
 def steps_of(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The change for each row of the file, so that leaving rows out changes no step."""
-    known = np.isfinite(values)
+    known, rows = np.isfinite(values), np.asarray(rows)
+    if not known.all():
+        values, rows = values[known], rows[known]
     with np.errstate(over="ignore"):  # loggers mark a failed reading with the largest float
-        return np.diff(values[known]) / np.diff(np.asarray(rows)[known])
+        return (values[1:] - values[:-1]) / (rows[1:] - rows[:-1])

@@ -225,6 +225,8 @@ class Column:
     def is_whole(self) -> bool:
         if not self.is_numeric:
             return False
+        if self.cells.dtype.kind in "iu":
+            return True
         present = self._filled_sample.present
         return np.array_equal(present, present.round())
 

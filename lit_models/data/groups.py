@@ -110,13 +110,15 @@ def are_other_groups(
 
 def misses(given: np.ndarray, wanted: np.ndarray) -> int:
     """The rows that the best look-up table from `given` to `wanted` gets wrong."""
-    span = int(wanted.max()) + 1
-    pairs, cells = given.astype(np.int64) * span + wanted, (int(given.max()) + 1) * span
+    values = int(given.max()) + 1
+    pairs, cells = wanted.astype(np.int64) * values + given, (int(wanted.max()) + 1) * values
     if cells <= 10 * len(given):  # counting in a full table is quicker than sorting
-        return len(given) - int(np.bincount(pairs, minlength=cells).reshape(-1, span).max(1).sum())
+        return len(given) - int(
+            np.bincount(pairs, minlength=cells).reshape(-1, values).max(0).sum()
+        )
     pairs, counts = np.unique(pairs, return_counts=True)
-    best = np.zeros(int(given.max()) + 1, dtype=np.int64)
-    np.maximum.at(best, pairs // span, counts)
+    best = np.zeros(values, dtype=np.int64)
+    np.maximum.at(best, pairs % values, counts)
     return len(given) - int(best.sum())
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lit_models.data.clocks import find_clocks, rises_evenly
+from lit_models.data.clocks import are_even, find_clocks, steps_of
 from lit_models.data.copies import joint_codes
 
 FEWEST_ROWS = 20
@@ -193,6 +193,6 @@ def _sorting(frame: pd.DataFrame, y: np.ndarray) -> tuple[np.ndarray, bool, list
             codes, levels = pd.factorize(frame[name], use_na_sentinel=False)
             if len(levels) <= _FEW_VALUES or frame[name].dtype.kind not in "biuf":
                 strata = joint_codes(strata, codes)
-            elif name not in clocks and not rises_evenly(thinned[name], rows):
+            elif name not in clocks and not are_even(steps_of(thinned[name], rows)):
                 trend = True
     return strata, trend, list(frame.columns[~free])

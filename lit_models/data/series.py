@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lit_models.data import groups, names, neighbours
-from lit_models.data.clocks import is_named_as_clock, rises_evenly
+from lit_models.data.clocks import are_even, is_named_as_clock, steps_of
 from lit_models.data.columns import Column, sample_rows
 from lit_models.data.copies import equal_rows
 from lit_models.data.neighbours import Likeness
@@ -96,7 +96,7 @@ def likeness(frame: pd.DataFrame, y: np.ndarray, timed: bool) -> Likeness:
     one_class = np.zeros(len(y), int)
     if len(y) < neighbours.FEWEST_ROWS or not _is_sorted(y):
         return neighbours.likeness(frame.assign(**{LABEL: y}), one_class)
-    if not (timed or rises_evenly(y, np.arange(len(y))) or _wanders(frame, y)):
+    if not (timed or are_even(steps_of(y, np.arange(len(y)))) or _wanders(frame, y)):
         return Likeness()
     found = neighbours.likeness(frame, one_class)
     return found if found.reach else Likeness(round(_LEAST_GAP * len(y)), (LABEL,))

@@ -77,6 +77,8 @@ class Grid:
     called: dict[str, str] = field(default_factory=dict)
     """The names of its sheet or matrix ("source"), "file" and "folder", and the file's "path"."""
     notes: list[str] = field(default_factory=list)
+    spelled: dict[int, pd.Series] = field(default_factory=dict)
+    """The text of some of the columns that `frames` has parsed, if it gave all rows at once."""
 
     def head(self) -> dict[int, list[str]]:
         """The text of the first rows, by row number."""

@@ -109,6 +109,11 @@ class Layout:
             return frame
         raise NotHere("it has a header but no rows of data.")
 
+    def spelled(self, column: int) -> pd.Series:
+        """A column's text, by row number."""
+        kept = self.grid.spelled.get(column)
+        return self.body([column])[column] if kept is None else kept
+
     def notes(self) -> list[str]:
         above = [n for n in self.rows if n < self.start and n != self.header]
         skipped = {"above the data": above, **self.skipped}

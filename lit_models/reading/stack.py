@@ -65,7 +65,7 @@ class Stack:
         return Column(name, np.repeat(np.array(texts, dtype=object), self._lengths), self.rows, ".")
 
     def as_spelled(self, label: Column) -> Column:
-        """Read a column again if parsing may have turned "007" into 7, or "1.10" into 1.1."""
+        """A column as written, if parsing may have turned "007" into 7, or "1.10" into 1.1."""
         if label not in self.columns or not label.is_numeric:
             return label
         pieces = []
@@ -77,7 +77,7 @@ class Stack:
             padded = any(map(PADDED.fullmatch, layout.first_cells(place)))
             cells = piece.cells
             if cells.dtype != object and (padded or not piece.is_whole):
-                cells = layout.body([place])[place].reindex(piece.rows).to_numpy()
+                cells = layout.spelled(place).reindex(piece.rows).to_numpy()
             pieces.append(Column(piece.name, cells, piece.rows, "."))
         return self._join(pieces)
 

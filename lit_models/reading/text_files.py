@@ -14,6 +14,7 @@ import chardet
 import pandas as pd
 
 from lit_models.data.cells import MISSING_NUMBER, decimal_mark, is_number, number_of, text_of
+from lit_models.reading import spelled
 from lit_models.reading.grid import (
     HEAD_ROWS,
     LATE_HEADER,
@@ -131,6 +132,9 @@ class TextGrid(Grid):
         literal = range(width) if stream else [width - 1] if aligned else []
         # Each mark slows the parser. Others leave their column as text, to be parsed afterwards.
         missing = ["", "NaN", "nan", *MISSING_NUMBER.intersection(chain(*self.rows.values()))]
+        is_quick = not stream and self.is_plain()
+        kept = spelled.likely_classes(self.rows, start, numeric - set(literal)) if is_quick else []
+        parsed = numeric - set(kept)
         settings: dict[str, Any] = {
             "sep": self.separator,
             "engine": "c" if self.separator != _GAPS and self.separator.isascii() else "python",
@@ -146,13 +150,16 @@ class TextGrid(Grid):
             "skipinitialspace": self.separator != "\t",
             "keep_default_na": False,
             "na_values": {
-                c: missing if c in numeric and c not in literal else [""] for c in range(width + 1)
+                c: missing if c in parsed and c not in literal else [""] for c in range(width + 1)
             },
-            "dtype": {c: object for c in range(width) if c not in numeric},
+            "dtype": {c: object for c in range(width) if c not in parsed},
             "iterator": True,
         }
         for frame in self._parse(settings, chunk_rows(width) if stream else None):
             frame.index += start
+            for place in kept:
+                self.spelled[place] = frame[place]
+                frame[place] = spelled.parsed(frame[place], settings["decimal"], missing)
             long = frame.pop(width).dropna().map(text_of)
             if (long != "").any():
                 raise _ragged(long.index[long != ""][0], "more", width)

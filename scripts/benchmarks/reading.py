@@ -17,6 +17,7 @@ import pandas as pd
 from lit_models import read_table
 
 CLASSES = np.array(["normal", "inner race", "outer race", "ball"])
+SIZES = dict(zip(CLASSES, ["0", "0.007", "0.014", "0.021"], strict=True))
 BLOCK = 20_000
 # For each encoding, three tables: the names of the columns, and the classes.
 WORDS = {
@@ -97,6 +98,7 @@ def reading(folder: Path, repeats: int) -> None:
         "Text columns and gaps": (samples(BLOCK, 12, text=3), {}),
         "Decimal commas": (samples(BLOCK, 12), {"sep": ";", "decimal": ","}),
         "GBK": (chinese, {"encoding": "gbk"}),
+        "Classes that are fractions": (samples(BLOCK, 12).replace(SIZES), {}),
         "Wide": (pd.DataFrame(pixels).add_prefix("p").assign(label=np.arange(500) % 10), {}),
     }
     for name, (frame, style) in cases.items():
