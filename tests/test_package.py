@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from lit_models.cli import main
 
 ROOT = Path(__file__).parents[1]
-MAKE_THEIR_FILES = ["docs/recordings.md"]  # so that their commands can run too
+MAKE_THEIR_FILES = ["docs/recordings.md", "docs/compare.md"]  # so that their commands can run too
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
@@ -64,6 +64,7 @@ def test_a_wheel_built_from_a_git_url_runs_a_search_elsewhere(messy, tmp_path):
         "docs/unlabelled.md",
         "docs/windows.md",
         "docs/recordings.md",
+        "docs/compare.md",
     ],
 )
 def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch, short_training):
