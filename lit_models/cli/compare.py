@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lit_models.cli import fit
 from lit_models.cli.options import say
+from lit_models.utils import imports
 
 # Spelled out, so that --help loads no library.
 MODELS = (
@@ -52,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
     seed = f"-seed{args.seed}" if args.seed else ""
     out = Path(args.out or Path("runs", f"{fit.file_stem(args)}-compare{seed}"))
 
+    imports.load("lit_models.compare.comparison")
     from lit_models.compare.comparison import Comparison
 
     comparison = Comparison(data, out, settings, resources, args.repeats, args.models, say)

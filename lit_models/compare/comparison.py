@@ -136,7 +136,8 @@ class Comparison:
             raise ValueError(" ".join(["No model could be trained.", *cautions]))
         described = pd.DataFrame(self._described, columns=_SPLIT_COLUMNS)
         summary = Summary(entries, self._overlap(described))
-        if doubt := summary.first.doubt(entries[0].name):
+        doubt = summary.first.doubt(entries[0].name)
+        if doubt and (doubt.final or summary.split_count == 1):  # else the mean says more
             cautions.append(f"On split {min(entries[0].splits) + 1}: {doubt.text}")
         cautions = list(map(self._wording, cautions))
         notes = self.notes
@@ -156,6 +157,7 @@ class Comparison:
             notes=notes,
             cautions=cautions,
             wording=self._wording,
+            n_jobs=self._resources.jobs,
         )
         shown = self._wording(tables.plain(tables.text_tables(summary, table.name)))
         verdict = "\n".join(map(printable, [*cautions, summary.findings()[0]]))

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lit_models
-from lit_models import report
 from lit_models.compare.fits import Fit, Trials, timed
 from lit_models.report.baselines import BASELINES, DEFAULT_MODELS
+from lit_models.run import rivals
 from lit_models.run.run import Run
+from lit_models.utils import imports
 
 
 class Contender(NamedTuple):
@@ -28,6 +29,7 @@ def labels(values: Any, task: str) -> list[str | float]:
 
 
 def _search(sampler: str, run: Run, fit: Fit) -> None:
+    imports.load("lit_models.estimators.tuned_sdae")
     from optuna.samplers import RandomSampler
 
     # No stored study: a fit that was killed starts again, so that its time is a whole fit's.
@@ -44,14 +46,15 @@ def _search(sampler: str, run: Run, fit: Fit) -> None:
 
 
 def _untuned(run: Run, fit: Fit) -> None:
-    getattr(lit_models, run.family.single)  # loading torch is no part of its time
+    imports.load("lit_models.estimators.sdae")  # loading torch is no part of its time
     with timed(fit):
         scores = run.untuned()
     fit.predictions, fit.note = labels(scores.predictions, run.parts.plan.task), scores.note
 
 
 def _elm(name: str, run: Run, fit: Fit) -> None:
-    kind = getattr(lit_models, name)  # only now, since torch takes seconds to load
+    imports.load("lit_models.estimators.elm")  # only now, since torch takes seconds
+    kind = getattr(lit_models, name)
     _train(kind(gpus=run.gpus, random_state=run.settings.seed, false_alarms=None), run, fit)
 
 
@@ -67,24 +70,13 @@ def _train(estimator: Any, run: Run, fit: Fit, **keywords: Any) -> None:
 
 def _baseline(key: str, run: Run, fit: Fit) -> None:
     """One that would be too slow gives no predictions, and says so in its note."""
-    train, test, plan = run.parts.train, run.parts.test, run.parts.plan
-    left_out: list[str] = []
     with timed(fit):
-        scores = report.score_baselines(
-            train.X,
-            train.y,
-            test.X,
-            test.y,
-            models=[key],
-            task=plan.task,
-            train_groups=plan,
-            seed=run.settings.seed,
-            left_out=left_out.append,
-        )
+        scores, left_out = rivals.score_baselines(run.parts, [key], run.settings.seed)
     if left_out:
         fit.note = left_out[0]
     else:
-        fit.predictions, fit.note = labels(scores[0].predictions, plan.task), scores[0].note
+        fit.predictions = labels(scores[0].predictions, run.parts.plan.task)
+        fit.note = scores[0].note
 
 
 _SAME_SEARCH = "The budget, the starts, the folds and the ensemble are those of PSO-SDAE."

@@ -29,6 +29,7 @@ def write_report(
     notes: Sequence[str],
     cautions: Sequence[str],
     wording: Wording = ROWS,
+    n_jobs: int | None = 1,
 ) -> None:
     """`splits` has a row on each split, for the workbook."""
     shown = tables.text_tables(summary, title)
@@ -44,6 +45,7 @@ def write_report(
         _sheets(summary) | {"Splits": splits},
         settings,
         reading,
+        n_jobs=n_jobs,
         title=title,
         name="Comparison",
         subject=summary.first.TASK,

@@ -1,7 +1,7 @@
 """Intervals and tests for scores on splits that share rows.
 
 Such scores are correlated, so their spread understates the doubt about their mean. The correction
-is that of Nadeau and Bengio (Inference for the generalization error, 2003).
+is that of Nadeau and Bengio.
 """
 
 import math
@@ -89,7 +89,7 @@ def spread(values: ArrayLike) -> float:
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:
-    """Holm's (1979) adjusted p-values: the chance of any false finding among all the tests."""
+    """Holm's adjusted p-values: the chance of any false finding among all the tests."""
     p_values = np.asarray(p_values, float)
     order = np.argsort(p_values, kind="stable")
     remaining = np.arange(len(order), 0, -1)

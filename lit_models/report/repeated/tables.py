@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -78,7 +79,10 @@ def _p_value(p: float) -> str:
 
 
 def plain(tables: Sequence[TextTable]) -> str:
-    return "\n\n".join(f"{printable(table.caption)}\n\n{align(table.rows)}" for table in tables)
+    paragraphs = []
+    for table in tables:
+        paragraphs += [textwrap.fill(printable(table.caption), 100), align(table.rows)]
+    return "\n\n".join(paragraphs)
 
 
 def markdown(tables: Sequence[TextTable]) -> str:

@@ -79,6 +79,7 @@ def test_the_version_is_the_packages(capsys):
 def test_from_a_file_to_the_tables_of_a_paper(monkeypatch, capsys):
     assert tuple(models.CONTENDERS) == command.MODELS
     monkeypatch.setattr("lit_models.sdae.recipes._ROWS_SEEN", 4_000)
+    monkeypatch.setattr("lit_models.report.figures._FORMATS", {"svg": {}})
     quick = {"n_particles": 2, "n_iterations": 1, "final_iterations": 0}
     for name, value in quick.items():
         monkeypatch.setitem(PSOMLELMClassifier.__init__.__kwdefaults__, name, value)
