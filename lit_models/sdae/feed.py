@@ -61,7 +61,7 @@ class Feed:
 
     def gather(self, stage: Stage, index: Tensor) -> tuple[Tensor, ...]:
         shape = len(self.sources), self.batch_size
-        x = self.x.index_select(0, index).view(*shape, -1).mT.contiguous()
+        x = self.x.index_select(0, index).view(*shape, -1).mT
         y, weights = self.y.index_select(0, index), self.weights.index_select(0, index)
         return stage.prepare(Batch(x, y.view(shape), weights.view(shape)))
 

@@ -16,7 +16,9 @@ from lit_models.sdae.module import SDAE
 from lit_models.sdae.settings import Member, Recipe
 from lit_models.training.clock import Clock
 
-_BURST_UPDATES = 50
+# A burst costs Lightning as much as a few updates. A training with a time limit has short ones,
+# since it keeps up by skipping whole bursts.
+_BURST_UPDATES, _UNHURRIED_UPDATES = 50, 250
 _BURST_WORK = 1_000_000_000  # multiplications; keeps a burst short enough to interrupt
 _COMPARED_ROWS, _AGREEMENT = 64, 1e-3  # between a subclass and the layers that it gives
 # From an epoch to its batches, each with the share of the training that it completes.
@@ -82,7 +84,8 @@ def fit_in_bursts(
     """Each stage is one epoch."""
     feed = Feed(pack.net, tables, schedule.batch_size)
     work = schedule.batch_size * sum(layer.weight.numel() for layer in pack.net.layers)
-    length = int(np.clip(_BURST_WORK // work, 1, _BURST_UPDATES))
+    longest = _BURST_UPDATES if clock.is_limited else _UNHURRIED_UPDATES
+    length = int(np.clip(_BURST_WORK // work, 1, longest))
     totals = [total for total in schedule.steps if total]
 
     def bursts(epoch: int) -> Iterator[tuple[Burst, float]]:

@@ -6,59 +6,20 @@ Narrow members are padded with units whose weights are zero and never move.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from lit_models.model import Dense
+from lit_models.sdae.activations import ACTIVATIONS, Activation
 from lit_models.sdae.draws import initial_weights
 from lit_models.sdae.settings import Member, Recipe
 from lit_models.tasks import Classes, Quantity
 
-aten = torch.ops.aten
 # From an encoder's number and its output, to what the next layer gets.
 Between = Callable[[int, Tensor], Tensor]
-
-
-class Activation(NamedTuple):
-    apply: Callable[[Tensor], Tensor]  # may overwrite its argument
-    forward: Callable[[Tensor], Tensor]  # the same, but leaves there what `backward` needs
-    # Turns the gradient at the output into the gradient at the input, in place.
-    backward: Callable[[Tensor, Tensor], Tensor]
-    one: float  # the input that gives 1
-
-
-@cache
-def _one(dtype: torch.dtype, device: torch.device) -> Tensor:
-    return torch.ones((), dtype=dtype, device=device)
-
-
-def _silu(z: Tensor) -> Tensor:
-    # The slope is found now, because the sigmoid costs more than all the rest.
-    gate = z.sigmoid()
-    out = z * gate
-    torch.lerp(out, _one(z.dtype, z.device), gate, out=z)
-    return out
-
-
-ACTIVATIONS = {
-    "sigmoid": Activation(
-        torch.sigmoid_,
-        torch.sigmoid_,
-        lambda g, z: aten.sigmoid_backward.grad_input(g, z, grad_input=g),
-        40.0,
-    ),
-    "relu": Activation(
-        torch.relu_,
-        torch.relu_,
-        lambda g, z: aten.threshold_backward.grad_input(g, z, 0, grad_input=g),
-        1.0,
-    ),
-    "silu": Activation(nn.functional.silu, _silu, Tensor.mul_, 1.2784645427610738),
-}
 
 
 def to_columns(x: Tensor, height: int) -> Tensor:

@@ -55,16 +55,20 @@ class PackAdam(torch.optim.Optimizer):
         """The update of `parameters`, with all that can be looked up beforehand."""
         weights = [parameter.detach() for parameter in parameters]
         states = [self._state(parameter) for parameter in parameters]
-        means, squares, counts = ([s[k] for s in states] for k in ("exp_avg", "exp_avg_sq", "step"))
+        means, squares = ([state[key] for state in states] for key in ("exp_avg", "exp_avg_sq"))
+        # The counts become views of one tensor, so that one call moves them all on.
+        all_counts = torch.stack([state["step"] for state in states])
+        counts, one = list(all_counts), torch.ones_like(all_counts)
+        for state, count in zip(states, counts, strict=True):
+            state["step"] = count
         own = [self._rates_of(parameter) for parameter in parameters]
         rates, decays = [r.rate for r in own], [r.decay for r in own if r.decay is not None]
         decaying = [w for w, r in zip(weights, own, strict=True) if r.decay is not None]
         moves = [torch.zeros_like(weight) for weight in weights]
         options: dict[str, Any] = _FIXED | {"beta1": betas[0], "beta2": betas[1]}
-        ones = [torch.ones_like(counts[0])] * len(counts)  # quicker to add than a number
 
         def update(gradients: list[Tensor], factor: Factor) -> None:
-            torch._foreach_add_(counts, ones)
+            all_counts.add_(one)
             # The fused kernel takes one rate for all. So it runs on scratch tensors, which a decay
             # of 1 at a rate of 1 wipes, and leaves there the move that each member then scales.
             torch._fused_adamw_(

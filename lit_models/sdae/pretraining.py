@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lit_models.sdae.network import ACTIVATIONS, PackedSDAE
+from lit_models.sdae.activations import ACTIVATIONS, through_sigmoid
+from lit_models.sdae.network import PackedSDAE
 from lit_models.sdae.stages import Batch, Forward, Stage, shares
 from lit_models.sdae.steps import Step
 
@@ -25,8 +26,9 @@ class Pretraining(Stage):
         recipe = net.recipe
         self.noise_level = self._per_input("noise", 0)
         self.noise = self._noise(0, normal=recipe.noise_kind == "gaussian")
-        self.sparsity = self._per_input("sparsity", 1)
-        self.target = torch.full_like(self.transposed[1][:, :, :1], recipe.sparsity_target)
+        sparsity = self._per_input("sparsity", 1)
+        self.sparsity = None if sparsity is None else sparsity.mT  # (members, 1, units)
+        self.target = torch.full_like(self.weights[1][:, :1], recipe.sparsity_target)
         # A sigmoid cannot reproduce the unbounded outputs of the other activations.
         self.squash = recipe.decoder == "sigmoid" and (index == 0 or recipe.activation == "sigmoid")
         self.entropy = self.squash and recipe.reconstruction == "bce"
@@ -42,7 +44,7 @@ class Pretraining(Stage):
             return self._error(decoder(self.activation.apply(z)), clean, share)
         active = z.sigmoid()
         h = active if self.activation is _SIGMOID else self.activation.apply(z)
-        activity = torch.bmm(active, share.mT).clamp(_EPSILON, 1 - _EPSILON)
+        activity = torch.bmm(share, active.mT).clamp(_EPSILON, 1 - _EPSILON)
         # KL(target, activity) is their cross-entropy, less the target's own entropy.
         divergence = functional.binary_cross_entropy(
             activity.nan_to_num(0.5), self.target, reduction="none"
@@ -51,7 +53,7 @@ class Pretraining(Stage):
         return self._error(decoder(h), clean, share) + (self.sparsity * divergence).sum((1, 2))
 
     def prepare(self, batch: Batch) -> tuple[Tensor, ...]:
-        clean, share = self.net.encode(batch.x, self.frozen), shares(batch.weights)
+        clean, share = self.net.encode(batch.x, self.frozen).contiguous(), shares(batch.weights)
         # The error's slope at the output is `offset` + `scale` * output.
         scale = share * ((1 if self.entropy else 2) / self.n_outputs)
         offset = clean * -scale
@@ -67,20 +69,20 @@ class Pretraining(Stage):
         z = self.product(encoder, x)
         # Before the activation, which overwrites z.
         active = None if self.sparsity is None or self.activation is _SIGMOID else z.sigmoid()
-        h = self.activation.forward(z)
+        h, backward = self.activation.forward(z, None)
 
         d_output = self._error_slope(self.product(decoder, h), share, scale, offset)
         d_decoder = self.product(d_output, h.mT)
         d_h = self.product(self.transposed[1], d_output)
         if self.sparsity is None:
-            d_z = self.activation.backward(d_h, z)
+            d_z = backward(d_h)
         elif active is None:  # h is itself the sigmoid
             d_activity = self._sparsity_slope(d_decoder[:, :1])
-            d_z = _SIGMOID.backward(d_h.addcmul_(d_activity, share), h)
+            d_z = backward(d_h.addcmul_(d_activity, share))
         else:
             d_activity = self._sparsity_slope(self.product(share, active.mT))
-            d_z = self.activation.backward(d_h, z)
-            d_z += _SIGMOID.backward(d_activity * share, active)
+            d_z = backward(d_h)
+            d_z += through_sigmoid(active, d_activity * share)
         return [self.product(d_z, x.mT), d_decoder]
 
     def _corrupt(self, clean: Tensor, step: Step) -> Tensor:
@@ -105,11 +107,11 @@ class Pretraining(Stage):
             return torch.addcmul(offset, output, scale, out=output)
         slope = torch.addcmul(offset, output.sigmoid_(), scale)
         if not self.entropy:  # where the sigmoid's slope does not cancel
-            slope = _SIGMOID.backward(slope, output)
+            slope = through_sigmoid(output, slope)
         slope[:, :1] = share
         return slope
 
     def _sparsity_slope(self, activity: Tensor) -> Tensor:
         """From (members, 1, units) to the penalty's gradient, (members, units, 1)."""
-        activity = activity.mT.clamp(_EPSILON, 1 - _EPSILON)
-        return _ENTROPY_SLOPE(self.sparsity, activity, self.target, None, 0)
+        activity = activity.clamp(_EPSILON, 1 - _EPSILON)
+        return _ENTROPY_SLOPE(self.sparsity, activity, self.target, None, 0).mT

@@ -20,13 +20,12 @@ def window(pool: Tensor, offset: Step, units: int, rows: int) -> Tensor:
     return pool.as_strided((members, units, rows), (length, rows, 1), offset)
 
 
-def rolled(tensors: list[Tensor], shift: Step) -> list[Tensor]:
-    """Each (members, units, rows), with its rows moved on by `shift`."""
+def rolled(columns: Tensor, shift: Step) -> Tensor:
+    """A copy of (members, units, rows), with its rows moved on by `shift`."""
     if isinstance(shift, Tensor):
-        rows = tensors[0].shape[2]
-        places = (torch.arange(rows, device=shift.device) - shift) % rows
-        return [tensor.index_select(2, places) for tensor in tensors]
-    return [tensor.roll(shift, 2) for tensor in tensors]
+        rows = columns.shape[2]
+        return columns.index_select(2, (torch.arange(rows, device=shift.device) - shift) % rows)
+    return columns.roll(shift, 2)
 
 
 def add_products(

@@ -21,6 +21,7 @@ class Clock:
         self, seconds: float = math.inf, called_off: Callable[[], bool] | None = None
     ) -> None:
         self.hurried = False
+        self.is_limited = seconds < math.inf
         self._seconds = max(seconds, _SHORTEST_SECONDS)
         self._called_off = called_off
         self._began = time.monotonic()
