@@ -42,7 +42,7 @@ def _windows(width: int) -> np.ndarray:
     return sliding_window_view(_covering(0, False, width), width)
 
 
-def initial_weights(seed: int, key: int, units: int, inputs: int) -> np.ndarray:
+def glorot(seed: int, key: int, units: int, inputs: int) -> np.ndarray:
     """Glorot-uniform (units, inputs). A wider layer starts from a narrower one's numbers."""
     uniform = _windows(inputs)[_starts(seed, key, 1 << int(units).bit_length())[:units]]
     return (2 * uniform - 1) * (6 / (units + inputs)) ** 0.5

@@ -53,6 +53,7 @@ class SDAE(LightningModule):
         decoder: "linear" or "sigmoid".
         reconstruction: "mse", or "bce" for inputs in [0, 1] and a sigmoid decoder.
         schedule: "constant", or "cosine" within each stage.
+        init: "glorot", or "tied" for sigmoid layers with linear decoders and long pretraining.
         class_weight: One weight for each class.
         pretrain_epochs: For each layer. By default the layers share 30% of `max_epochs`.
         softmax_epochs: By default 10% of `max_epochs`.
@@ -80,6 +81,7 @@ class SDAE(LightningModule):
         decoder: str = "linear",
         reconstruction: str = "mse",
         schedule: str = "constant",
+        init: str = "glorot",
         sparsity_target: float = 0.05,
         class_weight: Sequence[float] | None = None,
         pretrain_epochs: int | None = None,

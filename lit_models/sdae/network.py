@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from lit_models.model import Dense
 from lit_models.sdae.activations import ACTIVATIONS, Activation
-from lit_models.sdae.draws import initial_weights
+from lit_models.sdae.initial import initial_weights
 from lit_models.sdae.settings import Member, Recipe
 from lit_models.tasks import Classes, Quantity
 
@@ -46,22 +46,16 @@ class Layer(nn.Module):
     fixed: Tensor  # the entries outside the mask
 
     def __init__(
-        self,
-        members: Sequence[Member],
-        inputs: Sequence[int],
-        units: Sequence[int],
-        *,
-        key: int,
-        constant: float | None,
-        pad: Callable[[int], int],
+        self, initial: Sequence[np.ndarray], constant: float | None, pad: Callable[[int], int]
     ) -> None:
         super().__init__()
         self.first = first = int(constant is not None)  # the output layer has no constant unit
-        self.shapes = list(zip(units, inputs, strict=True))
-        height = pad(1 + max(units)) if first else max(units)
-        weight, mask = np.zeros((2, len(members), height, pad(1 + max(inputs))), np.float32)
+        self.shapes = [(own.shape[0], own.shape[1] - 1) for own in initial]
+        units, inputs = (max(sizes) for sizes in zip(*self.shapes, strict=True))
+        height = pad(1 + units) if first else units
+        weight, mask = np.zeros((2, len(initial), height, pad(1 + inputs)), np.float32)
         for m, (n, d) in enumerate(self.shapes):
-            weight[m, first : first + n, 1 : 1 + d] = initial_weights(members[m].seed, key, n, d)
+            weight[m, first : first + n, : 1 + d] = initial[m]
             mask[m, first : first + n, : 1 + d] = 1
         fixed = np.zeros_like(weight[0])
         weight[:, 0, 0] = fixed[0, 0] = constant or 0
@@ -104,18 +98,19 @@ class PackedSDAE(nn.Module):
         self.n_features, self.n_classes = n_features, n_classes
         self.n_outputs = n_classes or Quantity.outputs
         self.loss = Quantity.loss if n_classes is None else Classes.loss
-        sizes = [(n_features, *member.hidden_sizes, self.n_outputs) for member in members]
-        widths = list(zip(*sizes, strict=True))
-        self.depth = len(widths) - 2
+        self.depth = len(members[0].hidden_sizes)
+        initial = [
+            initial_weights((n_features, *m.hidden_sizes, self.n_outputs), m.seed, recipe.init)
+            for m in members
+        ]
         constants = [self.activation.one] * self.depth + [None]
         # The encoders, then the output layer.
         self.layers: Any = nn.ModuleList(
-            Layer(members, widths[i], widths[i + 1], key=i, constant=constant, pad=pad)
+            Layer([layers[i] for layers, _ in initial], constant, pad)
             for i, constant in enumerate(constants)
         )
         self.decoders: Any = nn.ModuleList(
-            Layer(members, widths[i + 1], widths[i], key=len(widths) + i, constant=0, pad=pad)
-            for i in range(self.depth)
+            Layer([decoders[i] for _, decoders in initial], 0, pad) for i in range(self.depth)
         )
 
     @property

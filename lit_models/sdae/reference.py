@@ -6,6 +6,7 @@ from optuna.distributions import FloatDistribution, IntDistribution
 
 from lit_models.sdae.family import SDAEFamily, hidden_sizes
 from lit_models.sdae.fitting import Schedule
+from lit_models.sdae.module import SDAE
 from lit_models.sdae.settings import Recipe
 from lit_models.sdae.tables import schedule_rows, share_space, share_start
 from lit_models.tuning.problem import Fit, Params, Problem, Space
@@ -37,7 +38,9 @@ class ReferenceSDAE(SDAEFamily):
         return params.get("scaling", "minmax")
 
     def recipe(self, seed: int) -> Recipe:
-        return Recipe(class_weight=self.class_weight, seed=seed)
+        # A subclass may have another activation, or an optimiser that large gradients upset.
+        init = "tied" if self.module is SDAE else "glorot"
+        return Recipe(init=init, class_weight=self.class_weight, seed=seed)
 
     def schedule(self, problem: Problem, fit: Fit) -> Schedule:
         epochs = max(1, round(_EPOCHS * fit.effort))
