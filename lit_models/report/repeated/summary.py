@@ -132,8 +132,10 @@ class Summary:
         leads = rival.values(measure, splits) - ours.values(measure, splits)
         if np.ptp(leads) > _ROUNDING * np.abs(leads).max():
             overlap = self.overlap.take(splits)
-            lead, p_value = overlap.interval(leads), overlap.p_value(leads)
-            return PairedTest(rival.name, measure, splits, lead, p_value)
+            mean, low, high = overlap.interval(leads)
+            least, most = _RANGES.get(measure, _SHARE)
+            lead = Estimate(mean, max(low, least - most), min(high, most - least))
+            return PairedTest(rival.name, measure, splits, lead, overlap.p_value(leads))
         # One split, or the same lead on each: there is no spread to judge by, so the test rows
         # decide as in a single run, and the least convincing split counts.
         pairs = [(ours.splits[split].scores, rival.splits[split].scores) for split in splits]

@@ -111,6 +111,12 @@ def test_a_test_pairs_the_splits_that_both_models_have():
     assert test.outcome == "wins" and summary.findings()[0] == "rival beats ours on this data."
 
 
+def test_two_splits_give_wide_intervals_within_what_is_possible():
+    summary = summary_of(ours=[10, 40], rival=[40, 20])
+    assert summary.estimate(summary.entries[0], "accuracy")[1:] == (0, 1)
+    assert summary.tests[0].lead[1:] == (-1, 1)
+
+
 def test_a_smaller_error_wins():
     rng = np.random.default_rng(0)
     entries = [Entry("ours"), Entry("rival")]
