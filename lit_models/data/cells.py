@@ -40,6 +40,8 @@ _TIME = re.compile(
     rf"(?:[t ,]*{_CLOCK})?|{_CLOCK}",
     re.I,
 )
+_NO_DATE = re.compile(r"\d\d?:\d\d")
+_ANY_DAY = "1970-01-01"  # for a time of day, to which pandas would give today's date
 YEAR_FIRST = re.compile(r"\d{4}")
 _LONGEST_NUMBER = 64
 
@@ -142,9 +144,15 @@ def is_time(text: str) -> bool:
     return len(text) <= _LONGEST_NUMBER and _TIME.fullmatch(_narrow(text)) is not None
 
 
+def is_time_of_day(text: str) -> bool:
+    """Whether a time has no date."""
+    return _NO_DATE.match(text) is not None
+
+
 def parse_times(texts: list[str]) -> pd.DatetimeIndex:
     """Dates and times, given in the order of the file, as values that sort. Others are NaT."""
     texts = [re.sub("[年月]", "-", _narrow(t)).replace("日", " ").strip("- ") for t in texts]
+    texts = [f"{_ANY_DAY} {text}" if is_time_of_day(text) else text for text in texts]
     # pandas would read "now" and "today" from this computer's clock.
     cells = pd.Series([text if re.search(r"\d", text) else None for text in texts], dtype=object)
     is_year_first = np.array([YEAR_FIRST.match(text) is not None for text in texts], bool)

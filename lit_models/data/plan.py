@@ -19,7 +19,7 @@ from lit_models.data.names import counted, listing
 from lit_models.data.sweeps import find_sweeps
 from lit_models.data.timeline import Split as Split
 from lit_models.data.timeline import Timeline
-from lit_models.data.times import in_order
+from lit_models.data.times import for_splitting
 from lit_models.tasks import Quantity
 from lit_models.tasks.quantity import numbers
 
@@ -344,7 +344,7 @@ def _codes(values: Any, rows: int, name: str) -> np.ndarray:
     if np.shape(values) != (rows,):
         raise ValueError(f"{name} must hold one value for each of the {rows} rows.")
     if name == "times":
-        codes = pd.factorize(in_order(values), sort=True)[0]
+        codes = pd.factorize(for_splitting(values), sort=True)[0]
     else:
         codes = pd.factorize(pd.Series(values))[0]
     if (codes < 0).any():

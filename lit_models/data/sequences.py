@@ -16,9 +16,8 @@ from pandas.tseries.api import guess_datetime_format
 
 from lit_models.data.cells import YEAR_FIRST
 from lit_models.data.columns import Column
-from lit_models.data.times import as_written, read_times
+from lit_models.data.times import as_written, lacks_dates, read_times
 
-_TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _SET_BACK = pd.Timedelta(hours=1)  # the most by which a clock is put back, as in the autumn
 # A date that repeats tells the time only if it has more values than dates of service would, and
@@ -74,7 +73,7 @@ def runs_backwards(machines: np.ndarray, times: Any) -> np.ndarray:
 
 def times_of(column: Column) -> Any:
     """Values that sort as the column's times do. They are equal where those give no order."""
-    if not len(column.counts) or _is_time_of_day(column):
+    if not len(column.counts) or lacks_dates(column):
         return np.zeros(len(column))
     if column.is_time and (times := _in_one_form(column)) is not None:
         return times
@@ -86,7 +85,7 @@ def find_time(dates: Sequence[Column], machines: np.ndarray | None) -> Column | 
     for column in sorted(dates, key=lambda column: -len(column.counts)):
         codes = np.zeros(len(column), int) if machines is None else machines
         with suppress(ValueError):  # dates that are unclear give no order
-            if not _is_time_of_day(column) and _tells_the_time(column, codes):
+            if not lacks_dates(column) and _tells_the_time(column, codes):
                 return column
     return None
 
@@ -101,12 +100,6 @@ def _tells_the_time(column: Column, machines: np.ndarray) -> bool:
         return False
     goes_forwards = (pd.Series(ranks).groupby(machines).diff() > 0).any()
     return bool(goes_forwards != backwards.any())
-
-
-def _is_time_of_day(column: Column) -> bool:
-    """With no date, so that sorting by it would shuffle the days."""
-    some = column.sample.spellings[1][:50] if column.is_time else []
-    return 2 * sum(_TIME_OF_DAY.match(text) is not None for text in some) > len(some)
 
 
 def _in_one_form(column: Column) -> pd.DatetimeIndex | None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lit_models.data.cells import is_time_of_day
 from lit_models.data.columns import Column
 
 _DIGITS = re.compile(r"\d+")
@@ -19,6 +20,18 @@ def in_order(times: Any) -> pd.Series:
     """Values that sort as the times do. Text that gives no order is refused."""
     column = as_written(times)
     return pd.Series(times) if column is None else read_times(column)
+
+
+def for_splitting(times: Any) -> pd.Series:
+    """As `in_order`, where a wrong order would train on later rows than it scores."""
+    column = as_written(times)
+    return pd.Series(times) if column is None else _within_a_day(column, read_times(column))
+
+
+def lacks_dates(column: Column) -> bool:
+    """Whether it holds times of day, so that sorting by it would shuffle the days."""
+    some = column.sample.spellings[1][:50] if column.is_time else []
+    return 2 * sum(map(is_time_of_day, some)) > len(some)
 
 
 def as_written(times: Any) -> Column | None:
@@ -46,11 +59,25 @@ def read_times(column: Column) -> pd.Series:
 
 
 def every_time(column: Column) -> pd.Series:
-    """As `read_times`, where no row can do without its time."""
+    """As `for_splitting`, where no row can do without its time."""
     times = read_times(column)
     if times.isna().any():
         raise _unreadable(column, times, times.isna().argmax())
-    return times
+    return _within_a_day(column, times)
+
+
+def _within_a_day(column: Column, times: pd.Series) -> pd.Series:
+    """Times without dates give an order only while they go one way, as those of one day do."""
+    known = times.dropna()
+    if not lacks_dates(column) or known.is_monotonic_increasing or known.is_monotonic_decreasing:
+        return times
+    step = int(np.argmax(np.diff(known.to_numpy()) < np.timedelta64(0)))
+    before, after = known.index[step : step + 2]
+    raise ValueError(
+        f"row {column.rows[after]}, column {column.name!r}: {str(column.cells[after])!r} follows "
+        f"{str(column.cells[before])!r}, and without dates the order of the days is unknown. Give "
+        "dates with the times, as in 2024-12-31 23:59, or numbers that count the rows in order."
+    )
 
 
 def _by_numbers(column: Column) -> pd.Series:

@@ -10,7 +10,7 @@ from lit_models.data.names import ColumnRef, NotHere, counted, listing
 from lit_models.data.remarks import Remarks
 from lit_models.reading.patterns import CLASS
 from lit_models.reading.recordings.clocks import Timing
-from lit_models.reading.recordings.dates import order_of
+from lit_models.reading.recordings.dates import DAY, order_of
 from lit_models.reading.recordings.labelling import KINDS, Label, Labelled, flag_label, read_labels
 from lit_models.reading.recordings.recording import Recording, Stretch
 from lit_models.reading.recordings.request import Request, find_columns
@@ -18,6 +18,7 @@ from lit_models.reading.recordings.spool import BLOCK_CELLS, SpooledSignal
 from lit_models.reading.recordings.takes import Steps, Take, constant
 from lit_models.signals.channels import hertz
 
+_CHECKED_TIMES = 1000  # of each take, which is enough to see a midnight
 _NOTED_FILES = 5  # whose own notes are shown
 
 
@@ -161,10 +162,29 @@ def _has_numbers(take: Take, time: Label) -> bool:
     return place in take.contents.numeric or place in take.contents.dates
 
 
+def _check_days(takes: Sequence[Take], time: Label) -> None:
+    """Times without dates give an order only while they go on, as those of one day do."""
+    latest = 0.0
+    for take in takes:
+        place = take.place(time.name) if time.is_column else None
+        if place is None or place not in take.contents.dates:
+            continue
+        times = take.at(place, np.linspace(0, len(take) - 1, _CHECKED_TIMES).astype(int))
+        of_day = np.append(latest, times[(times >= 0) & (times < DAY)])
+        if (np.diff(of_day) < 0).any():
+            raise ValueError(
+                f"in {take.name!r}, the times of column {time.name!r} begin again, and without "
+                "dates the order of the days is unknown. Give dates with the times, or leave out "
+                "--time."
+            )
+        latest = of_day[-1]
+
+
 def _order(takes: Sequence[Take], time: Label | None) -> dict[str, float]:
     """A number for each time that is given as text."""
     if time is None:
         return {}
+    _check_days(takes, time)
     steps = [time.steps(take) for take in takes if not _has_numbers(take, time)]
     texts = [text for own in steps if own for text in own.values if text]
     return order_of(time.name, texts) if texts else {}

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from lit_models.data.cells import YEAR_FIRST, text_of
+from lit_models.data.cells import YEAR_FIRST, is_time_of_day, text_of
 from lit_models.data.columns import Column
 from lit_models.data.times import every_time
 
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d(\.\d+)?")
 _MINUTES = re.compile(r"\d\d?:\d\d[.,]\d+")  # mm:ss.0, as a spreadsheet shows fractions
-_NO_DATE = re.compile(r"\d\d?:")
 DAY = 86_400
 _SECOND = np.timedelta64(1, "s")
 
@@ -33,7 +32,7 @@ def seconds_of(column: Column) -> np.ndarray:
             return _seconds(pd.to_timedelta(cells).to_numpy())
     seconds = _since_1970(column, cells, first)
     # The parser makes up a day for a time that has none.
-    return seconds % DAY if _NO_DATE.match(first) else seconds
+    return seconds % DAY if is_time_of_day(first) else seconds
 
 
 def _since_1970(column: Column, cells: pd.Series, first: str) -> np.ndarray:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lit_models import PSOSDAEClassifier, load
+from lit_models import PSOSDAEClassifier, SDAEClassifier, load
 from lit_models.run.data import Data
 from lit_models.run.options import Resources, Settings
 from lit_models.run.run import Run
@@ -236,3 +236,19 @@ def test_untidy_recordings_are_still_held_out(part, kind):
         frame = frame.assign(label=np.where(number == 11, 2, frame["label"]))
     parts = part(frame.assign(recording=number).sample(frac=1, random_state=0))
     assert "groups of 'recording'" in parts.notes[0] and set(parts.test.y) == set(parts.train.y)
+
+
+@pytest.mark.parametrize("form", ["%H:%M", "%H:%M:%S", "%I:%M %p"])
+def test_times_without_dates_serve_only_within_one_day(part, form):
+    def log(step):
+        clock = pd.date_range("2024-01-01", periods=len(Y), freq=step).strftime(form)
+        return NOISE.assign(clock=clock, label=Y)
+
+    for one_day in (log("5min"), log("5min")[::-1]):
+        test = part(one_day, time="clock").test
+        assert set(test.X["a"]) == set(NOISE["a"][140:])
+        assert pd.Timestamp(test.times[0]).year == 1970  # and so the same tomorrow
+    with pytest.raises(ValueError, match="row 26, column 'clock'.*order of the days"):
+        part(log("1h"), time="clock")
+    with pytest.raises(ValueError, match="order of the days"):
+        SDAEClassifier().fit(NOISE, Y, times=log("1h")["clock"])

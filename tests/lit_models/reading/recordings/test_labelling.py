@@ -233,3 +233,16 @@ def test_numbered_files_that_are_called_classes_are_classes(save, frame):
     paths = [save(f"class{n}.csv", frame().rename(columns={"b": "output"})) for n in range(2)]
     found = read_recordings(paths)
     assert (list(found.classes), found.channels) == (["class0", "class1"], ("a", "output"))
+
+
+def test_times_without_dates_order_only_the_recordings_of_one_day(save, frame):
+    def logged(name, start):
+        clock = pd.date_range(start, periods=400, freq="1s").strftime("%H:%M:%S")
+        return save(f"{name}.csv", frame(time=clock, label=name))
+
+    first = logged("p", "2024-01-01 10:00")
+    found = read_recordings([first, logged("q", "2024-01-01 11:00")], time="time")
+    assert len(found.recordings) == 2
+    for start in ("2024-01-02 09:00", "2024-01-01 23:58"):
+        with pytest.raises(ValueError, match="order of the days"):
+            read_recordings([first, logged("q", start)], time="time")
