@@ -30,12 +30,11 @@ SCORINGS = {
 # A detector has no search, no classes to choose between, and nothing that a clock could cut short.
 _NOT_FOR_DETECTING = {
     "model": "sdae",
-    "miss_cost": 1,
     "cost_penalty": 0,
     "coarse_trials": 0,
     "study": "psotune",
     **dict.fromkeys(["trials", "timeout", "scoring", "weight", "folds", "ensemble", "pca"]),
-    **dict.fromkeys(["coarse_pca", "dask", "storage"]),
+    **dict.fromkeys(["miss_cost", "coarse_pca", "dask", "storage"]),
 }
 
 
@@ -118,9 +117,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--miss-cost",
         type=_cost,
-        default=1.0,
         metavar="N",
-        help="the false alarms that a missed fault is as bad as (default: 1)",
+        help="the false alarms that a missed fault is as bad as (default: no costs)",
     )
     add("--refit", action="store_true", help="after scoring, train the model on every row")
 
@@ -155,7 +153,13 @@ def run(args: argparse.Namespace) -> int:
     data, note = data_of(args)
     settings = Settings(**options_of(args, Settings))
     resources = Resources(**options_of(args, Resources), began=began)
-    delivery = Delivery(**{name: getattr(args, name) for name in Delivery.__struct_fields__})
+    delivery = Delivery(
+        false_alarms=args.false_alarms,
+        miss_cost=args.miss_cost or 1.0,
+        equal_costs=args.miss_cost == 1,
+        healthy=args.healthy,
+        refit=args.refit,
+    )
     out = args.out or _default_folder(args)
     kind = _kind_of_run(args.detect, data.window)
     job = kind.from_files(data, out, settings, resources, say, delivery)

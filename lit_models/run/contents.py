@@ -32,12 +32,17 @@ class Delivery(msgspec.Struct, kw_only=True, frozen=True):
 
     false_alarms: float | None = None
     miss_cost: float = 1.0
+    equal_costs: bool = False  # a miss cost of 1 was asked for; otherwise 1 stands for none
     healthy: str | None = None
     refit: bool = False
 
     @property
     def alarm_share(self) -> float:
         return FALSE_ALARMS if self.false_alarms is None else self.false_alarms
+
+    @property
+    def has_costs(self) -> bool:
+        return self.miss_cost != 1 or self.equal_costs
 
     def completed(self) -> "Delivery":
         return msgspec.structs.replace(self, false_alarms=self.alarm_share)

@@ -1,6 +1,7 @@
 """All that a run does differently for classes and for a quantity."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +52,14 @@ def _score_quantity(name: str, model: Model, test: Rows, **keywords: Any) -> Any
     return report.score_quantity(name, test.y, predicted, interval, **keywords)
 
 
+def as_delivered(model: Model, delivery: Delivery) -> Model:
+    """At equal costs the most probable class is named. An estimator would favour a rare one."""
+    if not (delivery.equal_costs and isinstance(model.task, Classes)):
+        return model
+    decision = replace(model.task.decision, class_weight=None)
+    return replace(model, task=replace(model.task, decision=decision))
+
+
 def _decide_classes(train: Rows, delivery: Delivery) -> dict[str, Any]:
     if check_miss_cost(delivery.miss_cost) == 1 and delivery.healthy is None:
         return {}
@@ -61,7 +70,7 @@ def _decide_classes(train: Rows, delivery: Delivery) -> dict[str, Any]:
 
 
 def _decide_quantity(train: Rows, delivery: Delivery) -> dict[str, Any]:
-    given = {"--miss-cost": delivery.miss_cost != 1, "--healthy": delivery.healthy is not None}
+    given = {"--miss-cost": delivery.has_costs, "--healthy": delivery.healthy is not None}
     for option, is_given in given.items():
         if is_given:
             raise ValueError(

@@ -72,6 +72,19 @@ def test_other_costs_keep_the_search_and_replace_the_model(fit, table):
     assert results()["summary"] == first["summary"]
 
 
+def test_equal_costs_name_the_most_probable_class(fit, table):
+    table.assign(fault=np.where(np.arange(len(table)) % 25, "usual", "rare")).to_csv(
+        "data.csv", index=False
+    )
+    fit("--trials 1")
+    assert load("run").task.decision.class_weight is not None
+    assert "Keeping the search" in fit("--miss-cost 1 --refit")
+    for model in (load("run/model"), load("run/scored-model")):
+        assert model.task.decision.class_weight is None
+        likeliest = model.classes_[model.predict_proba(table).argmax(axis=1)]
+        np.testing.assert_array_equal(model.predict(table), likeliest)
+
+
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [
@@ -81,6 +94,7 @@ def test_other_costs_keep_the_search_and_replace_the_model(fit, table):
         ("--miss-cost inf", 2, "positive number"),
         ("--healthy fine", 1, "none of the classes"),
         ("--label site --miss-cost 5", 1, "Which class is healthy?"),
+        ("--label gas --miss-cost 1", 1, "--miss-cost has no use"),
         ("--label gas --miss-cost 5", 1, "--miss-cost has no use"),
     ],
 )
