@@ -78,8 +78,8 @@ def find_roles(files: Files, stack: Stack, asked: Asked) -> tuple[Roles, list[Co
         conditions[typed], *others = find(typed)
         if others:
             raise ValueError(f"{typed!r} is several columns. Give each a --hold-out of its own.")
-        if conditions[typed] in label:
-            raise held_label(conditions[typed].name)
+    roles = Roles(label, drop, keep, aside, conditions, fields)
+    check_conditions(roles, label)
     groups = (label, keep, drop + aside)
     if both := [column.name for column in every if sum(column in group for group in groups) > 1]:
         raise ValueError(f"column {listing(both)} was given two roles that exclude each other.")
@@ -88,7 +88,7 @@ def find_roles(files: Files, stack: Stack, asked: Asked) -> tuple[Roles, list[Co
             f"{listing(kept)} is in the files' names, which a model does not read, so --keep "
             "cannot make it a feature. Add it to the files as a column."
         )
-    return Roles(label, drop, keep, aside, conditions, fields), added
+    return roles, added
 
 
 def check_conditions(roles: Roles, label: list[Column]) -> None:
