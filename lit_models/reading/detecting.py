@@ -148,7 +148,9 @@ def _find_label(
     if roles.label:
         return roles.label, "as asked"
     last = stack.columns[-1]
-    possible = [column for column in free if _objection(column) is None]
+    # A sample rules out most measurements, which spares counting the values of all their rows.
+    repeating = [column for column in free if len(column.sample.counts) <= classes.MAX_CLASSES]
+    possible = [column for column in repeating if _objection(column) is None]
     if stack.first.grid.label is not None and last in possible:
         return [last], "stored apart from the features"
     ranks = {column: labels.name_rank(column, free) for column in possible}

@@ -7,6 +7,7 @@ add up to the whole difference, and the cost does not grow with the number of co
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,21 +66,36 @@ def _sources(scaler: Scaler) -> np.ndarray:
     return np.concatenate(sources)
 
 
+class _Units(NamedTuple):
+    """A layer's values before and after its activation, for the rows and for the references."""
+
+    before: np.ndarray
+    after: np.ndarray
+    usual_before: np.ndarray
+    usual_after: np.ndarray
+
+    def chords(self, reference: int) -> np.ndarray:
+        run = self.before - self.usual_before[reference]
+        run[np.abs(run) < _SHORTEST_CHORD] = np.inf
+        return np.divide(self.after - self.usual_after[reference], run, out=run)
+
+
 def _slopes(
     layers: Sequence[Dense], x: np.ndarray, usual: np.ndarray, contrast: np.ndarray
 ) -> np.ndarray:
     """(references, rows, inputs), from x (rows, inputs) and usual (references, inputs)."""
-    chords: list[np.ndarray | None] = []
+    passed = []
     for layer in layers:
         z, usual_z = x @ layer.weight + layer.bias, usual @ layer.weight + layer.bias
         x, usual = ACTIVATIONS[layer.activation](z), ACTIVATIONS[layer.activation](usual_z)
-        if layer.activation == "linear":
-            chords.append(None)
-            continue
-        run = z - usual_z[:, None]
-        run[np.abs(run) < _SHORTEST_CHORD] = np.inf
-        chords.append((x - usual[:, None]) / run)
-    slopes = contrast
-    for layer, chord in zip(reversed(layers), reversed(chords), strict=True):
-        slopes = (slopes if chord is None else slopes * chord) @ layer.weight.T
-    return np.broadcast_to(slopes, (len(usual), *slopes.shape[-2:]))
+        units = None if layer.activation == "linear" else _Units(z, x, usual_z, usual)
+        passed.append((units, layer.weight.T.astype(np.float64, copy=False)))
+
+    def backward(reference: int) -> np.ndarray:
+        slopes = contrast
+        for units, transposed in reversed(passed):
+            slopes = (slopes if units is None else slopes * units.chords(reference)) @ transposed
+        return slopes
+
+    # One at a time, so that the chords stay in the cache.
+    return np.array([backward(reference) for reference in range(len(usual))])

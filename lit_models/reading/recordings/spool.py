@@ -23,6 +23,7 @@ class Spool:
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
+        self._last_map: tuple[_Piece, np.ndarray] | None = None
 
     def write(self, array: np.ndarray) -> _Piece:
         offset = self._file.seek(0, 2)
@@ -31,9 +32,16 @@ class Spool:
         return _Piece(offset, array.dtype, array.shape)
 
     def map(self, piece: _Piece) -> np.ndarray:
-        """For one read: pages count as resident while they are mapped. Unlike a read after a
-        seek, a map is safe in threads and forks."""
-        return np.asarray(np.memmap(self._file, piece.dtype, "r", piece.offset, piece.shape))
+        """Unlike a read after a seek, a map is safe in threads and forks.
+
+        Mapping takes longer than reading a window, so the last map is kept. No others are, since
+        pages count as resident while they are mapped.
+        """
+        last = self._last_map
+        if last is None or last[0] is not piece:
+            cells = np.memmap(self._file, piece.dtype, "r", piece.offset, piece.shape)
+            last = self._last_map = piece, np.asarray(cells)
+        return last[1]
 
 
 class Track:

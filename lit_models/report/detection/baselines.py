@@ -1,8 +1,7 @@
 """The detectors that a plant would try first, with thresholds from held-out rows."""
 
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -76,7 +75,6 @@ class Baseline:
     scaler: Scaler
     score: Score
     threshold: float = 1.0
-    seconds: float = 0.0  # of fitting, the folds included
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
         """From rows as `Schema.encode` gives them to (rows,). Above 1 is flagged."""
@@ -106,17 +104,16 @@ def fit_baselines(
     folds = [(train[sound[train]], held[sound[held]]) for train, held in folds]
     folds = [(train, held) for train, held in folds if len(train) and len(held)]
 
-    def fitted(name: str, rows: np.ndarray) -> Baseline:
+    def fitted(rows: np.ndarray) -> list[Baseline]:
         if len(rows) > most_rows:
             rows = np.random.default_rng(seed).choice(rows, most_rows, replace=False)
         scaler = fit_scaler(matrix[rows], measurements)
-        return Baseline(name, scaler, METHODS[name](scaler.transform(matrix[rows], float), seed))
+        x = scaler.transform(matrix[rows], float)
+        return [Baseline(name, scaler, method(x, seed)) for name, method in METHODS.items()]
 
-    baselines = []
-    for name in METHODS:
-        began = time.monotonic()
-        held_out = np.concatenate([fitted(name, train)(matrix[held]) for train, held in folds])
-        limit = threshold(held_out, false_alarms) or 1.0
-        whole = fitted(name, np.flatnonzero(sound))
-        baselines.append(Baseline(name, whole.scaler, whole.score, limit, time.monotonic() - began))
-    return baselines
+    # (methods, held-out rows)
+    held_out = np.hstack([[own(matrix[held]) for own in fitted(train)] for train, held in folds])
+    return [
+        replace(baseline, threshold=threshold(scores, false_alarms) or 1.0)
+        for baseline, scores in zip(fitted(np.flatnonzero(sound)), held_out, strict=True)
+    ]

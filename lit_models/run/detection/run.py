@@ -169,7 +169,7 @@ class DetectionRun(BaseRun):
         test, share = self._tested(model), model.known.false_alarms
         matrix = schema.encode(log.rows.X)
         novelty = np.empty(len(matrix))
-        for places in log.series if model.known.lags else [np.arange(len(matrix))]:
+        for places in log.series if model.known.lags else [parts.test]:
             novelty[places] = model.known(matrix[places])
         scores = [detection.score(NAME, novelty[parts.test], test)]
 

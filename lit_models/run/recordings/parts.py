@@ -28,6 +28,7 @@ from lit_models.run.rows import Parts, Rows, Unlabelled
 from lit_models.signals.families import candidates
 from lit_models.signals.windowing import Windowing
 from lit_models.table import Table
+from lit_models.utils import imports
 
 # Every family is computed on so many cells of signal at most, but on so many windows of a class.
 _COMPARED_CELLS, _FEWEST_COMPARED = 1 << 23, 20
@@ -160,6 +161,7 @@ def _on_unscored(ready: Stock) -> list[str]:
 
 def _choose_family(stock: Stock, units: Units, seed: int) -> tuple[Windowing, str]:
     """On a sample of the training windows, which is the same whenever the run is resumed."""
+    imports.load("lit_models.estimators.windows")
     from lit_models.estimators.windows import choose_family
 
     read, length = stock.read, units.pieces[0].window
