@@ -27,6 +27,7 @@ from lit_models.run.options import Resources, Settings
 from lit_models.run.recordings.run import RecordingRun
 from lit_models.run.rows import Parts
 from lit_models.run.run import Run
+from lit_models.tuning.processes import cores
 from lit_models.utils.files import write_json
 
 _SPLIT_COLUMNS = ["Split", "Seed", "Training rows", "Test rows", "Features", "Notes"]
@@ -99,11 +100,12 @@ class Comparison:
         sizes = len(parts.train.y), len(parts.test.y), parts.train.X.shape[1]
         self._described.append((number + 1, run.settings.seed, *sizes, " ".join(parts.notes)))
         digest = "-".join(filter(None, splits.digests(parts).values()))
+        conditions = fits.Conditions(cores(run.resources.jobs))
         for key in self._models:
             contender, path = CONTENDERS[key], self.folder.fit_path(number, key)
             bar.set_description(f"Split {number + 1} of {len(self._splits)}, {contender.name}")
             try:
-                fit = fits.kept(path, digest, partial(contender.train, run))
+                fit = fits.kept(path, digest, conditions, partial(contender.train, run))
             except fits.Failed as error:
                 failure = {"model": contender.name, "split": number + 1, "error": str(error)}
                 self._failures.append(failure)

@@ -13,6 +13,8 @@ from lit_models.run import rivals
 from lit_models.run.run import Run
 from lit_models.utils import imports
 
+SEARCHES = ("default", "classic", "random")  # which differ only in their samplers
+
 
 class Contender(NamedTuple):
     name: str
@@ -28,15 +30,20 @@ def labels(values: Any, task: str) -> list[str | float]:
     return list(map(str if task == "classes" else float, np.ravel(values).tolist()))
 
 
-def _search(sampler: str, run: Run, fit: Fit) -> None:
-    imports.load("lit_models.estimators.tuned_sdae")
+def search_changes(key: str, seed: int) -> dict[str, Any]:
+    """The parameters in which one of `SEARCHES` differs from the default search."""
     from optuna.samplers import RandomSampler
 
+    if key == "random":
+        return {"sampler": RandomSampler(seed)}
+    return {"sampler": "classic"} if key == "classic" else {}
+
+
+def _search(key: str, run: Run, fit: Fit) -> None:
+    imports.load("lit_models.estimators.tuned_sdae")
     # No stored study: a fit that was killed starts again, so that its time is a whole fit's.
-    estimator = run.estimator(storage=None, false_alarms=None, verbose=False)
-    if sampler != "guided":
-        chosen = RandomSampler(run.settings.seed) if sampler == "random" else sampler
-        estimator.set_params(sampler=chosen)
+    changes = search_changes(key, run.settings.seed)
+    estimator = run.estimator(storage=None, false_alarms=None, verbose=False, **changes)
     parts = run.parts
     keywords = parts.train.weight_keywords | {"schema": parts.tables[0].schema}
     if parts.unlabelled is not None and run.family.takes_unlabelled:
@@ -81,7 +88,7 @@ def _baseline(key: str, run: Run, fit: Fit) -> None:
 
 _SAME_SEARCH = "The budget, the starts, the folds and the ensemble are those of PSO-SDAE."
 _OWN = {
-    "default": Contender("PSO-SDAE", partial(_search, "guided"), "The search of psotune fit."),
+    "default": Contender("PSO-SDAE", partial(_search, "default"), "The search of psotune fit."),
     "untuned": Contender("Untuned SDAE", _untuned),
     "classic": Contender(
         "Classic swarm",

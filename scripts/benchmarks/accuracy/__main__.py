@@ -1,7 +1,8 @@
 """Test accuracy against time: the default search beside what a user would otherwise pick.
 
-Each fit is timed and stored as `psotune compare` does it, so a run goes on where it stopped, and
-models can be added one by one. The first of --models is the one that the others are set against.
+A time is that of `fit` on the CPU, with all that an estimator does by default. Unlike a time of
+`psotune compare`, it includes our novelty, and no prediction. Each fit is stored, so a run goes on
+where it stopped, and models can be added one by one. The others are set against the first.
 The ablation is `--models default random classic tpe no-pretraining no-noise single`.
 """
 
@@ -13,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
@@ -20,6 +22,7 @@ from threadpoolctl import threadpool_limits
 from lit_models.compare import fits
 from lit_models.compare.models import labels
 from lit_models.run.rows import Rows
+from lit_models.utils.interrupts import not_swallowed
 from scripts.benchmarks.accuracy import models, shifts, tables
 from scripts.benchmarks.accuracy.release import Release
 from scripts.benchmarks.accuracy.worker import answers, warm_up
@@ -39,11 +42,12 @@ def train(
     tests = [X_test, *shifted.values()]
     if model == models.RELEASE:
         assert release is not None
-        fit.seconds, fit.cpu_seconds, answered = release.fit(X_train, y_train, tests, seed, jobs)
+        answered = release.fit(fit, X_train, y_train, tests, seed, jobs)
     else:
         estimator = models.make(model, seed, jobs, X_train)
-        with threadpool_limits(jobs), warnings.catch_warnings(action="ignore"):
-            with fits.timed(fit):
+        with threadpool_limits(jobs), warnings.catch_warnings(action="ignore"), not_swallowed():
+            # In threads, since a new process would add its imports to the time.
+            with joblib.parallel_config("threading"), fits.timed(fit):
                 estimator.fit(X_train, y_train)
             answered = answers(estimator, tests)
         if hasattr(estimator, "study_"):
@@ -59,6 +63,12 @@ def train(
         fit.measures["Brier"] = float(np.square(proba - (y_test[:, None] == classes)).sum(1).mean())
 
 
+def conditions_of(model: str, args: argparse.Namespace) -> fits.Conditions:
+    if model == models.RELEASE and args.release:
+        return fits.Conditions(args.jobs, code=str(args.release.resolve()))
+    return fits.Conditions(args.jobs)
+
+
 def measure(args: argparse.Namespace, release: Release | None) -> Iterator[dict[str, Any]]:
     """A row for each fit."""
     is_warm = False
@@ -71,16 +81,16 @@ def measure(args: argparse.Namespace, release: Release | None) -> Iterator[dict[
                 path = args.out / name / f"{seed}-{model}.json"
                 if model in args.again:
                     path.unlink(missing_ok=True)
-                is_new = not path.exists()
+                is_new = fits.stored(path) is None
                 if is_new and args.stored:
                     continue
                 if is_new and not is_warm and models.is_ours(model):
                     warm_up()
                     is_warm = True
+                conditions = conditions_of(model, args)
+                work = partial(train, model, seed, data, args.jobs, release)
                 try:
-                    fit = fits.kept(
-                        path, digest, partial(train, model, seed, data, args.jobs, release)
-                    )
+                    fit = fits.kept(path, digest, conditions, work)
                 except fits.Failed as error:
                     print(f"{model}/{name}/{seed} failed: {error}", flush=True)
                     continue
@@ -88,7 +98,10 @@ def measure(args: argparse.Namespace, release: Release | None) -> Iterator[dict[
                 if is_new:
                     shown = ", ".join(f"{key} {value:.4g}" for key, value in row.items())
                     print(f"{model}/{name}/{seed}: {shown}", flush=True)
-                yield {"model": model, "set": name, "seed": seed, **row}
+                elif fit.conditions != conditions and not args.stored:
+                    print(f"{model}/{name}/{seed} is kept from {fit.conditions}; see --again.")
+                which = {"model": model, "set": name, "seed": seed}
+                yield which | {"cores": fit.conditions.cores, "code": fit.conditions.code} | row
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -121,7 +134,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--again", nargs="+", default=[], metavar="MODEL", help="replace these models' stored fits")
     add("--stored", action="store_true", help="train nothing, and report the fits that are stored")
     add("--out", type=Path, default=Path("runs", "accuracy"), help="the folder of the fits")
-    add("--figure", type=Path, help="where to draw accuracy against time")
+    add("--figure", type=Path, help="where to draw accuracy against time, on the shared splits")
     args = parser.parse_args(argv)
 
     args.models = list(dict.fromkeys([*args.models, *([models.RELEASE] if args.release else [])]))

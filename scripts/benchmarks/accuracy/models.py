@@ -1,6 +1,7 @@
 """Our estimators and their peers. A peer's library is loaded only when it is asked for."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,18 @@ import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import lit_models
+from lit_models.compare.models import CONTENDERS, SEARCHES, search_changes
+from lit_models.report.sampling import sample_rows
 
 RELEASE = "release"
-_OURS = {
-    "default": "PSO-SDAE",
-    "untuned": "Untuned SDAE",
-    "random": "Random search",
-    "classic": "Classic swarm",
+_OURS = {key: CONTENDERS[key].name for key in (*SEARCHES, "untuned")} | {
     "tpe": "TPE",
     "no-pretraining": "No pretraining",
     "no-noise": "No noise",
@@ -39,6 +38,7 @@ _PEERS = {
 TITLES = _OURS | _PEERS | {RELEASE: "Earlier release"}
 USUAL = ["default", "8-trials", "untuned", "catboost", "lightgbm", "forest", "svm"]
 _BUDGET = re.compile(r"([1-9]\d*)-trials")
+_MOST_GRID_ROWS = 4000  # an SVM's time grows with the square of the rows, and the grid has 100 fits
 _GAP = "(gap)"  # in a column of text, a category of its own
 
 
@@ -68,14 +68,12 @@ def make(model: str, seed: int, jobs: int, X_train: Any) -> Any:
 
 
 def _ours(model: str, seed: int, jobs: int) -> Any:
-    from optuna.samplers import RandomSampler, TPESampler
+    from optuna.samplers import TPESampler
 
     if model == "untuned":
-        return lit_models.SDAEClassifier(random_state=seed)
+        return lit_models.SDAEClassifier(random_state=seed, gpus=0)
     changes: dict[str, dict[str, Any]] = {
-        "default": {},
-        "random": {"sampler": RandomSampler(seed)},
-        "classic": {"sampler": "classic"},
+        **{key: search_changes(key, seed) for key in SEARCHES},
         "tpe": {"sampler": TPESampler(seed=seed)},
         "no-pretraining": {"pretraining": 0},
         "no-noise": {"space": {"noise": 0.0, "finetune_noise": 0.0}},
@@ -83,7 +81,7 @@ def _ours(model: str, seed: int, jobs: int) -> Any:
     }
     budget = _BUDGET.fullmatch(model)
     change = {"n_trials": int(budget[1])} if budget else changes[model]
-    return lit_models.PSOSDAEClassifier(random_state=seed, n_jobs=jobs, **change)
+    return lit_models.PSOSDAEClassifier(random_state=seed, n_jobs=jobs, gpus=0, **change)
 
 
 def _peer(model: str, seed: int, jobs: int, text: list[str]) -> Any:
@@ -117,9 +115,22 @@ def _peer(model: str, seed: int, jobs: int, text: list[str]) -> Any:
     scaled = _columns(text, one_hot, make_pipeline(_filled(), StandardScaler()))
     if model == "mlp":
         return make_pipeline(categories, scaled, MLPClassifier(random_state=seed))
+    return make_pipeline(categories, _tuned_svm(scaled, seed, jobs))
+
+
+def _tuned_svm(scaled: Any, seed: int, jobs: int) -> GridSearchCV:
+    """Tuned by five folds of a sample of at most 4,000 training rows, and then fitted on all."""
     grid = {"svc__C": 10.0 ** np.arange(-1, 4), "svc__gamma": 10.0 ** np.arange(-3, 1)}
-    search = GridSearchCV(make_pipeline(scaled, SVC()), grid, cv=5, n_jobs=jobs)
-    return make_pipeline(categories, search)
+    folds = _FoldsOfSample(5, shuffle=True, random_state=seed)
+    return GridSearchCV(make_pipeline(scaled, SVC()), grid, cv=folds, n_jobs=jobs)
+
+
+class _FoldsOfSample(StratifiedKFold):
+    def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        codes = np.unique(y, return_inverse=True)[1]
+        rows = sample_rows(codes, _MOST_GRID_ROWS, seed=self.random_state)
+        for train, validation in super().split(rows, codes[rows]):
+            yield rows[train], rows[validation]
 
 
 def _filled() -> SimpleImputer:

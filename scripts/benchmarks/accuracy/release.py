@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any, Self
 
+from lit_models.compare.fits import Fit, timed
 from scripts.benchmarks.accuracy import worker
 
 
@@ -24,19 +25,28 @@ class Release:
             self._process.communicate()
             self._process = None
 
-    def fit(self, X: Any, y: Any, tests: list[Any], seed: int, jobs: int) -> Any:
-        """The seconds and CPU seconds of `fit` alone, and the `worker.answers`."""
-        if self._process is None:
-            self._process = self._start(jobs)
-        requests, replies = self._process.stdin, self._process.stdout
-        assert requests is not None and replies is not None
+    def fit(self, fit: Fit, X: Any, y: Any, tests: list[Any], seed: int, jobs: int) -> Any:
+        """The `worker.answers`. `fit` gets the time of training."""
         try:
-            pickle.dump((X, y, tests, seed, jobs), requests)
-            requests.flush()
-            return pickle.load(replies)
+            if self._process is None:
+                self._process = self._start(jobs)
+                self._reply()  # its imports are no part of the time
+            with timed(fit):
+                self._ask((X, y, seed, jobs))
+            return self._ask(tests)
         except (EOFError, BrokenPipeError):
             self.__exit__()  # the next fit gets a new process
             raise RuntimeError(f"The process in {self._checkout} has ended.") from None
+
+    def _ask(self, request: Any) -> Any:
+        assert self._process is not None and self._process.stdin is not None
+        pickle.dump(request, self._process.stdin)
+        self._process.stdin.flush()
+        return self._reply()
+
+    def _reply(self) -> Any:
+        assert self._process is not None and self._process.stdout is not None
+        return pickle.load(self._process.stdout)
 
     def _start(self, jobs: int) -> subprocess.Popen[bytes]:
         threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(jobs))

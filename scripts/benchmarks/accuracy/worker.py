@@ -3,7 +3,6 @@
 import os
 import pickle
 import sys
-import time
 import warnings
 from typing import Any
 
@@ -16,7 +15,7 @@ def warm_up() -> None:
     """Load what a first fit would, which is no part of any fit's time."""
     X = np.random.default_rng(0).normal(size=(30, 2))
     epochs = dict.fromkeys(["pretrain_epochs", "softmax_epochs", "finetune_epochs"], 1)
-    lit_models.SDAEClassifier((4,), random_state=0, **epochs).fit(X, X[:, 0] > 0)
+    lit_models.SDAEClassifier((4,), random_state=0, gpus=0, **epochs).fit(X, X[:, 0] > 0)
 
 
 def answers(estimator: Any, tests: list[Any]) -> tuple[list[np.ndarray], Any, np.ndarray]:
@@ -26,19 +25,25 @@ def answers(estimator: Any, tests: list[Any]) -> tuple[list[np.ndarray], Any, np
 
 
 def serve() -> None:
-    """Answer each pickled request on standard input, until it is closed."""
+    """Answer each pickled request on standard input, until it is closed.
+
+    It says when it is ready and when it has fitted, so that the driver can time the fit.
+    """
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that nothing printed spoils a reply
+
+    def reply(content: Any) -> None:
+        pickle.dump(content, replies)
+        replies.flush()
+
     warnings.simplefilter("ignore")
     warm_up()
+    reply("ready")
     while sys.stdin.buffer.peek(1):
-        X, y, tests, seed, jobs = pickle.load(sys.stdin.buffer)
-        estimator = lit_models.PSOSDAEClassifier(random_state=seed, n_jobs=jobs)
-        began, cpu_began = time.perf_counter(), sum(os.times()[:4])
-        estimator.fit(X, y)
-        times = time.perf_counter() - began, sum(os.times()[:4]) - cpu_began
-        pickle.dump((*times, answers(estimator, tests)), replies)
-        replies.flush()
+        X, y, seed, jobs = pickle.load(sys.stdin.buffer)
+        estimator = lit_models.PSOSDAEClassifier(random_state=seed, n_jobs=jobs, gpus=0).fit(X, y)
+        reply("fitted")
+        reply(answers(estimator, pickle.load(sys.stdin.buffer)))
 
 
 if __name__ == "__main__":
