@@ -144,7 +144,7 @@ def run(args: argparse.Namespace) -> int:
     if args.detect:
         _check_detecting(args)
     from lit_models.run.contents import Delivery
-    from lit_models.run.options import Resources, Settings
+    from lit_models.run.options import Resources, RunOptions, Settings
     from lit_models.tuning.settings import storage_url
 
     if args.storage:
@@ -162,7 +162,7 @@ def run(args: argparse.Namespace) -> int:
     )
     out = args.out or _default_folder(args)
     kind = _kind_of_run(args.detect, data.window)
-    job = kind.from_files(data, out, settings, resources, say, delivery)
+    job = kind.from_files(data, RunOptions(out, settings, resources, say, delivery))
     if note:
         job.parts.notes.append(note)
     if job.is_finished():

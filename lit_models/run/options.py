@@ -1,8 +1,12 @@
 """What a user asks of a run, beside its data."""
 
+import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from lit_models.run.contents import USUAL_DELIVERY, Delivery
 from lit_models.run.tasks import RUN_TASKS
 
 
@@ -51,3 +55,13 @@ class Resources:
     storage: str | None = field(default=None, repr=False)  # it may hold a password
     study: str = "psotune"
     began: float = field(default_factory=time.monotonic)  # from when `timeout` counts
+
+
+class RunOptions(NamedTuple):
+    """All that any kind of run takes beside its data."""
+
+    out: str | os.PathLike[str]
+    settings: Settings
+    resources: Resources
+    say: Callable[[str], None] = lambda text: None  # hears of its progress
+    delivery: Delivery = USUAL_DELIVERY

@@ -19,7 +19,7 @@ from lit_models.run.contents import MODEL, USUAL_DELIVERY, Budget, Delivery, Sea
 from lit_models.run.data import Data
 from lit_models.run.folder import RunFolder
 from lit_models.run.migration import identified_parts
-from lit_models.run.options import Resources, Settings
+from lit_models.run.options import Resources, RunOptions, Settings
 from lit_models.run.rows import Parts, Unlabelled
 from lit_models.run.tasks import RUN_TASKS, as_delivered
 from lit_models.signals.windowing import Windowing
@@ -62,35 +62,21 @@ class Run(BaseRun):
         self._budget = Budget(resources.trials, resources.timeout)
 
     @classmethod
-    def from_files(
-        cls,
-        data: Data,
-        out: str | os.PathLike[str],
-        settings: Settings,
-        resources: Resources,
-        say: Callable[[str], None] = lambda text: None,
-        delivery: Delivery = USUAL_DELIVERY,
-    ) -> "Run":
+    def from_files(cls, data: Data, options: RunOptions) -> "Run":
         samples = data.read()
         # The scorings of the tasks differ, so the identity needs no task of its own.
-        settings = settings.for_task(samples.task, data.weight is not None)
+        settings = options.settings.for_task(samples.task, data.weight is not None)
         if not RUN_TASKS[samples.task].families[settings.model].takes_unlabelled:
             samples = without_unlabelled(samples, ONLY_SDAE)
-        parts, identity = identified_parts(data, samples, settings, resources, Path(out))
-        return cls.from_parts(parts, identity, out, settings, resources, say, delivery)
+        parts, identity = identified_parts(
+            data, samples, settings, options.resources, Path(options.out)
+        )
+        return cls.from_parts(parts, identity, options)
 
     @classmethod
-    def from_parts(
-        cls,
-        parts: Parts,
-        identity: dict[str, Any],
-        out: str | os.PathLike[str],
-        settings: Settings,
-        resources: Resources,
-        say: Callable[[str], None] = lambda text: None,
-        delivery: Delivery = USUAL_DELIVERY,
-    ) -> "Run":
+    def from_parts(cls, parts: Parts, identity: dict[str, Any], options: RunOptions) -> "Run":
         """Say how the rows were read and parted. `identity` is of the data, in JSON's values."""
+        out, settings, resources, say, delivery = options
         say_how_parted(parts.tables, parts.notes, say)
         settings = settings.for_task(parts.plan.task, parts.train.weights is not None)
         return cls(parts, out, settings, resources, identity | asdict(settings), say, delivery)

@@ -19,7 +19,7 @@ from sklearn.model_selection import train_test_split
 
 from lit_models import PSOSDAEClassifier, load, report
 from lit_models.run.data import Data
-from lit_models.run.options import Resources, Settings
+from lit_models.run.options import Resources, RunOptions, Settings
 from lit_models.run.rows import Parts
 from lit_models.run.run import Run
 from scripts.benchmarks.plants import PLANTS, QUANTITY_PLANTS
@@ -100,7 +100,9 @@ def tep(args: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         stacked("train", 0).to_csv(Path(folder, "tep.csv"), index=False)
         data, out = Data(files=Path(folder, "tep.csv")), Path(folder, "run")
-        run = Run.from_files(data, out, Settings(seed=args.seed), Resources(jobs=args.jobs))
+        run = Run.from_files(
+            data, RunOptions(out, Settings(seed=args.seed), Resources(jobs=args.jobs))
+        )
         reported = run.results()["models"][0]["accuracy"]
         print(*run.parts.notes, sep="\n")
         print("Reported: {value:.1%} ({low:.1%} to {high:.1%})".format(**reported))

@@ -1,6 +1,5 @@
 """A detector's run: train on healthy rows, and score once beside the baselines."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -14,12 +13,12 @@ from lit_models.data.schema import Schema
 from lit_models.model import Model, load
 from lit_models.model.shift import ShiftWatch
 from lit_models.run.base import Account, BaseRun, say_how_parted
-from lit_models.run.contents import USUAL_DELIVERY, Budget, Delivery
+from lit_models.run.contents import Budget
 from lit_models.run.data import Data
 from lit_models.run.detection import marks
 from lit_models.run.detection.parts import HealthyParts, part
 from lit_models.run.folder import Folder
-from lit_models.run.options import Resources, Settings
+from lit_models.run.options import RunOptions
 from lit_models.run.rows import Rows
 from lit_models.table import Table
 from lit_models.tasks import Healthy
@@ -38,32 +37,16 @@ class DetectionRun(BaseRun):
         self.parts, self.folder, self.seed, self.gpus, self.say = parts, folder, seed, gpus, say
 
     @classmethod
-    def from_files(
-        cls,
-        data: Data,
-        out: str | os.PathLike[str],
-        settings: Settings,
-        resources: Resources,
-        say: Callable[[str], None] = lambda text: None,
-        delivery: Delivery = USUAL_DELIVERY,
-    ) -> "DetectionRun":
+    def from_files(cls, data: Data, options: RunOptions) -> "DetectionRun":
         """Of the settings it takes the seed, and of the resources the GPUs."""
-        parts = part(data, delivery.healthy, settings.seed)
+        parts = part(data, options.delivery.healthy, options.settings.seed)
         identity = parts.digests | {"test_size": data.test_size}
-        return cls.from_parts(parts, identity, out, settings, resources, say, delivery)
+        return cls.from_parts(parts, identity, options)
 
     @classmethod
-    def from_parts(
-        cls,
-        parts: HealthyParts,
-        identity: dict[str, Any],
-        out: str | os.PathLike[str],
-        settings: Settings,
-        resources: Resources,
-        say: Callable[[str], None],
-        delivery: Delivery,
-    ) -> Self:
+    def from_parts(cls, parts: HealthyParts, identity: dict[str, Any], options: RunOptions) -> Self:
         """Say how the rows were read and parted. `identity` is of the data."""
+        out, settings, resources, say, delivery = options
         say_how_parted(parts.tables, parts.notes, say)
         folder = Folder(out, {"detect": True, **identity, "seed": settings.seed}, say, delivery)
         return cls(parts, folder, settings.seed, resources.gpus, say)

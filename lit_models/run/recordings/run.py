@@ -1,7 +1,5 @@
 """The runs on recordings. They are those on tables, but for what they say of their windows."""
 
-import os
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,10 +10,10 @@ from lit_models.model import Model
 from lit_models.report.sampling import sample_rows
 from lit_models.report.wording import TestedWindows
 from lit_models.run.base import Account, BaseRun
-from lit_models.run.contents import MODEL, SCORED_MODEL, USUAL_DELIVERY, Delivery
+from lit_models.run.contents import MODEL, SCORED_MODEL
 from lit_models.run.data import Data
 from lit_models.run.detection.run import DetectionRun
-from lit_models.run.options import Resources, Settings
+from lit_models.run.options import RunOptions
 from lit_models.run.recordings import detecting
 from lit_models.run.recordings.parts import Windowed, part
 from lit_models.run.recordings.stock import read_training
@@ -81,21 +79,13 @@ class RecordingRun(_OnWindows, Run):
     """A search for a model of the classes or the quantity of windows."""
 
     @classmethod
-    def from_files(
-        cls,
-        data: Data,
-        out: str | os.PathLike[str],
-        settings: Settings,
-        resources: Resources,
-        say: Callable[[str], None] = lambda text: None,
-        delivery: Delivery = USUAL_DELIVERY,
-    ) -> Self:
+    def from_files(cls, data: Data, options: RunOptions) -> Self:
         stock = read_training(data)
-        settings = settings.for_task(stock.read.task)
+        settings = options.settings.for_task(stock.read.task)
         parts, windowed = part(data, stock, settings.seed)
-        run = cls.from_parts(parts, windowed.identity, out, settings, resources, say, delivery)
+        run = cls.from_parts(parts, windowed.identity, options)
         assert isinstance(run, cls)
-        run.windowed, run.say = windowed, lambda text: say(windowed.wording(text))
+        run.windowed, run.say = windowed, lambda text: options.say(windowed.wording(text))
         return run
 
     def estimator(self, **changes: Any) -> Any:
@@ -121,18 +111,10 @@ class RecordingDetectionRun(_OnWindows, DetectionRun):
     _lags = 0
 
     @classmethod
-    def from_files(
-        cls,
-        data: Data,
-        out: str | os.PathLike[str],
-        settings: Settings,
-        resources: Resources,
-        say: Callable[[str], None] = lambda text: None,
-        delivery: Delivery = USUAL_DELIVERY,
-    ) -> Self:
-        parts, windowed = detecting.part(data, delivery.healthy, settings.seed)
-        run = cls.from_parts(parts, windowed.identity, out, settings, resources, say, delivery)
-        run.windowed, run.say = windowed, lambda text: say(windowed.wording(text))
+    def from_files(cls, data: Data, options: RunOptions) -> Self:
+        parts, windowed = detecting.part(data, options.delivery.healthy, options.settings.seed)
+        run = cls.from_parts(parts, windowed.identity, options)
+        run.windowed, run.say = windowed, lambda text: options.say(windowed.wording(text))
         return run
 
     def _cautions(self, fitted: Any, ours: Any) -> list[str]:

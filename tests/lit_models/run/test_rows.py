@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lit_models import PSOSDAEClassifier, SDAEClassifier, load
 from lit_models.run.data import Data
-from lit_models.run.options import Resources, Settings
+from lit_models.run.options import Resources, RunOptions, Settings
 from lit_models.run.run import Run
 from scripts.benchmarks.plants import PLANTS
 
@@ -183,7 +183,8 @@ def test_declared_categories_reach_the_model(saved, tmp_path):
     )
     rows = NOISE[["a"]].assign(code=ROW * 7 % 3 + 1, label=np.array(["x", "y"])[Y])
     data = Data(files=saved(head + rows.to_csv(index=False, header=False), "data.arff"))
-    Undrawn.from_files(data, tmp_path / "run", Settings(folds=2), Resources(trials=1)).results()
+    options = RunOptions(tmp_path / "run", Settings(folds=2), Resources(trials=1))
+    Undrawn.from_files(data, options).results()
     assert load(tmp_path / "run").schema.categories == {"code": ["1", "2", "3"]}
 
 
@@ -203,7 +204,9 @@ def test_second_labels_are_named(part):
 
 def test_a_column_that_gives_the_class_is_named_with_the_score_without_it(saved, tmp_path):
     data = Data(files=saved(NOISE.assign(label=np.where(NOISE["b"] > 0, "holds", "slips"))))
-    run = Undrawn.from_files(data, tmp_path / "run", Settings(folds=2), Resources(trials=4, jobs=1))
+    run = Undrawn.from_files(
+        data, RunOptions(tmp_path / "run", Settings(folds=2), Resources(trials=4, jobs=1))
+    )
     results = run.results()
     without = results["possible_leaks"]["accuracy_without"]
     assert list(results["possible_leaks"]["columns"]) == ["b"]
