@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "(default: the first six, and the baselines of fit)",
     )
     add("--out", metavar="DIR", help="the folder (default: runs/, the file's name and -compare)")
-    fit.add_data_arguments(parser)
+    fit.add_data_arguments(parser, detects=False)
     fit.add_search_arguments(parser.add_argument_group("each search").add_argument)
     fit.add_place_arguments(parser.add_argument_group("where it runs").add_argument)
 
@@ -63,9 +63,7 @@ def run(args: argparse.Namespace) -> int:
     print(results["summary"], end="\n\n")
     print(f"Report:  {out / 'report.html'}")
     print(f"Tables:  {out / 'tables.md'}, {out / 'tables.tex'}")
-    failed = {failure["model"] for failure in results["failures"]}
-    never_trained = failed - {model["name"] for model in results["models"]}
-    return 1 if never_trained else 0
+    return 1 if comparison.never_trained else 0
 
 
 def _repeats(text: str) -> int:

@@ -38,9 +38,9 @@ _NOT_FOR_DETECTING = {
 }
 
 
-def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+def add_data_arguments(parser: argparse.ArgumentParser, detects: bool = True) -> None:
     """Those that `data_of` gathers, but for --weight."""
-    add_table_arguments(parser)
+    add_table_arguments(parser, detects)
     add_test_arguments(parser)
     add = parser.add_argument_group("held-out rows").add_argument
     add(

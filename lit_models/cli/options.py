@@ -53,8 +53,11 @@ def add_format_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(f"--{name}", **settings)
 
 
-def add_table_arguments(parser: argparse.ArgumentParser) -> None:
-    """FILE, and the options that `table_options` gathers."""
+def add_table_arguments(parser: argparse.ArgumentParser, detects: bool = True) -> None:
+    """FILE, and the options that `table_options` gathers.
+
+    A command that `detects` nothing does not show the options for it, but can say why it refuses.
+    """
     parser.add_argument(
         "files", metavar="FILE", nargs="+", help="a table, or several files or a folder of them"
     )
@@ -67,15 +70,17 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("classes", "quantity"),
         help="what the label holds (default: a quantity if it is continuous)",
     )
-    group.add_argument(
+    detect = group.add_argument(
         "--detect", action="store_true", help="learn from healthy rows alone; a label is optional"
     )
-    group.add_argument(
+    healthy = group.add_argument(
         "--healthy",
         metavar="CLASS",
         action=_Listed,
         help="the class without a fault; with --detect, several as a,b (default: found, or asked)",
     )
+    if not detects:
+        detect.help = healthy.help = argparse.SUPPRESS
     many: dict[str, Any] = {"metavar": "COLUMNS", "action": "append", "default": []}
     group.add_argument("--drop", help="columns to leave out", **many)
     group.add_argument("--keep", help="columns to use that would be dropped", **many)

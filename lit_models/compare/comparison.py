@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -12,10 +13,10 @@ import pandas as pd
 from tqdm import tqdm
 
 from lit_models import report
-from lit_models.compare import fits, models, splits
+from lit_models.compare import fits, models, remarks, splits
 from lit_models.compare.folder import ComparisonFolder
 from lit_models.compare.models import CONTENDERS
-from lit_models.data.names import counted, listing
+from lit_models.data.names import counted
 from lit_models.report.repeated import document, tables
 from lit_models.report.repeated.statistics import Overlap
 from lit_models.report.repeated.summary import Entry, Scored, Summary
@@ -55,37 +56,50 @@ class Comparison:
         self._first = self._run(self._splits[0])
         parts = self._first.parts
         self.notes = list(parts.notes)
-        self._cautions = [*_on_few_splits(data, len(self._splits), repeats), *left_out]
+        self._cautions = [*remarks.on_few_splits(data, len(self._splits), repeats), *left_out]
         self._wording = ROWS
         if isinstance(self._first, RecordingRun):
             self._wording = self._first.windowed.wording
             self._cautions += self._first.windowed.cautions
-        if parts.doubted:
-            self._cautions.append(
-                f"{listing(parts.doubted)} may give the label away, and would then flatter every "
-                "model. Give --drop, or else --keep."
-            )
+        self._doubted = dict(parts.doubted)
         self._say = lambda text: say(self._wording(text))
 
         self._options = asdict(self._settings) | {"trials": resources.trials}
         self._options["test_size"] = data.test_size
         self.folder = ComparisonFolder(out, splits.digests(parts) | self._options, say)
-        say_how_parted(parts.tables, [*parts.notes, *map(self._wording, self._cautions)], say)
+        cautions = map(self._wording, [*self._cautions, *remarks.on_leaks(self._doubted)])
+        say_how_parted(parts.tables, [*parts.notes, *cautions], say)
 
     def results(self, verbose: bool = False) -> dict[str, Any]:
         """What results.json holds. `verbose` shows a progress bar on standard error."""
         self._entries = {key: Entry(CONTENDERS[key].name) for key in self._models}
         self._failures: list[dict[str, Any]] = []
         self._described: list[tuple[Any, ...]] = []
+        self._positions: dict[str, dict[int, str]] = {}  # of each search, on each split
+        self._conditions: Counter[fits.Conditions] = Counter()
+        self._tested: Counter[str] = Counter()  # the splits that score each class
         total = len(self._splits) * len(self._models)
         with self.folder.working():
+            self._say_what_is_stored(total)
             with tqdm(total=total, unit="fit", file=sys.stderr, disable=not verbose) as bar:
                 for number in range(len(self._splits)):
                     self._score_split(number, bar)
             return self._write()
 
+    @property
+    def never_trained(self) -> list[str]:
+        """After `results()`: the models that have failed, and have no split."""
+        failed = {failure["model"] for failure in self._failures}
+        return [e.name for e in self._entries.values() if e.name in failed and not e.splits]
+
+    def _say_what_is_stored(self, total: int) -> None:
+        numbers = range(len(self._splits))
+        paths = (self.folder.fit_path(number, key) for number in numbers for key in self._models)
+        if stored := sum(fits.stored(path) is not None for path in paths):
+            self._say(f"Going on: {self.folder.path} holds {stored} of {counted(total, 'fit')}.")
+
     def _run(self, split: splits.Split) -> Run:
-        settings = replace(self._settings, seed=self._settings.seed + split.draw)
+        settings = replace(self._settings, seed=split.seed)
         unused = self._out / "fits" / "run"
         return self._source.run(split.draw, unused, settings, self._resources)
 
@@ -100,7 +114,13 @@ class Comparison:
         sizes = len(parts.train.y), len(parts.test.y), parts.train.X.shape[1]
         self._described.append((number + 1, run.settings.seed, *sizes, " ".join(parts.notes)))
         digest = "-".join(filter(None, splits.digests(parts).values()))
-        conditions = fits.Conditions(cores(run.resources.jobs))
+        self._doubted |= parts.doubted
+        if parts.plan.task == "classes":
+            self._tested.update(dict.fromkeys(map(str, pd.unique(parts.train.y)), 0))
+            self._tested.update(map(str, pd.unique(parts.test.y)))
+        resources = run.resources
+        gpus = run.gpus if resources.gpus else 0  # to count them, it loads torch
+        conditions = fits.Conditions(cores(resources.jobs), gpus, resources.dask is not None)
         for key in self._models:
             contender, path = CONTENDERS[key], self.folder.fit_path(number, key)
             bar.set_description(f"Split {number + 1} of {len(self._splits)}, {contender.name}")
@@ -120,31 +140,55 @@ class Comparison:
         if not fit.predictions:
             self._cautions.append(f"Split {number + 1}: {fit.note}")
             return
-        score: Any = report.score if task == "classes" else report.score_quantity
+        self._conditions[fit.conditions] += 1
+        score: Any = report.score_quantity
+        if task == "classes":
+            score = partial(report.score, f1_of_tested=True)
         truth = models.labels(parts.test.y, task)
         scores = score(entry.name, truth, fit.predictions, groups=parts.evidence)
         history = None
         if fit.search is not None:
             history = report.History(fit.search.trials, fit.search.fitness, fit.search.direction)
+            self._positions.setdefault(key, {})[number] = fit.search.positions
         entry.splits[number] = Scored(scores, fit.seconds, fit.cpu_seconds, history)
         if not entry.note:
             note = CONTENDERS[key].note or f"On split {number + 1}: {fit.note}"
             self._entries[key] = replace(entry, note=note)
 
+    def _repeated_searches(self) -> dict[str, list[str]]:
+        """For a search, the later ones that have tried the same positions on every split."""
+        repeated: dict[str, list[str]] = {}
+        keys = [key for key in self._models if key in self._positions]
+        for key in keys:
+            first = next(other for other in keys if self._positions[other] == self._positions[key])
+            if first != key:
+                repeated.setdefault(first, []).append(key)
+        return repeated
+
     def _write(self) -> dict[str, Any]:
-        cautions = [*self._cautions, *_on_failures(self._failures)]
-        entries = [entry for entry in self._entries.values() if entry.splits]
-        if not entries:
+        cautions = [*self._cautions, *remarks.on_failures(self._failures)]
+        scored = {key: entry for key, entry in self._entries.items() if entry.splits}
+        if not scored:
             raise ValueError(" ".join(["No model could be trained.", *cautions]))
-        described = pd.DataFrame(self._described, columns=_SPLIT_COLUMNS)
-        summary = Summary(entries, self._overlap(described))
-        doubt = summary.first.doubt(entries[0].name)
-        if doubt and (doubt.final or summary.split_count == 1):  # else the mean says more
-            cautions.append(f"On split {min(entries[0].splits) + 1}: {doubt.text}")
+        for first, others in self._repeated_searches().items():
+            repeated = [scored.pop(key) for key in others]
+            cautions.append(remarks.on_repeated_search(repeated, scored[first]))
+        entries = list(scored.values())
+        searches = [entry for key, entry in scored.items() if key in self._positions]
+        cautions += [
+            *remarks.on_leaks(self._doubted),
+            *remarks.on_classes(self._tested, len(self._described)),
+            *remarks.on_components(self._settings.pca, searches),
+            *remarks.on_conditions(self._conditions),
+            *remarks.on_guessing(entries[0]),
+        ]
         cautions = list(map(self._wording, cautions))
+        described = pd.DataFrame(self._described, columns=_SPLIT_COLUMNS)
+        conditions = str(*self._conditions) if len(self._conditions) == 1 else ""
+        summary = Summary(entries, self._overlap(described), conditions)
         notes = self.notes
         if len(self._splits) > 1:
-            notes = [_EACH_SPLIT, *notes]
+            notes = [remarks.EACH_SPLIT, *notes]
         notes = list(map(self._wording, notes))
 
         self._say("Writing the report.")
@@ -156,6 +200,7 @@ class Comparison:
             title=table.name,
             reading=table.describe(),
             settings={name: value for name, value in self._options.items() if value is not None},
+            design=self._design(summary, searches),
             notes=notes,
             cautions=cautions,
             wording=self._wording,
@@ -175,39 +220,14 @@ class Comparison:
         write_json(path / "results.json", results)
         return results
 
+    def _design(self, summary: Summary, searches: list[Entry]) -> str:
+        """The test's share, the split plan and the budget, for a caption."""
+        share = summary.overlap.take(summary.splits).test_shares.mean()
+        how_parted = self._first.parts.notes[0]
+        sentences = [f"The test has {share:.0%} of the rows in use.", f"In split 1, {how_parted}"]
+        return " ".join([*sentences, *remarks.trials(searches)])
+
     def _overlap(self, described: pd.DataFrame) -> Overlap:
         sizes = described.set_index("Split").reindex(range(1, len(self._splits) + 1))
         shares = sizes["Test rows"] / (sizes["Test rows"] + sizes["Training rows"])
         return Overlap.of([split.tested for split in self._splits], shares.fillna(shares.mean()))
-
-
-_EACH_SPLIT = (
-    "Every model has the same splits. Columns, scaling and settings are chosen on each split's "
-    "training rows alone. What follows is of the first split; the workbook has the others."
-)
-
-
-def _on_few_splits(data: Data, found: int, repeats: int) -> list[str]:
-    if found == repeats:
-        return []
-    cause = splits.only_split(data) or "The split plan"
-    return [
-        f"{cause} allows only {counted(found, 'split')}, in place of {repeats}. Scoring the same "
-        "test rows again would add no evidence."
-    ]
-
-
-def _on_failures(failures: Sequence[dict[str, Any]]) -> list[str]:
-    where: dict[tuple[str, str], list[str]] = {}
-    for failure in failures:
-        where.setdefault((failure["model"], failure["error"]), []).append(str(failure["split"]))
-    lines = [
-        f"{model} failed on {'split' if len(numbers) == 1 else 'splits'} {', '.join(numbers)}: "
-        f"{error}"
-        for (model, error), numbers in where.items()
-    ]
-    advice = (
-        "A model's mean is over the splits that it has, and a test over those that both models "
-        "have. Run the command again to retry what failed."
-    )
-    return [*lines, advice] if lines else []

@@ -17,11 +17,12 @@ FORMAT_VERSION = 1
 
 
 class Trials(msgspec.Struct):
-    """What a search's `history()` gives."""
+    """What a search's `history()` gives, and a digest of the positions that it tried."""
 
     trials: list[tuple[int, float | None, int]]
     fitness: str
     direction: str
+    positions: str
 
 
 class Conditions(msgspec.Struct, frozen=True):

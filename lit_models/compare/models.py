@@ -1,10 +1,12 @@
 """The models of a comparison. Each is trained as `psotune fit` trains it."""
 
+import hashlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import lit_models
 from lit_models.compare.fits import Fit, Trials, timed
@@ -44,17 +46,16 @@ def _search(key: str, run: Run, fit: Fit) -> None:
     # No stored study: a fit that was killed starts again, so that its time is a whole fit's.
     changes = search_changes(key, run.settings.seed)
     estimator = run.estimator(storage=None, false_alarms=None, verbose=False, **changes)
-    parts = run.parts
-    keywords = parts.train.weight_keywords | {"schema": parts.tables[0].schema}
-    if parts.unlabelled is not None and run.family.takes_unlabelled:
-        keywords |= parts.unlabelled.keywords
-    _train(estimator, run, fit, **keywords)
-    fit.search = Trials(*estimator.history())
+    _train(estimator, run, fit, run.train_search)
+    tried = [sorted(trial.params.items()) for trial in estimator.study_.get_trials(False)]
+    positions = hashlib.sha256(repr(tried).encode()).hexdigest()[:16]
+    trials, fitness, direction = estimator.history()
+    fit.search = Trials(trials, fitness, direction, positions)
 
 
 def _untuned(run: Run, fit: Fit) -> None:
     imports.load("lit_models.estimators.sdae")  # loading torch is no part of its time
-    with timed(fit):
+    with threadpool_limits(run.resources.jobs), timed(fit):
         scores = run.untuned()
     fit.predictions, fit.note = labels(scores.predictions, run.parts.plan.task), scores.note
 
@@ -62,13 +63,16 @@ def _untuned(run: Run, fit: Fit) -> None:
 def _elm(name: str, run: Run, fit: Fit) -> None:
     imports.load("lit_models.estimators.elm")  # only now, since torch takes seconds
     kind = getattr(lit_models, name)
-    _train(kind(gpus=run.gpus, random_state=run.settings.seed, false_alarms=None), run, fit)
+    estimator = kind(gpus=run.gpus, random_state=run.settings.seed, false_alarms=None)
+    train, plan = run.parts.train, run.parts.plan
+    with threadpool_limits(run.resources.jobs):
+        _train(estimator, run, fit, lambda elm: elm.fit(train.X, train.y, groups=plan))
 
 
-def _train(estimator: Any, run: Run, fit: Fit, **keywords: Any) -> None:
+def _train(estimator: Any, run: Run, fit: Fit, train: Callable[[Any], Any]) -> None:
     parts = run.parts
     with timed(fit):
-        estimator.fit(parts.train.X, parts.train.y, groups=parts.plan, **keywords)
+        train(estimator)
         predictions = estimator.model_.predict(parts.test.X)
     if parts.plan.task == "quantity" and not np.isfinite(predictions).all():
         raise ValueError("Some predictions are missing or infinite.")
@@ -77,8 +81,9 @@ def _train(estimator: Any, run: Run, fit: Fit, **keywords: Any) -> None:
 
 def _baseline(key: str, run: Run, fit: Fit) -> None:
     """One that would be too slow gives no predictions, and says so in its note."""
+    seed, jobs = run.settings.seed, run.resources.jobs
     with timed(fit):
-        scores, left_out = rivals.score_baselines(run.parts, [key], run.settings.seed)
+        scores, left_out = rivals.score_baselines(run.parts, [key], seed, jobs)
     if left_out:
         fit.note = left_out[0]
     else:

@@ -23,12 +23,14 @@ from lit_models.run.run import Run
 _PATIENCE = 50
 # Steps of the golden ratio spread any number of blocks evenly over a table.
 _BLOCK_STEP = (math.sqrt(5) - 1) / 2
+_BLOCK_JITTER = 0.05  # of the table, so that another seed has other blocks
 _WINDOW_BITS = 40  # of a window's number, for its place in its recording
 
 
 class Split(NamedTuple):
     draw: int
-    """How far its seed is beyond the comparison's."""
+    """Its number among the draws, from 0. A draw that repeats another gives no split."""
+    seed: int
     tested: np.ndarray
     """A number for each test row, which is that row's in every split."""
 
@@ -58,18 +60,31 @@ def only_split(data: Data) -> str | None:
 def draw_splits(source: Source, data: Data, seed: int, repeats: int) -> list[Split]:
     """Up to `repeats`. The first is that of `psotune fit`, and more repeats begin with the same."""
     if only_split(data):
-        return [Split(0, np.empty(0, int))]
+        return [Split(0, seed, np.empty(0, int))]
     splits: list[Split] = []
     seen: set[bytes] = set()
     for draw in itertools.count():
-        tested = np.unique(source.tested(seed + draw, draw))
+        own_seed = _seed_of(seed, draw)
+        tested = np.unique(source.tested(own_seed, draw))
         key = hashlib.sha256(tested.tobytes()).digest()
         if key not in seen and len(tested):
             seen.add(key)
-            splits.append(Split(draw, tested))
+            splits.append(Split(draw, own_seed, tested))
         if len(splits) == repeats or draw - splits[-1].draw == _PATIENCE:
             break
     return splits
+
+
+def _seed_of(seed: int, draw: int) -> int:
+    """The first is that of `psotune fit`. A sum would let two seeds share the others."""
+    return int(np.random.default_rng([seed, draw]).integers(2**31)) if draw else seed
+
+
+def _shift_of(seed: int, draw: int) -> float:
+    """How much earlier than the table's end a block of test rows lies."""
+    if not draw:
+        return 0.0
+    return (draw * _BLOCK_STEP + np.random.default_rng(seed).uniform(-1, 1) * _BLOCK_JITTER) % 1
 
 
 def digests(parts: Parts) -> dict[str, str | None]:
@@ -109,7 +124,7 @@ class _Table:
     def _held(self, seed: int, draw: int) -> HeldOut:
         if self._first is None:  # finding the plan takes time, and it is the same for every seed
             self._first = self._data.hold_out(self._samples, seed)
-        plan, shift = self._first.whole_plan, draw * _BLOCK_STEP % 1
+        plan, shift = self._first.whole_plan, _shift_of(seed, draw)
         train, test = plan.holdout(self._samples.targets, self._data.test_size, seed, shift)
         return self._first._replace(train=train, test=test, plan=plan.take(train))
 

@@ -260,7 +260,9 @@ class SplitPlan:
             near = f"rows up to {self.reach:,} apart"
             if self.grouped_by:
                 how, near = f"{how} in contiguous blocks", "neighbouring groups"
-            how += f", beyond a gap, since {near} are alike in {listing(self.alike, 2)}"
+            # A neighbour of another class cannot give a label away, and so may train.
+            within = " within each class" if self.task == "classes" and not self.forward else ""
+            how += f", beyond a gap{within}, since {near} are alike in {listing(self.alike, 2)}"
         copies = len(self.units) - (self.units.max() + 1)
         if copies and not self.grouped_by:
             how += f", with copies ({counted(copies, 'row')}) kept together"

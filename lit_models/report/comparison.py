@@ -101,6 +101,11 @@ def _findings(scores: Sequence[BaseScores], results: Sequence[Duel]) -> list[str
 
 
 def headline(name: str, results: Sequence[Duel]) -> str:
+    return standings(name, results)[0]
+
+
+def standings(name: str, results: Sequence[Duel]) -> list[str]:
+    """A sentence for each kind of outcome, with the worst for our model `name` first."""
     outcomes = {result.rival: set[str]() for result in results}
     for result in results:
         outcomes[result.rival].add(result.outcome)
@@ -108,17 +113,23 @@ def headline(name: str, results: Sequence[Duel]) -> str:
     mixed = [rival for rival, seen in outcomes.items() if {"wins", "loses"} <= seen]
     level = [rival for rival, seen in outcomes.items() if seen == {"ties"}]
     partly = [rival for rival, seen in outcomes.items() if seen == {"ties", "loses"}]
+    beaten = [rival for rival, seen in outcomes.items() if seen == {"loses"}]
+    if len(beaten) == len(outcomes) > 1:  # a single one is named: the others may have been left out
+        return [f"{name} beats every baseline on this data."]
+    lines = []
     if better:
-        return f"{_join(better)} {'beats' if len(better) == 1 else 'beat'} {name} on this data."
+        verb = "beats" if len(better) == 1 else "beat"
+        lines.append(f"{_join(better)} {verb} {name} on this data.")
     if mixed:
-        return f"{name} wins on one measure and loses on the other against {_join(mixed)}."
+        lines.append(f"{name} wins on one measure and loses on the other against {_join(mixed)}.")
     if level:
-        return f"{_join(level)} {'ties' if len(level) == 1 else 'tie'} with {name} on this data."
+        verb = "ties" if len(level) == 1 else "tie"
+        lines.append(f"{_join(level)} {verb} with {name} on this data.")
     if partly:
-        return f"{name} wins on one measure and ties on the other with {_join(partly)}."
-    if len(outcomes) == 1:  # the others may have been left out
-        return f"{name} beats {_join(list(outcomes))} on this data."
-    return f"{name} beats every baseline on this data."
+        lines.append(f"{name} wins on one measure and ties on the other with {_join(partly)}.")
+    if beaten:
+        lines.append(f"{name} beats {_join(beaten)} on this data.")
+    return lines
 
 
 def _on_rival(ours: BaseScores, rival: BaseScores, results: Sequence[Duel]) -> str:

@@ -61,6 +61,12 @@ def save_figures(
     return save(Path(folder), shown, words, own.classes, n_jobs)
 
 
+def remove(folder: Path, name: str) -> None:
+    """The files of one chart, if there are any."""
+    for suffix in _FORMATS:
+        (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+
+
 def save(
     folder: Path,
     shown: Sequence[charts.Chart],

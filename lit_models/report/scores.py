@@ -246,6 +246,7 @@ def score(
     note: str = "",
     predict: Callable[[Any], Any] | None = None,
     decision: Decision | None = None,
+    f1_of_tested: bool = False,
 ) -> Scores:
     """Score one model's predictions for the test rows.
 
@@ -260,6 +261,8 @@ def score(
         predict: From a data frame to labels. It gives the model a line in the noise figure.
         decision: A model's `task.decision`, which names the healthy one of `classes`. With a miss
             cost, the scores hold the cost too, and models are compared by it.
+        f1_of_tested: Whether macro F1 is over the classes of `y_true` alone, which are the same
+            for every model. By default any other class that is predicted counts too, as a 0.
     """
     true, predicted = np.ravel(y_true), np.ravel(y_pred)
     group = group_codes(groups, len(true), len(predicted))
@@ -288,9 +291,10 @@ def score(
     )
 
     size = (support + confusion.sum(axis=0)) / 2
-    f1, unit = hits / np.maximum(size, 0.5), 1 / np.maximum(size, 0.5) / np.count_nonzero(size)
+    averaged = (support if f1_of_tested else size) > 0
+    f1, unit = hits / np.maximum(size, 0.5), 1 / np.maximum(size, 0.5) / averaged.sum()
     influence = right * unit[truth] - ((f1 * unit)[truth] + (f1 * unit)[answer]) / 2
-    macro_f1 = estimate_share(f1[size > 0].mean(), influence, unit[truth], group)
+    macro_f1 = estimate_share(f1[averaged].mean(), influence, unit[truth], group)
 
     decision = decision or Decision()
     scores = Scores(

@@ -24,7 +24,7 @@ def begun(
 
 
 def score_baselines(
-    parts: Parts, models: Sequence[str] | None, seed: int, **decision: Any
+    parts: Parts, models: Sequence[str] | None, seed: int, jobs: int | None, **decision: Any
 ) -> Scored:
     from lit_models import report
 
@@ -39,6 +39,7 @@ def score_baselines(
         train_groups=parts.plan,
         test_groups=parts.evidence,
         seed=seed,
+        n_jobs=jobs,
         left_out=left_out.append,
         **decision,
     )

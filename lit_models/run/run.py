@@ -115,6 +115,12 @@ class Run(BaseRun):
         }
         return getattr(lit_models, self.family.search)(**params | changes)
 
+    def train_search(self, estimator: Any) -> None:
+        """Fit one of `estimator()` on the training rows, and on all that goes with them."""
+        train, schema = self.parts.train, self._table and self._table.schema
+        keywords = train.weight_keywords | self._keywords_for(self.parts.unlabelled)
+        estimator.fit(train.X, train.y, groups=self.parts.plan, schema=schema, **keywords)
+
     def untuned(self) -> Any:
         """The scores of the same family without a search."""
         kind = getattr(lit_models, self.family.single)
@@ -227,7 +233,9 @@ class Run(BaseRun):
 
     def _finish(self) -> None:
         parts, seed, jobs = self.parts, self.settings.seed, self.resources.jobs
-        baselines = partial(rivals.score_baselines, parts, self.baselines, seed, **self._decision)
+        baselines = partial(
+            rivals.score_baselines, parts, self.baselines, seed, jobs, **self._decision
+        )
         # Each rival begins once its libraries are loaded, and trains while the next ones load.
         imports.load("lit_models.report")
         with rivals.begun(baselines, parts, jobs) as self._scored_baselines:
@@ -259,14 +267,12 @@ class Run(BaseRun):
 
     def _search(self, trials: int | None) -> Any:
         """The fitted estimator."""
-        train, seconds = self.parts.train, self._seconds_left()
+        seconds = self._seconds_left()
         if seconds is not None and self.folder.delivery.refit:
             seconds = time_limit.before_refit(seconds, *self._row_counts)
-        schema = self._table and self._table.schema
         estimator = self.estimator(n_trials=trials, timeout=seconds)
-        keywords = train.weight_keywords | self._keywords_for(self.parts.unlabelled)
         try:
-            estimator.fit(train.X, train.y, groups=self.parts.plan, schema=schema, **keywords)
+            self.train_search(estimator)
         finally:
             # At once, and after Ctrl-C too. A run that was finished keeps its model until a better
             # one is scored.

@@ -22,6 +22,8 @@ from lit_models.report.quantity.scores import score_quantity
 from lit_models.report.scores import score
 from lit_models.tasks import Classes, Quantity, Task
 from lit_models.tasks.decision import Decision, check_miss_cost, healthy_class
+from lit_models.tuning.processes import cores
+from lit_models.utils.interrupts import not_swallowed
 
 
 class Baseline(NamedTuple):
@@ -58,6 +60,7 @@ def score_baselines(
     left_out: Callable[[str], object] = warnings.warn,
     miss_cost: float = 1.0,
     healthy: Any = None,
+    n_jobs: int | None = None,
 ) -> list[Any]:
     """Fit each of `models` on all the training rows, and return its `Scores` or `QuantityScores`.
 
@@ -70,6 +73,7 @@ def score_baselines(
         left_out: Called with a sentence for each model that would be too slow on a table of this
             shape, and so has no scores in the list. Pass `notes.append`; the default warns.
         miss_cost, healthy: As for the classifiers. Every model then decides by these costs.
+        n_jobs: The cores that the SVM and the forest use; by default, those that a search would.
     """
     if task not in DEFAULT_MODELS:
         raise ValueError(f'task must be "classes" or "quantity", not {task!r}.')
@@ -87,7 +91,7 @@ def score_baselines(
     if isinstance(fitted_task, Classes) and check_miss_cost(miss_cost) != 1:
         position = healthy_class(fitted_task.classes, np.bincount(targets), healthy)
         decision = Decision(healthy=position, miss_cost=float(miss_cost))
-    training = Training(frame, targets, plan, schema, shape, seed % 2**32, decision)
+    training = Training(frame, targets, plan, schema, shape, seed % 2**32, decision, cores(n_jobs))
 
     results = []
     for model in dict.fromkeys(models):
@@ -153,7 +157,7 @@ def _predict(fitted: Fitted, task: Task, X: Any) -> np.ndarray:
 def _contained() -> Iterator[None]:
     """Without OpenMP's threads, which hang any process that is forked later, and without warnings
     that a user could do nothing about."""
-    with _THREAD_POOLS.limit(limits=1), warnings.catch_warnings():
+    with _THREAD_POOLS.limit(limits=1), not_swallowed(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         yield

@@ -1,6 +1,5 @@
 """What every baseline is given, and what it gives back."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -42,6 +41,7 @@ class Training:
     shape: Shape
     seed: int
     decision: Decision = Decision()  # a miss cost holds for the baselines too
+    threads: int = 1
 
     @property
     def is_quantity(self) -> bool:
@@ -96,6 +96,6 @@ def _median_and_spread(column: np.ndarray) -> tuple[float, float]:
     return median, float(np.median(distances)) if len(distances) else 1.0
 
 
-def in_threads(function: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+def in_threads(function: Callable[[Any], Any], jobs: Sequence[Any], threads: int) -> list[Any]:
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, jobs))

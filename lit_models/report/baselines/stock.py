@@ -35,7 +35,8 @@ def fit_forest(training: Training) -> Fitted:
     kind = (
         ensemble.RandomForestRegressor if training.is_quantity else ensemble.RandomForestClassifier
     )
-    forest = kind(random_state=training.seed, n_jobs=-1).fit(training.for_trees.x, training.targets)
+    forest = kind(random_state=training.seed, n_jobs=training.threads)
+    forest.fit(training.for_trees.x, training.targets)
     forest.set_params(n_jobs=None)  # threads would add the trees' votes in no fixed order
     return Fitted(
         training.for_trees,

@@ -55,7 +55,8 @@ def fit_svm(training: Training) -> Fitted:
     if svm.fit_status_:
         note += f" It had not converged after {_FINAL_STEPS:,} steps."
     work = len(svm.support_) * _kernel_cost(training.shape) * _COLUMN_WORK
-    return Fitted(training.standardised, partial(_predict_in_threads, svm), note, work)
+    predict = partial(_predict_in_threads, svm, training.threads)
+    return Fitted(training.standardised, predict, note, work)
 
 
 def search(training: Training) -> Choice:
@@ -86,7 +87,7 @@ def _race(training: Training, pairs: list[Pair], splits: list[Split]) -> Pair:
     by_fold: dict[Pair, list[np.ndarray]] = {pair: [] for pair in pairs}
     for split in splits:
         attempt = partial(_try_gamma, _fold(training, split), pairs, training)
-        for results in in_threads(attempt, sorted({gamma for _, gamma in pairs})):
+        for results in in_threads(attempt, sorted({gamma for _, gamma in pairs}), training.threads):
             for pair, merits in results.items():
                 by_fold[pair].append(merits)
         best = max(pairs, key=lambda pair: np.mean([fold.mean() for fold in by_fold[pair]]))
@@ -155,5 +156,6 @@ def _kernel_cost(shape: Shape) -> int:
     return shape.width + shape.classes + _KERNEL_OVERHEAD
 
 
-def _predict_in_threads(svm: Any, x: np.ndarray) -> np.ndarray:
-    return np.concatenate(in_threads(svm.predict, np.array_split(x, 1 + len(x) // _BLOCK_ROWS)))
+def _predict_in_threads(svm: Any, threads: int, x: np.ndarray) -> np.ndarray:
+    blocks = np.array_split(x, 1 + len(x) // _BLOCK_ROWS)
+    return np.concatenate(in_threads(svm.predict, blocks, threads))

@@ -6,16 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from lit_models.report import charts, curves
+from lit_models.report import charts, curves, figures
 from lit_models.report.charts import Chart
 from lit_models.report.lettering import Lettering
 from lit_models.report.page import write_files
 from lit_models.report.repeated import tables
+from lit_models.report.repeated.latex import latex
 from lit_models.report.repeated.summary import Summary
 from lit_models.report.wording import ROWS, Wording
 from lit_models.utils.files import atomic
 
-TABLES = {"tables.md": tables.markdown, "tables.tex": tables.latex}
+TABLES = {"tables.md": tables.markdown, "tables.tex": latex}
+_SEARCHES = "searches"
 
 
 def write_report(
@@ -26,20 +28,29 @@ def write_report(
     title: str,
     reading: str,
     settings: Mapping[str, Any],
+    design: str,
     notes: Sequence[str],
     cautions: Sequence[str],
     wording: Wording = ROWS,
     n_jobs: int | None = 1,
 ) -> None:
-    """`splits` has a row on each split, for the workbook."""
+    """`splits` has a row on each split, for the workbook. `design` tells plan and budget."""
     shown = tables.text_tables(summary, title)
+    # In a paper, a table stands without the page around it.
+    alone = [
+        table._replace(caption=wording(f"{table.caption} {design}"), cautions=cautions)
+        for table in shown
+    ]
     for name, written in TABLES.items():
         with atomic(folder / name) as temporary:
-            temporary.write_text(written(shown), encoding="utf-8")
+            temporary.write_text(written(alone), encoding="utf-8")
+    searches = _searches(summary)
+    if not searches:
+        figures.remove(folder / "figures", _SEARCHES)  # an earlier command's
     write_files(
         folder,
         "repeated.html",
-        [_mean_scores(summary), *_searches(summary)],
+        [_mean_scores(summary), *searches],
         Lettering([], {}, [], wording),
         [],
         _sheets(summary) | {"Splits": splits},
@@ -62,10 +73,10 @@ def _mean_scores(summary: Summary) -> Chart:
     key, measure = next(iter(summary.measures.items()))
     rows = [(entry.name, *summary.estimate(entry, key)) for entry in summary.entries]
     means = pd.DataFrame(rows, columns=["Model", "Mean", "Low", "High"])
-    each = pd.DataFrame(index=pd.RangeIndex(1, summary.split_count + 1, name="Split"))
+    each = pd.DataFrame(index=pd.Index(summary.splits, name="Split") + 1)
     for entry in summary.entries:
         splits = list(entry.splits)
-        each[entry.name] = pd.Series(entry.values(key, splits), each.index[splits])
+        each[entry.name] = pd.Series(entry.values(key, splits), pd.Index(splits) + 1)
     caption = (
         f"Each model's mean {measure.noun} with its 95% interval, and a tick for each split. "
         "Intervals may overlap although one model wins on every split: the paired tests decide."
@@ -99,7 +110,7 @@ def _searches(summary: Summary) -> list[Chart]:
         "flatters, so a lead here need not reach the test rows."
     )
     options = {"fitness": words["fitness"]}
-    return [Chart("searches", "Convergence", caption, {"Convergence": table}, options)]
+    return [Chart(_SEARCHES, "Convergence", caption, {"Convergence": table}, options)]
 
 
 def _sheets(summary: Summary) -> dict[str, pd.DataFrame]:

@@ -63,6 +63,10 @@ class PairedTest(NamedTuple):
     outcome: str = "ties"
 
     @property
+    def has_spread(self) -> bool:
+        return not math.isnan(self.lead.low)
+
+    @property
     def duel(self) -> Duel:
         return Duel(self.rival, self.measure, self.lead.value, self.adjusted_p_value, self.outcome)
 
@@ -72,6 +76,8 @@ class Summary:
     entries: Sequence[Entry]
     """The first is ours, against which the others are tested. Each has a split at least."""
     overlap: Overlap
+    conditions: str = ""
+    """What the times were measured on, if that is the same for all."""
 
     @property
     def first(self) -> BaseScores:
@@ -83,8 +89,13 @@ class Summary:
         return self.first.MEASURES
 
     @property
+    def splits(self) -> list[int]:
+        """Those on which any model was scored."""
+        return sorted({split for entry in self.entries for split in entry.splits})
+
+    @property
     def split_count(self) -> int:
-        return len(self.overlap.shared)
+        return len(self.splits)
 
     def estimate(self, entry: Entry, measure: str) -> Estimate:
         """The mean over the splits, with its 95% interval."""
@@ -153,7 +164,7 @@ class Summary:
             key, measure = next(iter(self.measures.items()))
             mean = measure.show(self.estimate(ours, key).value)
             return [f"The {measure.noun} of {ours.name} is {mean}."]
-        lines = [comparison.headline(ours.name, [test.duel for test in self.tests])]
+        lines = [" ".join(comparison.standings(ours.name, [test.duel for test in self.tests]))]
         for test in self.tests:
             mine = ours.values(test.measure, test.splits).mean()
             measure, theirs = self.measures[test.measure], mine + test.lead.value
@@ -170,21 +181,22 @@ class Summary:
                 "rows alone, and leave out the chance in training."
             )
         else:
-            freedom = counted(self.overlap.freedom, "degree")
+            overlap = self.overlap.take(self.splits)
+            t_tests = " and the paired t-tests" if any(t.has_spread for t in self.tests) else ""
             how = (
-                f"Means over {self.split_count} splits. The 95% intervals and the paired t-tests "
-                "have Nadeau and Bengio's correction for splits that overlap, with a correlation "
-                f"of {self.overlap.correlation:.2f} and {freedom} of freedom."
+                f"Means over {self.split_count} splits. The 95% intervals{t_tests} have Nadeau and "
+                "Bengio's correction for splits that overlap, with a correlation of "
+                f"{overlap.correlation:.2f} and {counted(overlap.freedom, 'degree')} of freedom."
             )
         return f"{how} {tests}" if len(self.tests) > 1 else how
 
     def to_dict(self) -> dict[str, Any]:
         """As plain values for JSON. Splits are numbered from 1."""
-        is_repeated = self.split_count > 1
+        is_repeated, overlap = self.split_count > 1, self.overlap.take(self.splits)
         return {
             "splits": self.split_count,
-            "correlation": self.overlap.correlation if is_repeated else None,
-            "degrees_of_freedom": self.overlap.freedom if is_repeated else None,
+            "correlation": overlap.correlation if is_repeated else None,
+            "degrees_of_freedom": overlap.freedom if is_repeated else None,
             "models": [self._entry_dict(entry) for entry in self.entries],
             "comparisons": [
                 test._asdict() | {"splits": len(test.splits), "lead": test.lead.to_dict()}

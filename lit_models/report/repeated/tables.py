@@ -1,6 +1,5 @@
-"""The two tables of a comparison, as plain text, Markdown and LaTeX."""
+"""The two tables of a comparison, as plain text and Markdown."""
 
-import math
 import re
 import textwrap
 from collections.abc import Sequence
@@ -11,20 +10,13 @@ from lit_models.report.text import align, number, percent, printable
 
 # Every mark that could begin emphasis, a link, HTML, an entity, code, a formula or a new cell.
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>|&~$#!@:]|(?<=www)\.", re.I)
-_LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "²": r"\textsuperscript{2}",
-}
 
 
 class TextTable(NamedTuple):
+    name: str
     caption: str
     rows: list[list[str]]  # the first is the header
+    cautions: Sequence[str] = ()  # for a table that is copied out of the report
 
 
 def text_tables(summary: Summary, title: str) -> list[TextTable]:
@@ -37,15 +29,17 @@ def text_tables(summary: Summary, title: str) -> list[TextTable]:
 
 def _scores(summary: Summary, title: str) -> TextTable:
     labels = [measure.label for measure in summary.measures.values()]
-    rows = [["Model", *labels, "Seconds", "Splits"]]
+    rows = [["Model", *labels, "Seconds", "CPU seconds", "Splits"]]
     for entry in summary.entries:
         cells = []
         for key, measure in summary.measures.items():
             estimate = summary.estimate(entry, key)
             cells.append(f"{measure.show(estimate.value)} ({measure.show_interval(estimate)})")
-        rows.append([entry.name, *cells, number(entry.seconds, 2), str(len(entry.splits))])
-    caption = f"Test scores on {title}, and the seconds that one fit takes. {summary.method()}"
-    return TextTable(caption, rows)
+        times = number(entry.seconds, 2), number(entry.cpu_seconds, 2)
+        rows.append([entry.name, *cells, *times, str(len(entry.splits))])
+    where = f", on {summary.conditions}" if summary.conditions else ""
+    caption = f"Test scores on {title}, and the time of one fit{where}. {summary.method()}"
+    return TextTable(f"scores {title}", caption, rows)
 
 
 def _tests(summary: Summary, title: str) -> TextTable:
@@ -59,7 +53,12 @@ def _tests(summary: Summary, title: str) -> TextTable:
         f"Each rival's score on {title} less that of {summary.entries[0].name}{unit}. A rival wins "
         "or loses if its adjusted p is below 0.05. A tie does not show that two models are equal."
     )
-    return TextTable(caption, rows)
+    if summary.split_count > 1 and not all(test.has_spread for test in summary.tests):
+        caption += (
+            " A difference that is the same on all its splits has no interval and no t-test: its p "
+            "is the largest of the splits' own paired tests."
+        )
+    return TextTable(f"tests {title}", caption, rows)
 
 
 def _difference(summary: Summary, test: PairedTest) -> str:
@@ -69,7 +68,7 @@ def _difference(summary: Summary, test: PairedTest) -> str:
         return f"+{number(value, 3)}" if value > 0 else number(value, 3)
 
     lead = test.lead
-    if math.isnan(lead.low):
+    if not test.has_spread:
         return signed(lead.value)
     return f"{signed(lead.value)} ({signed(lead.low)} to {signed(lead.high)})"
 
@@ -94,24 +93,6 @@ def markdown(tables: Sequence[TextTable]) -> str:
         header, *body = (f"| {' | '.join(map(escaped, row))} |" for row in table.rows)
         rule = "|:---|" + "---:|" * (len(table.rows[0]) - 1)
         lines += [escaped(table.caption), "", header, rule, *body, ""]
-    return "\n".join(lines)
-
-
-def latex(tables: Sequence[TextTable]) -> str:
-    def escaped(text: str) -> str:
-        return "".join(_LATEX.get(character, character) for character in printable(text))
-
-    def cell(text: str) -> str:
-        """With a dash in a range, and a minus before a number."""
-        text = re.sub(r"(?<=\d)-(?=\d)", "--", escaped(text))
-        return re.sub(r"(?<![\w-])-(?=\d)", "$-$", text)
-
-    lines = [r"% Needs \usepackage{booktabs}."]
-    for table in tables:
-        header, *body = (" & ".join(map(cell, row)) + r" \\" for row in table.rows)
-        columns = "l" + "r" * (len(table.rows[0]) - 1)
-        lines += [r"\begin{table}", r"\centering\footnotesize"]
-        lines += [rf"\caption{{{escaped(table.caption)}}}", rf"\begin{{tabular}}{{{columns}}}"]
-        lines += [r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
-        lines += [r"\end{tabular}", r"\end{table}", ""]
+        if table.cautions:
+            lines += [escaped(" ".join(table.cautions)), ""]
     return "\n".join(lines)

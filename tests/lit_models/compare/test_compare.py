@@ -1,5 +1,7 @@
 import json
 import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,10 +10,12 @@ import openpyxl
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.neural_network import MLPClassifier
 
 from lit_models.cli import compare as command
 from lit_models.cli import main
-from lit_models.compare import models, splits
+from lit_models.compare import models, remarks, splits
 from lit_models.estimators.elm import PSOMLELMClassifier
 from lit_models.report.baselines import BASELINES
 from lit_models.report.repeated import document
@@ -51,12 +55,12 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def runs_of(repeats=6, **options):
+def runs_of(repeats=6, seed=0, **options):
     data = Data(files=["data.csv"], **options)
     source = splits.source_of(data)
     return [
-        source.run(split.draw, Path("unused"), Settings(seed=split.draw), Resources())
-        for split in splits.draw_splits(source, data, 0, repeats)
+        source.run(split.draw, Path("unused"), Settings(seed=split.seed), Resources())
+        for split in splits.draw_splits(source, data, seed, repeats)
     ]
 
 
@@ -93,10 +97,21 @@ def test_from_a_file_to_the_tables_of_a_paper(monkeypatch, capsys):
     shutil.copy("data.csv", name)
     small = ["--trials", "2", "--folds", "1", "--ensemble", "1", "--jobs", "1"]
     asked = "default,untuned,classic,random,elm,pso-elm,linear"
+    with monkeypatch.context() as patch:
+        patch.setattr(document, "write_report", lambda *args, **kwargs: None)
+        assert compare(*small, file=name, repeats=2, asked=asked) == 0
+    # Two trials are both starts, so the three searches are one.
+    results = read("out/results.json")
+    assert "PSO-SDAE tried: Classic swarm, Random search." in results["cautions"][0]
+    assert len(results["models"]) == 5
+    for path in Path("out/fits").glob("2-*"):
+        if (fit := read(path))["search"]:
+            fit["search"]["positions"] = path.stem
+            path.write_text(json.dumps(fit), encoding="utf-8")
     assert compare(*small, file=name, repeats=2, asked=asked) == 0
 
     out, err = capsys.readouterr()
-    assert "14/14" in err and "Random search" in out
+    assert "holds 14 of 14 fits" in err and "14/14" in err and "Random search" in out
     samplers = [type(search.study_.sampler).__name__ for search in searches[:3]]
     assert samplers[2] == "RandomSampler" and [s.sampler for s in searches[:2]] == [
         "guided",
@@ -124,13 +139,21 @@ def test_from_a_file_to_the_tables_of_a_paper(monkeypatch, capsys):
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "R&amp;D" in page and "R&D" not in page and page.count("<img") == 2
     assert r"R\&D\_100\%.csv" in Path("out/tables.tex").read_text(encoding="utf-8")
-    assert f"| PSO-SDAE | {np.mean(hits):.1%}" in Path("out/tables.md").read_text(encoding="utf-8")
+    markdown = Path("out/tables.md").read_text(encoding="utf-8")
+    assert f"| PSO-SDAE | {np.mean(hits):.1%}" in markdown and "on 1 core (" in markdown
+    for told in ("30% of the rows", "drawn at random from each class", "A search has 2 trials."):
+        assert markdown.count(told) == 2
+
+    monkeypatch.setattr("lit_models.report.figures.draw", lambda *_: Figure(figsize=(0.1, 0.1)))
+    assert compare(*small, "--jobs", "2", file=name, repeats=3, asked="linear") == 0
+    assert [path.name for path in Path("out/figures").iterdir()] == ["mean_scores.svg"]
+    assert "do not compare: 2 fits on 1 core" in Path("out/tables.tex").read_text(encoding="utf-8")
 
 
 def test_it_goes_on_to_the_same_result(no_report, monkeypatch):
     assert compare(out="whole") == 0
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
-        break_linear(patch, [1], KeyboardInterrupt())
+        break_linear(patch, [runs_of(2)[1].settings.seed], KeyboardInterrupt())
         compare(repeats=2)
     first = contents("out/fits")
     assert len(first) == 2
@@ -145,13 +168,68 @@ def test_it_goes_on_to_the_same_result(no_report, monkeypatch):
 
 def test_a_failure_loses_nothing_else_and_is_tried_again(no_report, monkeypatch, capsys):
     with monkeypatch.context() as patch:
-        break_linear(patch, [1], RuntimeError("no luck"))
+        break_linear(patch, [1, runs_of(2)[1].settings.seed], RuntimeError("no luck"))
         assert compare() == 0
         assert "Linear model failed on split 2: no luck" in capsys.readouterr().out
         assert [len(m["each_split"]) for m in read("out/results.json")["models"]] == [2, 3]
         assert compare("--seed", "1", out="never", repeats=1) == 1
     assert compare() == 0
     assert not read("out/results.json")["failures"]
+
+
+def test_an_interrupted_mlp_is_not_stored(monkeypatch):
+    def terminated(*_):
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(MLPClassifier, "_update_no_improvement_count", terminated)
+    with pytest.raises(SystemExit, match="143"):
+        compare(asked="mlp")
+    assert not contents("out/fits")
+
+
+def test_the_baselines_keep_to_the_jobs(no_report, monkeypatch):
+    pools, trees, fit = [], [], RandomForestClassifier.fit
+
+    def counted_fit(forest, *data):
+        trees.append(forest.n_jobs)
+        return fit(forest.set_params(n_estimators=2), *data)
+
+    monkeypatch.setattr(RandomForestClassifier, "fit", counted_fit)
+    monkeypatch.setattr(
+        "lit_models.report.baselines.common.ThreadPoolExecutor",
+        lambda threads: pools.append(threads) or ThreadPoolExecutor(threads),
+    )
+    assert compare("--jobs", "3", asked="svm,forest", repeats=1) == 0
+    assert set(pools) == set(trees) == {3}
+
+
+def test_what_undermines_the_scores_is_said(no_report, table):
+    noise = table.assign(fault=np.random.default_rng(1).permutation(table["fault"]))
+    noise.loc[0, "fault"] = "lone"
+    noise.to_csv("data.csv", index=False)
+    assert compare(asked="linear", repeats=4) == 0
+    unscored, guessing = read("out/results.json")["cautions"]
+    assert unscored == "Scored on no split, for lack of test rows: class 'lone'."
+    assert "not clearly better than guessing" in guessing and "4 of the 4 splits" in guessing
+    assert "only some splits: class 'b'" in remarks.on_classes({"a": 3, "b": 2}, 3)[0]
+
+
+def test_the_models_with_fewer_components_are_named(no_report, monkeypatch):
+    monkeypatch.setattr("lit_models.sdae.recipes._ROWS_SEEN", 1_000)
+    small = ["--trials", "1", "--folds", "1", "--ensemble", "1", "--jobs", "1"]
+    assert compare("--pca", "1", *small, asked="linear,default", repeats=1) == 0
+    assert "1 principal component (--pca): PSO-SDAE. " in read("out/results.json")["cautions"][0]
+
+
+def test_help_offers_nothing_that_is_refused(capsys):
+    for name, is_offered in {"compare": False, "fit": True}.items():
+        assert main([name, "--help"]) == 0
+        assert ("--detect" in capsys.readouterr().out) == is_offered
+
+
+def test_another_seed_has_other_splits():
+    tested = {run.parts.test.digest() for seed in (0, 1) for run in runs_of(3, seed)}
+    assert len(tested) == 6
 
 
 def test_anothers_folder_is_left_alone(no_report, table, capsys):
@@ -231,7 +309,8 @@ def test_blocks_move_and_keep_their_gaps():
         train, test = place(parts.train.X["a"]), place(parts.test.X["a"])
         assert np.abs(train[train < 200, None] - test[test < 200]).min() > 3
         starts.add(test[0])
-    assert len(starts) > 2
+    assert len(starts) > 2 and "a gap within each class" in parts.notes[0]
+    assert runs_of(2, 0)[1].parts.test.digest() != runs_of(2, 1)[1].parts.test.digest()
 
 
 def test_columns_are_chosen_on_each_splits_training_rows(table):

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.metrics import f1_score
 
 from lit_models import SplitPlan, report
 from lit_models.report.repeated import tables
+from lit_models.report.repeated.latex import latex
 from lit_models.report.repeated.statistics import Overlap, holm
 from lit_models.report.repeated.summary import Entry, Scored, Summary
 
@@ -132,6 +134,38 @@ def test_a_title_stays_text_in_markdown_and_latex():
     title = "a|b_[c](www.d)<i>\n\\input{e}%$&#^~"
     shown = tables.text_tables(summary_of(ours=[10, 12], rival=[20, 25]), title)
     assert r"a\|b\_\[c\](www\.d)\<i\> \\input{e}%\$\&\#^\~" in tables.markdown(shown)
-    latex = tables.latex(shown)
-    assert r"\textless{}i\textgreater{} \textbackslash{}input\{e\}\%\$\&\#\textasciicircum" in latex
-    assert r"ours & 89.0\% (" in latex and "$-$11.5 (" in latex
+    tex = latex(shown)
+    assert r"\textless{}i\textgreater{} \textbackslash{}input\{e\}\%\$\&\#\textasciicircum" in tex
+    assert r"ours & 89.0\% & " in tex and "$-$11.5 & " in tex and "\n & (" in tex
+
+
+def test_latex_has_labels_powers_and_only_letters_that_pdflatex_can_set():
+    rows = [["Model", "RMSE"], ["ours", "4.845e-06 (-1.0e+10 to 2)"]]
+    tex = latex(
+        [tables.TextTable(name, f"Größe--{name}", rows, ["Mind & care."]) for name in "轴д"]
+    )
+    assert r"\caption{Größe-{}-\psotext{轴}{[U+8F74]}}" in tex and r"Mind \& care." in tex
+    assert r"4.845${}\times10^{-6}$" in tex and r"($-$1.0${}\times10^{10}$ to 2)" in tex
+    labels = {line for line in tex.splitlines() if line.startswith(r"\label{tab:")}
+    assert len(labels) == 2 and all(label.isascii() for label in labels)
+
+
+def test_a_split_that_was_left_out_is_not_counted():
+    summary = summary_of(ours=[10, None, 14, 11], rival=[20, None, 25, 20])
+    assert "over 3 splits" in summary.method() and "2 degrees" in summary.method()
+    assert summary.to_dict()["splits"] == 3
+    assert "one split" in summary_of(ours=[10, None]).method()
+
+
+def test_the_verdict_names_every_rival_and_a_constant_lead_is_explained():
+    summary = summary_of(ours=[10, 12, 11], twin=[10, 12, 11], weak=[40, 42, 41])
+    verdict = "twin ties with ours on this data. ours beats weak on this data."
+    assert summary.findings()[0] == verdict
+    scores, tests = tables.text_tables(summary, "data")
+    assert "t-test" not in scores.caption and "has no interval and no t-test" in tests.caption
+
+
+def test_macro_f1_can_be_over_the_same_classes_for_every_model():
+    truth, predicted = list("aaabbb"), list("aacbba")
+    found = report.score("ours", truth, predicted, f1_of_tested=True).macro_f1.value
+    assert found == pytest.approx(f1_score(truth, predicted, labels=["a", "b"], average="macro"))
