@@ -175,17 +175,17 @@ class Comparison:
             cautions.append(remarks.on_repeated_search(repeated, scored[first]))
         entries = list(scored.values())
         searches = [entry for key, entry in scored.items() if key in self._positions]
+        described = pd.DataFrame(self._described, columns=_SPLIT_COLUMNS)
+        conditions = str(*self._conditions) if len(self._conditions) == 1 else ""
+        summary = Summary(entries, self._overlap(described), conditions)
         cautions += [
             *remarks.on_leaks(self._doubted),
             *remarks.on_classes(self._tested, len(self._described)),
             *remarks.on_components(self._settings.pca, searches),
             *remarks.on_conditions(self._conditions),
-            *remarks.on_guessing(entries[0]),
+            *remarks.on_guessing(summary),
         ]
         cautions = list(map(self._wording, cautions))
-        described = pd.DataFrame(self._described, columns=_SPLIT_COLUMNS)
-        conditions = str(*self._conditions) if len(self._conditions) == 1 else ""
-        summary = Summary(entries, self._overlap(described), conditions)
         notes = self.notes
         if len(self._splits) > 1:
             notes = [remarks.EACH_SPLIT, *notes]

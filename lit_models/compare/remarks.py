@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from lit_models.compare import splits
 from lit_models.compare.fits import Conditions
 from lit_models.data.names import counted, listing
-from lit_models.report.repeated.summary import Entry
+from lit_models.report.repeated.summary import Entry, Summary
 from lit_models.run.data import Data
 
 EACH_SPLIT = (
@@ -66,12 +67,16 @@ def on_classes(tested: Mapping[str, int], split_count: int) -> list[str]:
     return lines
 
 
-def on_guessing(ours: Entry) -> list[str]:
-    """One split may fall short by chance, so a doubt must be grave, or hold for most of them."""
+def on_guessing(summary: Summary) -> list[str]:
+    """One split may fall short by chance, so a doubt must be grave, or hold for most of them and
+    for their mean."""
+    ours = summary.entries[0]
     found = {split: scored.scores.doubt(ours.name) for split, scored in ours.splits.items()}
     doubts = {split: doubt for split, doubt in found.items() if doubt}
     grave = [split for split, doubt in doubts.items() if doubt.final]
-    if not grave and 2 * len(doubts) <= len(found):
+    means: dict[str, Any] = {key: summary.estimate(ours, key) for key in summary.measures}
+    is_usual = 2 * len(doubts) > len(found) and replace(summary.first, **means).doubt(ours.name)
+    if not grave and not is_usual:
         return []
     split = min(grave or doubts)
     line = f"On split {split + 1}: {doubts[split].text}"

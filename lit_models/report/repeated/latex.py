@@ -28,7 +28,7 @@ _MARKS = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
 _LETTERS = "ß°µ±×–—À-ÏÑ-ÖØ-Ýà-ïñ-öø-ýÿĂăĆćČčĎďĚěĞğİıŁ-ńŇňŐ-œŘ-śŞ-ťŮ-űŹ-ž"
 _BEYOND_THE_FONT = re.compile(f"[^ -~{_LETTERS}]+")
 _LIGATURE = re.compile(r"([-'])(?=\1)")  # would become a dash, or a quotation mark
-_POWER = re.compile(r"(?<=\d)e\+?(-?)0*(\d+)")
+_POWER = re.compile(r"\b(\d\.\d+)e(?:\+|(-))0*(\d+)\b")
 
 
 def latex(tables: Sequence[TextTable]) -> str:
@@ -37,13 +37,15 @@ def latex(tables: Sequence[TextTable]) -> str:
         header, *body = table.rows
         columns = "l" + "c" * (len(header) - 1)
         lines += [r"\begin{table}", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"]
-        lines += [rf"\caption{{{_escaped(table.caption)}}}", rf"\label{{{_label(table.name)}}}"]
+        lines.append(rf"\caption[{{{_escaped(table.name)}}}]{{{_escaped(table.caption)}}}")
+        lines.append(rf"\label{{{_label(table.name)}}}")
         lines += [_WITHIN_THE_LINE, rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
         lines += [*_rows(header, " "), r"\midrule"]
         lines += [line for row in body for line in _rows(row, r" (?=\()")]
         lines += [r"\bottomrule", r"\end{tabular}}"]
         if table.cautions:
-            lines.append(rf"\par\smallskip\raggedright {_escaped(' '.join(table.cautions))}\par")
+            cautions = _with_powers(_escaped(" ".join(table.cautions)))
+            lines.append(rf"\par\smallskip\raggedright {cautions}\par")
         lines += [r"\end{table}", ""]
     return "\n".join(lines)
 
@@ -60,7 +62,11 @@ def _cell(text: str) -> str:
     """With a dash in a range, a minus before a number, and powers of ten."""
     text = re.sub(r"(?<=\d)-(?=\d)", "--", _escaped(text))
     text = re.sub(r"(?<![\w-])-(?=\d)", "$-$", text)
-    return _POWER.sub(r"${}\\times10^{\1\2}$", text)
+    return _with_powers(text)
+
+
+def _with_powers(text: str) -> str:
+    return _POWER.sub(r"\1${}\\times10^{\2\3}$", text)
 
 
 def _escaped(text: str) -> str:
@@ -76,5 +82,5 @@ def _with_code_points(found: re.Match[str]) -> str:
 
 def _label(name: str) -> str:
     """Punycode keeps names in other scripts apart, so a paper can hold several tables."""
-    plain = printable(name).encode("punycode").decode()
+    plain = printable(name).lower().encode("punycode").decode()
     return "tab:" + "-".join(re.findall("[A-Za-z0-9]+", plain))

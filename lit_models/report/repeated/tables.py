@@ -39,7 +39,7 @@ def _scores(summary: Summary, title: str) -> TextTable:
         rows.append([entry.name, *cells, *times, str(len(entry.splits))])
     where = f", on {summary.conditions}" if summary.conditions else ""
     caption = f"Test scores on {title}, and the time of one fit{where}. {summary.method()}"
-    return TextTable(f"scores {title}", caption, rows)
+    return TextTable(f"Scores on {title}", caption, rows)
 
 
 def _tests(summary: Summary, title: str) -> TextTable:
@@ -58,7 +58,7 @@ def _tests(summary: Summary, title: str) -> TextTable:
             " A difference that is the same on all its splits has no interval and no t-test: its p "
             "is the largest of the splits' own paired tests."
         )
-    return TextTable(f"tests {title}", caption, rows)
+    return TextTable(f"Tests on {title}", caption, rows)
 
 
 def _difference(summary: Summary, test: PairedTest) -> str:

@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 from lit_models import SplitPlan, report
+from lit_models.compare.remarks import on_guessing
 from lit_models.report.repeated import tables
 from lit_models.report.repeated.latex import latex
 from lit_models.report.repeated.statistics import Overlap, holm
@@ -144,7 +145,7 @@ def test_latex_has_labels_powers_and_only_letters_that_pdflatex_can_set():
     tex = latex(
         [tables.TextTable(name, f"Größe--{name}", rows, ["Mind & care."]) for name in "轴д"]
     )
-    assert r"\caption{Größe-{}-\psotext{轴}{[U+8F74]}}" in tex and r"Mind \& care." in tex
+    assert r"]{Größe-{}-\psotext{轴}{[U+8F74]}}" in tex and r"Mind \& care." in tex
     assert r"4.845${}\times10^{-6}$" in tex and r"($-$1.0${}\times10^{10}$ to 2)" in tex
     labels = {line for line in tex.splitlines() if line.startswith(r"\label{tab:")}
     assert len(labels) == 2 and all(label.isascii() for label in labels)
@@ -163,6 +164,11 @@ def test_the_verdict_names_every_rival_and_a_constant_lead_is_explained():
     assert summary.findings()[0] == verdict
     scores, tests = tables.text_tables(summary, "data")
     assert "t-test" not in scores.caption and "has no interval and no t-test" in tests.caption
+
+
+def test_guessing_is_suspected_only_if_the_mean_leaves_room_for_it():
+    assert "4 of the 4 splits" in on_guessing(summary_of(ours=[48, 52, 47, 50]))[0]
+    assert not on_guessing(summary_of(ours=[41, 42] * 5))  # though no single split is clear
 
 
 def test_macro_f1_can_be_over_the_same_classes_for_every_model():
