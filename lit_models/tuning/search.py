@@ -21,13 +21,14 @@ SCREENING_EFFORT, PROMOTED_SHARE = 0.2, 0.5
 DROPPING_ROWS = 10_000
 _FIRST_PACE = 1e-3  # seconds for a trial until one has been timed: any time is worth a first try
 _POLL_SECONDS = 0.5  # while other workers hold the last trials
-_GENERATION, _FITS, _FITNESS = "generation", "n_fits", "fitness"
+_GENERATION, _FITS, _FITNESS, _TIE_BREAK = "generation", "n_fits", "fitness", "tie_break"
 _Key = tuple[tuple[str, object], ...]
 
 
 class _Score(NamedTuple):
     fitness: float  # NaN if a network diverged
     whole: bool  # False if the clock cut any fold's training short
+    tie_break: float | None
 
 
 @dataclass
@@ -93,7 +94,9 @@ class Search:
             key = _key(trial.params)
             result = known[key]
             if result is not None:
-                notes = {k: v for k, v in result.notes.items() if k in (_FITS, _FITNESS)}
+                notes = {
+                    k: v for k, v in result.notes.items() if k in (_FITS, _FITNESS, _TIE_BREAK)
+                }
                 notes[_GENERATION] = trial.number // self.size
                 if new.pop(key, None) is None:  # a position is never trained twice
                     notes[_FITS] = 0
@@ -127,7 +130,7 @@ class Search:
         n_fits = 2 * folds if screened else folds
         for i, score in zip(promoted, scores, strict=True):
             if score.whole:
-                results[i] = self._result(score.fitness, positions[i], n_fits)
+                results[i] = self._result(score, positions[i], n_fits)
         return results
 
     def _score(self, positions: Sequence[Params], effort: float, seconds: float) -> list[_Score]:
@@ -137,8 +140,9 @@ class Search:
         scores = []
         for first in range(0, len(fits), folds):
             own = outcomes[first : first + folds]
-            fitness = self.fitness([outcome.predictions for outcome in own])
-            scores.append(_Score(fitness, all(outcome.whole for outcome in own)))
+            predictions = [outcome.predictions for outcome in own]
+            fitness, tie_break = self.fitness(predictions), self.fitness.tie_break(predictions)
+            scores.append(_Score(fitness, all(outcome.whole for outcome in own), tie_break))
         return scores
 
     def _best_first(self, positions: Sequence[Params], scores: Sequence[_Score]) -> list[int]:
@@ -148,12 +152,15 @@ class Search:
         ]
         return np.argsort(losses, kind="stable").tolist()  # NaN goes last
 
-    def _result(self, fitness: float, params: Params, n_fits: int) -> Result:
+    def _result(self, score: _Score, params: Params, n_fits: int) -> Result:
+        fitness = score.fitness
         notes: dict[str, float] = {_FITS: n_fits}
         if math.isnan(fitness):
             return Result(TrialState.FAIL, None, notes)
         if self.cost_penalty or SHARE in params:
             notes[_FITNESS] = fitness
+        if score.tie_break is not None:
+            notes[_TIE_BREAK] = score.tie_break
         return Result(TrialState.COMPLETE, self._penalised(fitness, params), notes)
 
     def _penalised(self, value: float, params: Params) -> float:
@@ -168,8 +175,12 @@ class Search:
 
 
 def ranked(trials: Sequence[FrozenTrial], fitness: Fitness) -> list[Params]:
-    """The distinct positions that were scored, best first; of equals, the earliest first."""
+    """The distinct positions that were scored, best first.
+
+    Of equals, the lowest tie-break comes first, then those that have none, then the earliest.
+    """
     scored = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+    scored.sort(key=lambda trial: trial.user_attrs.get(_TIE_BREAK, math.inf))
     scored.sort(key=lambda trial: fitness.sign * (trial.value or 0.0))
     return _distinct([trial.params for trial in scored])
 
