@@ -123,6 +123,7 @@ class History:
         if status in (COMPLETE, PRUNED):
             if values and len(values) == len(self._signs) and all(map(math.isfinite, values)):
                 outcome |= {i: sign * values[i] for i, sign in enumerate(self._signs)}
+                outcome[0] += _storage.handicap(trial)
             else:
                 outcome[_STATUS] = FAILED
         self._outcomes.put(number, outcome)

@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial
 
 PARTICLE = "pso_particle"
 ITERATION = "pso_iteration"
+HANDICAP = "pso_handicap"
 # A release that changes the meaning of a state writes under another version. Trials without a
 # state that it can read are still a warm start.
 _STATE = "psosampler:v1:"
@@ -53,6 +54,11 @@ def read_state(trial: FrozenTrial) -> dict[str, Any]:
     except ValueError:  # Another worker is rewriting it.
         return {}
     return state if state.get("trial") == trial.number else {}
+
+
+def handicap(trial: FrozenTrial) -> float:
+    """How much worse than its first objective the swarm is to take a trial."""
+    return float(trial.user_attrs.get(HANDICAP, 0.0))
 
 
 def enqueued_params(trial: FrozenTrial) -> dict[str, Any]:

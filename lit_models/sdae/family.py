@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import psutil
@@ -24,7 +24,8 @@ from lit_models.tuning.unlabelled import SHARE
 # Multiplications in a forward pass, above which a pack is split on the CPU. Smaller packs spend
 # their time in Python; larger ones pad more, fall out of the cache and leave cores idle.
 _PACK_WORK = 10_000_000
-_GPU_SLACK = 1.01  # so that rounding does not make one pack more than there are GPUs
+_PACK_OVERHEAD = 1_200_000  # the multiplications that take as long as a pack's Python
+_SLACK = 1.01  # so that rounding does not make one pack more than is wanted
 # Floats for a weight with its mask, moments and rates, and for an activation with its gradient.
 _WEIGHT_FLOATS, _ACTIVATION_FLOATS = 12, 6
 
@@ -32,6 +33,10 @@ _WEIGHT_FLOATS, _ACTIVATION_FLOATS = 12, 6
 @dataclass(frozen=True, kw_only=True)
 class SDAEFamily:
     """What the recipes share. Parameters n1, n2, ... are widths; the others are `module`'s."""
+
+    # The cores that fits of one kind are spread over, if they are enough work. It is not the
+    # machine's number, on which no result may depend.
+    least_packs: ClassVar[int] = 1
 
     class_weight: tuple[float, ...] | None = None
     pretraining: float = 0.1  # a layer's updates, as a share of those of fine-tuning
@@ -81,9 +86,13 @@ class SDAEFamily:
             alike[widths[i][0], len(widths[i]), self.schedule(problem, fit)].append(i)
         packs = []
         for (_, _, schedule), members in alike.items():
-            work = packing.padded_cost([widths[i] for i in members]) * schedule.batch_size
-            limit = work / gpus * _GPU_SLACK if gpus else _PACK_WORK
-            packs += packing.split(members, widths, limit / schedule.batch_size)
+            cost, rows = packing.padded_cost([widths[i] for i in members]), schedule.batch_size
+            if gpus:
+                packs += packing.split(members, widths, cost / gpus * _SLACK)
+            else:
+                overhead = _PACK_OVERHEAD / rows
+                limit = np.clip(cost / self.least_packs * _SLACK, 2 * overhead, _PACK_WORK / rows)
+                packs += packing.split(members, widths, limit, overhead)
         return packs
 
     def train(

@@ -1,5 +1,6 @@
 """Which networks train together: those of like widths, since a pack pads to its widest."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,10 +13,21 @@ def padded_cost(widths: Sequence[Sequence[int]]) -> int:
     return int(_running_cost(np.array(widths))[-1])
 
 
-def split(members: list[int], widths: Sequence[Sequence[int]], limit: float) -> list[list[int]]:
-    """Halve a pack until its cost is within `limit`, each time across the layer that pads least."""
-    if len(members) == 1 or padded_cost([widths[i] for i in members]) <= limit:
+def split(
+    members: list[int], widths: Sequence[Sequence[int]], limit: float, overhead: float = math.inf
+) -> list[list[int]]:
+    """Halve a pack while it costs over `limit`, or while that saves over a pack's `overhead`."""
+    if len(members) == 1:
         return [members]
+    halves = _halves(members, widths)
+    whole, *parts = (padded_cost([widths[i] for i in pack]) for pack in (members, *halves))
+    if whole <= limit and whole - sum(parts) <= overhead:
+        return [members]
+    return [pack for half in halves for pack in split(half, widths, limit, overhead)]
+
+
+def _halves(members: list[int], widths: Sequence[Sequence[int]]) -> tuple[list[int], list[int]]:
+    """Two packs of like cost, cut across the layer that pads least."""
     table = np.array([widths[i] for i in members])
     cuts = []
     for layer in range(1, table.shape[1] - 1):
@@ -26,7 +38,7 @@ def split(members: list[int], widths: Sequence[Sequence[int]], limit: float) -> 
         larger = np.maximum(before, after)
         cuts.append((larger.min(), 1 + int(larger.argmin()), [members[i] for i in order]))
     _, cut, ordered = min(cuts)
-    return split(ordered[:cut], widths, limit) + split(ordered[cut:], widths, limit)
+    return ordered[:cut], ordered[cut:]
 
 
 def _running_cost(table: np.ndarray) -> np.ndarray:

@@ -18,6 +18,8 @@ _EPOCHS = 200
 class ReferenceSDAE(SDAEFamily):
     """Two sigmoid layers with masking noise, trained on the full batch for 200 epochs a stage."""
 
+    least_packs = 2  # a generation of narrow networks would fit in one
+
     pretraining: float = 1.0
 
     def space(self, problem: Problem) -> Space:

@@ -22,6 +22,8 @@ DROPPING_ROWS = 10_000
 _FIRST_PACE = 1e-3  # seconds for a trial until one has been timed: any time is worth a first try
 _POLL_SECONDS = 0.5  # while other workers hold the last trials
 _GENERATION, _FITS, _FITNESS, _TIE_BREAK = "generation", "n_fits", "fitness", "tie_break"
+_HANDICAP = "pso_handicap"  # the swarm adds it to a trial's loss
+_RESULT_NOTES = _FITS, _FITNESS, _TIE_BREAK, _HANDICAP
 _Key = tuple[tuple[str, object], ...]
 
 
@@ -43,6 +45,9 @@ class Search:
     size: int  # of a generation
     drop_early: bool = False
     cost_penalty: float = 0.0
+    # Accuracy moves in steps, and by luck. With `thrift` the swarm also counts a position's
+    # tie-break against it, and this much for each doubling of its training. No score changes.
+    thrift: float = 0.0
     _hurried: list[Params] = field(init=False, default_factory=list)
 
     def run(
@@ -94,9 +99,7 @@ class Search:
             key = _key(trial.params)
             result = known[key]
             if result is not None:
-                notes = {
-                    k: v for k, v in result.notes.items() if k in (_FITS, _FITNESS, _TIE_BREAK)
-                }
+                notes = {k: v for k, v in result.notes.items() if k in _RESULT_NOTES}
                 notes[_GENERATION] = trial.number // self.size
                 if new.pop(key, None) is None:  # a position is never trained twice
                     notes[_FITS] = 0
@@ -161,17 +164,23 @@ class Search:
             notes[_FITNESS] = fitness
         if score.tie_break is not None:
             notes[_TIE_BREAK] = score.tie_break
+        if self.thrift:
+            notes[_HANDICAP] = (score.tie_break or 0.0) + self.thrift * self._doublings(params)
         return Result(TrialState.COMPLETE, self._penalised(fitness, params), notes)
 
     def _penalised(self, value: float, params: Params) -> float:
         """`cost_penalty` is the fitness that a doubling of the training's operations must earn."""
-        problem, family = self.workers.problem, self.workers.family
-        value += self.fitness.sign * problem.handicap(params)
+        value += self.fitness.sign * self.workers.problem.handicap(params)
         if not self.cost_penalty:
             return value
+        return value + self.fitness.sign * self.cost_penalty * self._doublings(params)
+
+    def _doublings(self, params: Params) -> float:
+        """Of the training's operations, from those of the family's start."""
+        problem, family = self.workers.problem, self.workers.family
         own = family.operations(problem, Fit(params, 0))
         usual = family.operations(problem, Fit(family.start(problem), 0))
-        return value + self.fitness.sign * self.cost_penalty * math.log2(own / usual)
+        return math.log2(own / usual)
 
 
 def ranked(trials: Sequence[FrozenTrial], fitness: Fitness) -> list[Params]:

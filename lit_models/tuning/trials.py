@@ -19,6 +19,7 @@ class _Attributes(msgspec.Struct):
     generation: _Count = 0
     n_fits: _Count = 0
     tie_break: float = 0.0
+    pso_handicap: float = 0.0
     # A digest of the host's name, the process, its start, and the search within it.
     owner: tuple[str, _Count, float, str] | None = msgspec.field(default=None, name=OWNER)
 

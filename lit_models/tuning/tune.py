@@ -49,6 +49,7 @@ class Tuning:
     warm: bool  # whether the family's own start is tried first
     drop_early: bool
     cost_penalty: float
+    thrift: float = 0.0  # the held-out rows that the guided swarm gives up to halve the training
     coarse_trials: int
     coarse_pca: int | None
     ensemble: int
@@ -113,6 +114,8 @@ class Tuning:
         search = Search(
             workers, shared, self.fitness, space, starts, size, self.drop_early, self.cost_penalty
         )
+        if self.sampler == "guided" and self.fitness.scoring == "accuracy":
+            search.thrift = self.thrift / len(self.fitness.y)
         final_training = FinalTraining(workers, self.ensemble, calibrate=self.calibrate)
         budget = self.deadline - time.monotonic()
 

@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from lit_models import SDAE, training
+from lit_models.model.network import forward
 from lit_models.sdae import fitting, stages, updates
 from lit_models.sdae.draws import Noise
 from lit_models.sdae.feed import Rows
@@ -209,6 +210,26 @@ def test_every_recipe_matches_autograd(widths, activation, noise, output, schedu
 def test_weighted_rows_and_quantities_match_autograd(classes, batch_size):
     tables = [(x, y if classes else x[:, 0] * x[:, 1], x[:, 5] + 0.1) for x, y in TABLES]
     check(MEMBERS, Recipe(activation="silu"), tables, [4] * 4, batch_size, classes=classes)
+
+
+def test_members_that_share_their_dropout_match_autograd():
+    members = [Member(**vars(member) | {"dropout": 0.3}) for member in MEMBERS]
+    check(members, Recipe(activation="silu"), TABLES, [2, 2, 2, 6], 8)
+
+
+def test_tied_layers_begin_at_rest_and_train_as_if_alone():
+    net = pack_of(MEMBERS, Recipe(init="tied"), padded=True).net
+    for m in range(len(MEMBERS)):
+        first, second, top, bottom = net.autoencoder(m)
+        np.testing.assert_allclose(bottom.weight, 8 * first.weight.T)
+        np.testing.assert_allclose(top.weight, 8 * second.weight.T)
+        middle = np.zeros((1, 6), np.float32)
+        np.testing.assert_allclose(forward([first, second], middle), 0.5, atol=1e-6)
+        np.testing.assert_allclose(forward([first, second, top, bottom], middle), 0, atol=1e-3)
+        assert not net.dense_layers(m)[-1].weight.any()
+    check(MEMBERS, Recipe(init="tied"), TABLES, [3] * 4, 30)
+    with pytest.raises(ValueError, match="needs activation='sigmoid'"):
+        SDAE(6, 3, activation="relu", init="tied")
 
 
 def test_a_diverging_member_harms_no_other():

@@ -121,6 +121,18 @@ def test_every_fit_is_in_one_pack_of_its_own_kind(widths, gpus):
     )
 
 
+def test_packs_are_split_where_that_saves_padding_or_fills_two_cores():
+    def packed(widths):
+        fits = [Fit({"n1": a, "n2": b}, 0) for a, b in widths]
+        packs = ReferenceSDAE().packs(problem(120, 13), fits, gpus=0)
+        return sorted([widths[i] for i in pack] for pack in packs)
+
+    assert packed([(20, 10)] * 5) == [[(20, 10)] * 5]
+    assert packed([(12, 6)] * 100) == [[(12, 6)] * 50] * 2
+    mixed = packed([(8, 4)] * 12 + [(50, 30)])
+    assert mixed == [[(8, 4)] * 12, [(50, 30)]]
+
+
 def test_ranges_follow_the_tables_shape():
     small, long, wide = (
         DefaultSDAE().space(problem(*shape)) for shape in [(200, 9), (4000, 9), (60, 5000)]
