@@ -51,7 +51,10 @@ def find_fleet(columns: Sequence[Column], y: np.ndarray, task: str) -> Fleet | N
 
 def counters_within(column: Column, columns: Sequence[Column]) -> list[Column]:
     """The numbers and dates that go in even steps within most values of `column`."""
-    runs = _runs(column)
+    return _counters(column, columns, _runs(column))
+
+
+def _counters(column: Column, columns: Sequence[Column], runs: Runs) -> list[Column]:
     return [other for other, values in _orders(column, columns) if _counts(values, runs)]
 
 
@@ -110,7 +113,7 @@ def _has_stages(column: Column, columns: Sequence[Column], y: np.ndarray) -> boo
     changing = [run for run in runs if np.ptp(y[run])]
     if len(changing) < FEWEST_MACHINES:
         return False
-    for counter in counters_within(column, columns):
+    for counter in _counters(column, columns, runs):
         order = _as_numbers(counter)
         stages = [y[run[np.argsort(order[run])]] for run in changing]
         one_way = [np.count_nonzero(np.diff(run)) < len(np.unique(run)) for run in stages]
@@ -185,6 +188,9 @@ def _is_even(values: np.ndarray) -> bool:
         return False
     with np.errstate(over="ignore", invalid="ignore"):
         steps = np.diff(np.sort(below_cap))
+        # The median is 0 if most values repeat, which is common and far quicker to tell.
+        if 2 * np.count_nonzero(steps) < len(steps):
+            return False
         usual = np.median(steps)
         return bool(np.mean(np.abs(steps - usual) < usual / 2) >= _EVEN)
 

@@ -76,7 +76,9 @@ class Stack:
             place = layout.names.index(piece.name)
             padded = any(map(PADDED.fullmatch, layout.first_cells(place)))
             cells = piece.cells
-            if cells.dtype != object and (padded or not piece.is_whole):
+            # A stray word leaves its own chunk of rows as text, but the others are still parsed.
+            is_parsed = pd.api.types.infer_dtype(cells) != "string"
+            if is_parsed and (padded or not piece.is_whole):
                 cells = layout.spelled(place).reindex(piece.rows).to_numpy()
             pieces.append(Column(piece.name, cells, piece.rows, "."))
         return self._join(pieces)

@@ -5,7 +5,8 @@ import csv
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,7 @@ class TextGrid(Grid):
         self.separator = self._separator(lines, given)
 
         rows = self._split(lines, self.separator)
+        self.is_padded = any(f"{self.separator} " in self.separator + line for line in lines)
         self.width = max(map(len, rows), default=0)
         self.height = int(path.stat().st_size / max(1, sum(map(len, lines))) * len(lines))
         filled = [number for number, row in enumerate(rows, 1) if row]
@@ -147,13 +149,13 @@ class TextGrid(Grid):
             "names": range(width + 1),
             "index_col": False,
             "skip_blank_lines": False,
-            "skipinitialspace": self.separator != "\t",
+            "skipinitialspace": self.separator != "\t" and (stream or self._must_skip_spaces()),
             "keep_default_na": False,
             "na_values": {
                 c: missing if c in parsed and c not in literal else [""] for c in range(width + 1)
             },
             "dtype": {c: object for c in range(width) if c not in parsed},
-            "iterator": True,
+            "compression": None,
         }
         for frame in self._parse(settings, chunk_rows(width) if stream else None):
             frame.index += start
@@ -175,22 +177,25 @@ class TextGrid(Grid):
                 frame[place] = values.mask(values == "?").astype("category")
             yield frame
 
+    def _must_skip_spaces(self) -> bool:
+        """Skipping them makes pandas take half as long again. A stray one is stripped from its
+        cell later, but before a quote it would keep that from being seen."""
+        if self.is_padded or self.is_aligned():
+            return True
+        quote = self.quote.encode()
+        with self.path.open("rb") as file:
+            return any(quote in block for block in iter(partial(file.read, 16 * _BLOCK), b""))
+
     def _parse(self, settings: dict[str, Any], rows: int | None) -> Iterator[pd.DataFrame]:
         try:
-            with (
-                self.path.open(encoding=self.codec) as text,
-                pd.read_csv(
-                    text if self.bare_returns else self.path, compression=None, **settings
-                ) as reader,
-            ):
-                while True:
-                    with warnings.catch_warnings():
-                        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-                        warnings.simplefilter("ignore", pd.errors.ParserWarning)
-                        frame = reader.read(rows)
-                    yield frame
-                    if rows is None:
-                        return
+            with self.path.open(encoding=self.codec) as text:
+                source = text if self.bare_returns else self.path
+                if rows is None:  # without an iterator, pandas may use several cores
+                    yield _quietly(pd.read_csv, source, **settings)
+                    return
+                with pd.read_csv(source, iterator=True, **settings) as reader:
+                    while True:
+                        yield _quietly(reader.read, rows)
         except (StopIteration, pd.errors.EmptyDataError):
             return
         except UnicodeError as error:
@@ -273,6 +278,14 @@ class TextGrid(Grid):
         cells = [cell for row in islice(reversed(rows), 20) for cell in row[:50]]
         clean = sum(len(c) for c in cells if not re.search("[,;\t|，]", c) or number_of(c.strip()))
         return count / len(rows) * (clean + 1) / (sum(map(len, cells)) + 1)
+
+
+def _quietly(read: Callable[..., Any], *arguments: Any, **settings: Any) -> pd.DataFrame:
+    """Mixed types and overlong rows are dealt with afterwards."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        warnings.simplefilter("ignore", pd.errors.ParserWarning)
+        return read(*arguments, **settings)
 
 
 def _encoding(path: Path, usual: str | None) -> str:

@@ -48,3 +48,15 @@ def test_a_sorted_table_is_parsed_once(tmp_path, monkeypatch, classes, name, fir
     monkeypatch.setattr(pd, "read_csv", counted)
     assert list(read_table(tmp_path / "table.csv").y) == list(frame[name])
     assert sources.count(tmp_path / "table.csv") == 1
+
+
+@pytest.mark.parametrize("kept", [[], [512]])
+def test_a_repeated_header_merges_no_classes(tmp_path, monkeypatch, kept):
+    """pandas types a wide table in chunks of about a thousand rows, and only one holds the word."""
+    monkeypatch.setattr("lit_models.reading.spelled.likely_classes", lambda *_: kept)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(9, size=(1100, 512))).add_prefix("p")
+    frame["fault"] = rng.choice(["1.1", "1.10", "2.5"], len(frame))
+    text = frame[:1090].to_csv(index=False) + frame[1090:].to_csv(index=False)
+    (tmp_path / "table.csv").write_text(text)
+    assert list(read_table(tmp_path / "table.csv").y) == list(frame["fault"])

@@ -206,3 +206,21 @@ def test_decimal_commas_with_units_are_not_split_on_spaces(read):
 def test_dialects_that_are_not_read(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_spaces_that_begin_after_the_first_rows_change_nothing(tmp_path, quote):
+    rng = np.random.default_rng(0)
+    rows = [
+        [f"{a:.3f}", f"{b:.3f}", rng.choice(["north", "south"]), rng.choice(["0.5", "1.5"])]
+        for a, b in rng.normal(size=(600, 2))
+    ]
+    rows[500][0], rows[510][1], rows[520][2] = "NaN", "", ""
+    rows[530][2] = f"{quote}south{quote}"
+    tables = []
+    for late in (",", ", "):
+        lines = ["a,b,site,fault", *map(",".join, rows[:400]), *map(late.join, rows[400:])]
+        (tmp_path / "table.csv").write_text("\n".join(lines))
+        tables.append(read_table(tmp_path / "table.csv"))
+    pd.testing.assert_frame_equal(tables[0].X, tables[1].X, check_exact=True)
+    assert list(tables[0].y) == list(tables[1].y) and tables[0].notes == tables[1].notes
