@@ -11,7 +11,8 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import erfcx
 
-_JITTERS = (1e-12, 1e-9, 1e-6, 1e-3, 1.0)
+TINY = 1e-100  # Keeps a zero out of a division or a logarithm, and can still be squared.
+_JITTERS = (1e-12, 1e-9, 1e-6, 1e-3, 1.0)  # Added to a covariance's diagonal, one after another
 _FARTHEST = 60  # exp(-r) is as good as 0 from here on, and denormal numbers are slow.
 _LOWEST_Z = -1e3  # Below this, the two terms of the expected improvement cancel.
 _HIGHEST_Z = 6  # Above this, the expected improvement is the gain itself.

@@ -26,18 +26,14 @@ _JOINT, _ADDITIVE, _SHARED, _NOISE = range(-4, 0)
 # Their priors are normal. Length scales grow with sqrt(dimensions), as distances do (Hvarfner et
 # al., Vanilla Bayesian optimization performs great in high dimensions, 2024).
 _NUMBER_LENGTH, _CATEGORICAL_LENGTH = 0.4, 0.8
-_LENGTH_DEVIATION = 1.6  # Of log(1 / length^2), so a factor of 2.2 in the length
-_VARIANCE_MEANS = (0.0, 0.0, -1.0, -3.5)
+_LENGTH_DEVIATION = 1.8  # Of log(1 / length^2), so a factor of 2.5 in the length
+_VARIANCE_MEANS = (0.0, 1.0, -1.0, -3.5)  # Real objectives are mostly additive.
 _VARIANCE_DEVIATIONS = (1.0, 1.0, 1.0, 2.0)
 _ADDITIVE_RATE = 2.0  # The additive term has half the length scales of the joint one.
 _LEVEL = 1.0  # The variance of the constant term
 _LEAST_NOISE = 2e-5  # Well above the rounding of the kernel, which is in single precision
-_FIRST_STEPS, _LATER_STEPS = 6, 1  # Of the fit, from the prior and from the last model's result
-# Among this many parameters some are likely to be idle, and trials are spent on their bounds until
-# the model lets go of them. A wider prior and a quicker fit do that sooner. Smaller spaces of real
-# tuning did a little worse with them.
-_MANY_PARAMETERS, _LENGTH_DEVIATION_OF_MANY, _LATER_STEPS_OF_MANY = 10, 2.4, 2
-_DAMPING, _LONGEST_STEP = 0.5, 1.0
+_FIRST_STEPS, _LATER_STEPS = 6, 2  # Of the fit, from the prior and from the last model's result
+_DAMPING, _LONGEST_STEP = 0.5, 1.0  # Far from the optimum, the curvature is a poor guide.
 
 
 class _Kernel(NamedTuple):
@@ -61,18 +57,15 @@ class GlobalModel:
 
     def __init__(self, space: Space, x: np.ndarray, y: np.ndarray, start: str | None) -> None:
         self._space, self._x, self._y = space, x, y
-        length_deviation, later_steps = _LENGTH_DEVIATION, _LATER_STEPS
-        if len(space) >= _MANY_PARAMETERS:
-            length_deviation, later_steps = _LENGTH_DEVIATION_OF_MANY, _LATER_STEPS_OF_MANY
         lengths = np.where(space.categorical, _CATEGORICAL_LENGTH, _NUMBER_LENGTH)
         self._prior = np.concatenate([-np.log(lengths**2 * len(space)), _VARIANCE_MEANS])
-        deviations = np.concatenate([np.full(len(space), length_deviation), _VARIANCE_DEVIATIONS])
+        deviations = np.concatenate([np.full(len(space), _LENGTH_DEVIATION), _VARIANCE_DEVIATIONS])
         self._prior_precision = deviations**-2
 
         self._counts = self._count_choices(x)
         squares, shared = self._squares(x, x), self._counts @ self._counts.T
         logs = self._prior if start is None else unpack(start)
-        for _ in range(_FIRST_STEPS if start is None else later_steps):
+        for _ in range(_FIRST_STEPS if start is None else _LATER_STEPS):
             kernel = self._fit(logs, squares, shared)
             logs = logs + self._step(logs, kernel, squares, shared)
         self._fit(logs, squares, shared)

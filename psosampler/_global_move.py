@@ -18,10 +18,10 @@ _EXPLORATION = 1.8
 _ANYWHERE = 96  # Candidates from the whole space
 _STARTS = 4  # The best trials, and later the best candidates, whose neighbours are tried
 _NEIGHBOURS = 56  # In each round of the local search
-_STEP_SIZES = (0.6, 0.45, 0.3, 0.2)  # The largest in each round, as a share of a range
+_STEP_SIZES = (0.6, 0.35, 0.2)  # The largest in each round, as a share of a range
 _SHORTEST_STEP = 0.15  # As a share of the largest
 _FAILURES = 100  # The latest ones count as the worst trials.
-_SAME = 1e-12
+_SAME = 1e-12  # Projections that differ by less are of the same point.
 
 
 class GlobalGuide:

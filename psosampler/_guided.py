@@ -6,6 +6,7 @@ local ones as far as those pay. When it has collapsed, a new swarm starts.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -35,11 +36,15 @@ _GLOBAL_PRIOR, _LOCAL_PRIOR = 0.3, 0.5  # Rates of success that count as one mov
 _DISCOUNT = 0.85  # A move counts this much less with each later one of its kind.
 
 _BRANCH_TURNS = 3  # One local move in this many tunes a branch that is behind.
+# Under noise, one local move in six is a close look; one in two for 16 trials after one has paid.
 _CLOSE_TURNS, _PAYING_CLOSE_TURNS, _CLOSE_PATIENCE = 6, 2, 16
 _RESTART_NEWS = 32  # A restart is looked for in this many earlier trials.
-_MOST_PENDING = 64
+# Each parameter that is new or has a new range asks for a new plan, and so for a new model. After
+# this many, the trial keeps to its last plan as far as the ranges allow.
+_MOST_REPLANS = 3
+_MOST_PENDING = 64  # The latest running trials, which the models allow for
 _ABANDONED = 256  # A running trial that is this many trials old will not choose a point any more.
-_JITTER = 1e-9
+_JITTER = 1e-9  # Sets simultaneous proposals apart, as a share of a range.
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,17 @@ class Guided:
         # The swarm that began at trial `start` ignores the ones that collapsed before it.
         earlier = trials.states[max(0, number - _RESTART_NEWS) : number]
         start = max((state.get("start", 0) for state in earlier), default=0)
-        candidates, state = self._moves(space, trials, number, start, space.encode(fixed), rng)
+        planned = trials.states[number]
+        replans = planned.get("replans", 0)
+        candidates: np.ndarray | None
+        if replans < _MOST_REPLANS:
+            candidates, state = self._moves(space, trials, number, start, space.encode(fixed), rng)
+            if candidates is not None and planned and not np.isnan(fixed).all():
+                state["replans"] = replans + 1
+        else:
+            plan = space.encode(space.row(planned["point"]))
+            candidates = np.where(np.isnan(plan), _scatter(space, number, start, seed), plan)
+            state = planned
         if candidates is None:
             scattered = _scatter(space, number, state["start"], seed)
             point = untried(space, trials, number, scattered, fixed, rng)
@@ -76,12 +91,7 @@ class Guided:
         rng: np.random.Generator,
     ) -> tuple[np.ndarray | None, dict[str, Any]]:
         """Points in the unit cube, the most promising first; None for a point of the start."""
-
-        def cached(name: str, compute: Callable[[], T]) -> T:
-            if (name, start) not in trials.memo:
-                trials.memo[name, start] = compute()
-            return trials.memo[name, start]
-
+        cached = functools.partial(_cached, trials, start)
         n_objectives = trials.values.shape[1]
         # A later swarm is local, because global moves would lead it back to the same optimum.
         is_global = n_objectives == 1 and start == 0
@@ -100,19 +110,7 @@ class Guided:
         # The turn counts on from trial to trial, and for each particle from one move to its next.
         iteration, particle = divmod(number, self.n_particles)
         turn = iteration + particle
-        guide = None
-        if turn % _BRANCH_TURNS == _BRANCH_TURNS - 1:  # Turn 0 is for the main leader's step.
-            guide = _behind(space, memory, n_objectives, rng)
-        if guide is None and n_objectives > 1:
-            leader = on_front(memory, n_objectives, rng)
-            guide = _guide(space, memory, leader, None, n_objectives, rng)
-        elif guide is None:
-            guide = cached("local", lambda: _guide(space, memory, memory.best, None, 1, rng))
-            if guide is not None and guide.collapsed and not guide.stale:
-                # The other branches get their chance before a restart.
-                guide = _behind(space, memory, 1, rng) or guide
-            elif guide is not None and guide.noisy and _looks_closely(memory, turn):
-                guide = cached("close", lambda: LocalGuide(space, memory, memory.best, close=True))
+        guide = _local_guide(space, memory, n_objectives, turn, cached, rng)
         if guide is None:
             return None, {"start": start}
         if guide.collapsed:
@@ -122,6 +120,13 @@ class Guided:
         if guide.close:
             return moves, {"start": start, "close": True}
         return moves, {"start": start, "model": guide.state}
+
+
+def _cached(trials: Trials, start: int, name: str, compute: Callable[[], T]) -> T:
+    """Trials that are asked before the next one finishes share their models."""
+    if (name, start) not in trials.memo:
+        trials.memo[name, start] = compute()
+    return trials.memo[name, start]
 
 
 def _start_length(space: Space, is_global: bool) -> int:
@@ -169,6 +174,31 @@ def _global_share(memory: Memory) -> float:
 
     odds = (rate(made_global, _GLOBAL_PRIOR) / rate(made_local, _LOCAL_PRIOR)) ** 2
     return float(np.clip(odds / (1 + odds), *_GLOBAL_SHARES))
+
+
+def _local_guide(
+    space: Space,
+    memory: Memory,
+    n_objectives: int,
+    turn: int,
+    cached: Callable[[str, Callable[[], LocalGuide | None]], LocalGuide | None],
+    rng: np.random.Generator,
+) -> LocalGuide | None:
+    """The model around the leader that this turn follows."""
+    if turn % _BRANCH_TURNS == _BRANCH_TURNS - 1:  # Turn 0 is for the main leader's step.
+        guide = _behind(space, memory, n_objectives, rng)
+        if guide is not None:
+            return guide
+    if n_objectives > 1:
+        return _guide(space, memory, on_front(memory, n_objectives, rng), None, n_objectives, rng)
+    guide = cached("local", lambda: _guide(space, memory, memory.best, None, 1, rng))
+    if guide is None:
+        return None
+    if guide.collapsed and not guide.stale:  # The other branches get their chance before a restart.
+        return _behind(space, memory, 1, rng) or guide
+    if guide.noisy and _looks_closely(memory, turn):
+        return cached("close", lambda: LocalGuide(space, memory, memory.best, close=True))
+    return guide
 
 
 def _looks_closely(memory: Memory, turn: int) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import log_ndtr
 
-from psosampler._gaussian import log_expected_improvement
+from psosampler._gaussian import TINY, log_expected_improvement
 from psosampler._local_model import LARGEST, OUTER, LocalModel
 from psosampler._memory import Memory
 from psosampler._space import Space
@@ -18,14 +18,14 @@ from psosampler._values import typical
 _ROWS_PER_COEFFICIENT, _FEWEST_ROWS, _MOST_ROWS = 3, 50, 160
 _MOST_STEPS = 5  # Of tuning in one fit
 _FEW_STEPS, _MANY_ROWS = 2, 100  # For fits that are slow and change little
-_RISK_ROWS = 64
+_RISK_ROWS = 64  # Fitted by the model of failures
 
-# Levenberg-Marquardt damping, as a share of the largest curvature, and the undamped step's lengths
+# Levenberg-Marquardt damping, as a share of the largest curvature
 _DAMPING = np.concatenate([[1e-9], np.logspace(-5, 2, 22)])[:, None]
-_OTHER_LENGTHS = np.array([1.5, 0.7])[:, None]
 _TRUST_RADII = 1.5  # The longest Newton step, in usual steps
 _WIDEST_STEP = 0.4  # The deviation of a random step along one parameter, as a share of its range
 
+# Values count as noisy once a step has to be this long, in the metric, to show through the noise.
 _NOISY_BLUR, _LARGEST_BLUR = 0.35, 2.0
 _LUCK = 3  # A value may be ahead by this many deviations of the noise and be no better.
 # A swarm has collapsed when its steps are this short, or when its values are this nearly exact and
@@ -182,10 +182,9 @@ class LocalGuide:
         if failed:
             return self.best[None]
         slopes, curvatures = gradient[free] @ axes, np.abs(curvatures)
-        largest = curvatures.max() + np.sqrt(slopes @ slopes) + 1e-100
+        largest = curvatures.max() + np.sqrt(slopes @ slopes) + TINY
         steps = -slopes / (curvatures + largest * _DAMPING)
-        steps = np.concatenate([steps, steps[:1] * _OTHER_LENGTHS])
-        lengths = np.sqrt(np.vecdot(steps, steps))[:, None] + 1e-100
+        lengths = np.sqrt(np.vecdot(steps, steps))[:, None] + TINY
         steps *= np.minimum(1, _TRUST_RADII * self.radius / lengths)
         path = np.repeat(self.centre[None], len(steps), axis=0)
         path[:, self.numbers[free]] += steps @ axes.T

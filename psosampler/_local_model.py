@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from psosampler._gaussian import inverse_factor, matern, pack, unpack
+from psosampler._gaussian import TINY, inverse_factor, matern, pack, unpack
 from psosampler._values import typical
 
 # AXES is a quadratic without cross terms, BOWL one shaped like the metric. MISFIT is noise that
@@ -36,9 +36,10 @@ _FOREIGN_DISTANCE, _FOREIGN_MISFIT, _ENOUGH_PER_PARAMETER = 2.0, 30.0, 4
 _STEEP = 3  # A gradient of about this size takes a full step.
 _WEIGHT_STEP, _SCALE_STEP, _METRIC_STEP = 1, 0.2, 0.12
 _WEIGHT_RANGE, _CHOICE_RANGE, _SHORTEST_LENGTH = (-20, 8), (-5, 5), -1.5
-# Few trials cannot support the metric's cross terms, so those learn less and forget more.
-_CROSS_STEP, _FORGETTING, _CROSS_FORGETTING = 0.6, 0.01, 0.01
-_LARGEST_CONDITION = 1e10
+_CROSS_STEP = 0.6  # Few trials cannot support the metric's cross terms, so those learn less.
+_FORGETTING = 0.02  # With each step, the metric goes this share of the way back to a sphere.
+_LARGEST_CONDITION = 1e10  # Of the squared metric, so that it can still be inverted
+_LEAST_VARIANCE = 1e-14  # The rounding of a difference of covariances
 
 Prediction = tuple[np.ndarray, np.ndarray]  # Means and deviations, each (points, outputs)
 
@@ -199,7 +200,7 @@ class LocalModel:
             logs = np.log1p(self._y[:, :1] / _KNEES)
             surprise = np.square(factor @ (logs * _KNEES)).sum(axis=0)
             # The second term is the Jacobian of the compression (Snelson et al., 2003).
-            likeliest = (n / 2 * np.log(surprise + 1e-300) + logs.sum(axis=0)).argmin()
+            likeliest = (n / 2 * np.log(surprise + TINY) + logs.sum(axis=0)).argmin()
             self.targets[:, 0] = logs[:, likeliest] * _KNEES[likeliest]
         white = factor @ self.targets
         self._alpha = factor.T @ white
@@ -270,7 +271,7 @@ class LocalModel:
             among = shared[-k:] + np.diag(w[_NOISE] + w[_MISFIT] * self._misfit(extra))
             explained = shared @ inverse_factor(among, prior[-k:]).T
             variance -= np.vecdot(explained, explained)
-        deviation = np.sqrt(np.maximum(variance, 1e-14))[:, None] * self._amplitude
+        deviation = np.sqrt(np.maximum(variance, _LEAST_VARIANCE))[:, None] * self._amplitude
         return covariance[:, :n] @ self._alpha, deviation
 
     def radii(self) -> np.ndarray:
@@ -301,12 +302,12 @@ def _turn(root: np.ndarray, pull: np.ndarray) -> np.ndarray:
     if d < 2:
         return np.zeros((d, d))
     eye = np.eye(d)
-    cross = (1 - eye) * (d <= _MOST_ROTATED)
-    pull = (pull - eye * (pull.trace() / d)) * (eye + _CROSS_STEP * cross)
+    cross_step = _CROSS_STEP if d <= _MOST_ROTATED else 0
+    pull = (pull - eye * (pull.trace() / d)) * np.where(eye, 1, cross_step)
     step = pull * (_METRIC_STEP / np.sqrt(np.vdot(pull, pull) / d + _STEEP**2))
     half = root @ _apply(np.exp, step)
     metric = _apply(
         lambda e: np.log(np.maximum(e, e.max() / _LARGEST_CONDITION)) / 2, half @ half.T
     )
-    metric *= 1 - _FORGETTING - _CROSS_FORGETTING * cross
+    metric *= 1 - _FORGETTING
     return metric - eye * (metric.trace() / d)

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import numpy as np
 
+from psosampler._gaussian import TINY
 from psosampler._local_guide import LocalGuide
 from psosampler._space import Space, log_uniform
 
-_CANDIDATES = 96
-_HOP_SHARE = 0.1
+_FLIGHTS, _NEARBY = 96, 48  # The candidates of a flight, and those around a leader's step
+_HOP_SHARE = 0.1  # Of the local moves
 _PARETO_HOP_SHARE, _NOISY_PARETO_HOP_SHARE = 0.4, 0.85  # Hops are what spreads a front.
 _TURNS, _NOISY_TURNS = 2, 6  # One in this many is a leader step, and the others are flights.
 _LEADER_EXPLORATION, _CLOSE_EXPLORATION = 0.1, 0.5  # Leader steps mostly trust the model's mean.
+# Under constraints, each round keeps the best candidates and tries new ones around the first few.
 _CONSTRAINED_ROUNDS, _KEPT, _REFINED = 2, 8, 4
 _AROUND = (0.02, 0.6)  # The lengths of the steps around a point, in usual steps
 
 _INERTIA, _PULL = 0.4, 1.5  # Those of the classic swarm at its end
-_CONSTRICTION, _CONSTRICTION_SPREAD = (1, 0.3), (1, 0.5)  # Of a trial, and of each candidate
+_CONSTRICTION = (0.8, 0.2)  # The share of its distance from the target that a flight keeps
 _SHAKE = 0.5  # As a share of the distance between the personal best and the leader
-_FEW_PARAMETERS = 8  # Under noise, half the candidates do for fewer than these.
 _INHERITANCE = 0.3  # The chance that an unconstricted flight takes a choice from the personal best
 _MUTATIONS = 0.6  # Parameters that a move changes by a whole cell, on average
 
-_HOPS, _HOP_CHANGES, _HOP_LENGTHS = 5, 0.7, (0.4, 0.008)
+_HOPS = 5  # Few candidates, because hops are for where the model is wrong
+_HOP_CHANGES = 0.7  # Parameters that a hop changes, on average, and at least one
+_HOP_LENGTHS = (0.4, 0.008)  # As a share of a range
 _EXEMPLARS, _LEARNING_SHARE = 20, 0.4  # The best trials that a hop may copy from, and how often
 _IDLE_CHANGE = 0.3  # The width of a number's nudge, and the chance of a new choice
 
@@ -52,13 +55,12 @@ def local_moves(
         x = space.snap(np.where(np.isnan(fixed), x, fixed))
         return x[np.argsort(-guide.score(x, pending, exploration), kind="stable")]
 
-    exploration = 1.0
     if guide.close:
         x, exploration = _leader_steps(space, guide, rng), _CLOSE_EXPLORATION
     elif rng.random() < _hop_share(guide):
-        x = _hops(space, guide, rng)
+        x, exploration = _hops(space, guide, rng), 1.0
     elif turn % (_NOISY_TURNS if guide.noisy else _TURNS):
-        x = _flights(space, guide, own, rng)
+        x, exploration = _flights(space, guide, own, rng), 1.0
     else:
         x, exploration = _leader_steps(space, guide, rng), _LEADER_EXPLORATION
     x = ranked(x, exploration)
@@ -95,15 +97,14 @@ def _flights(
     position, velocity = track[-1], track[-1] - track[0]
     bests = ranked[own[ranked]]
     personal = guide.x[bests[0]] if bests.size else position
-    n = _CANDIDATES // 2 if guide.noisy and d < _FEW_PARAMETERS else _CANDIDATES
-    r1, r2 = rng.random((2, n, d))
+    r1, r2 = rng.random((2, _FLIGHTS, d))
     velocity = _INERTIA * velocity + _PULL * (r1 * (personal - position) + r2 * (target - position))
-    constriction = log_uniform(_CONSTRICTION, 1, rng) * log_uniform(_CONSTRICTION_SPREAD, n, rng)
+    constriction = log_uniform(_CONSTRICTION, 1, rng).repeat(_FLIGHTS, axis=0)
     x = target + constriction * (position + velocity - target)
     reach = max(float(guide.distance(personal - guide.best)), guide.radius)
     x[:, guide.numbers] += guide.random_steps(rng, _SHAKE * reach * constriction)
     # Inside the blur a trial would measure nothing but noise.
-    stretch = np.maximum(1, guide.blur / (guide.distance(x - target)[:, None] + 1e-12))
+    stretch = np.maximum(1, guide.blur / (guide.distance(x - target)[:, None] + TINY))
     x = target + (x - target) * stretch
     # Choices have no order, so they are inherited whole.
     inherited = np.where(r1 < _INHERITANCE * constriction, personal, target)
@@ -117,7 +118,7 @@ def _leader_steps(space: Space, guide: LocalGuide, rng: np.random.Generator) -> 
 def _around(
     space: Space, guide: LocalGuide, centres: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    x = np.repeat(centres, _CANDIDATES // 2 // len(centres), axis=0)
+    x = np.repeat(centres, _NEARBY // len(centres), axis=0)
     x[:, guide.numbers] += guide.random_steps(rng, guide.radius * log_uniform(_AROUND, len(x), rng))
     return _mutate(space, x, rng)
 

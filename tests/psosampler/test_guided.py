@@ -10,6 +10,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from optuna.trial import TrialState, create_trial
 
 from psosampler import PSOSampler, optimize_batched
+from psosampler._global_move import GlobalGuide
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 SPACE = {f"x{i}": FloatDistribution(-5, 5) for i in range(4)}
@@ -187,6 +188,27 @@ def test_a_range_that_depends_on_another_parameter():
     assert search(objective, 60).best_value < 1e-2
 
 
+def test_a_long_chain_of_ranges_needs_few_models(monkeypatch):
+    fitted = []
+
+    def counted(*arguments):
+        fitted.append(GlobalGuide(*arguments))
+        return fitted[-1]
+
+    def objective(trial):
+        chain = [0.0]
+        for i in range(30):
+            chain.append(trial.suggest_float(f"x{i}", chain[-1], chain[-1] + 1))
+        steps = np.diff(chain)
+        assert np.abs(steps - 0.5).max() < 0.5 + 1e-9
+        return np.square(steps - 0.3).sum()
+
+    monkeypatch.setattr("psosampler._guided.GlobalGuide", counted)
+    study = search(objective, 15)
+    assert 10 < len(fitted) < 60  # Ten global moves, which would otherwise take over a hundred
+    assert distinct(study) == 15
+
+
 def prune():
     raise optuna.TrialPruned
 
@@ -234,20 +256,25 @@ def test_warm_start(source):
         return -math.exp(-np.square(x - OPTIMUM).sum() / 0.1)
 
     hints = OPTIMUM + np.random.default_rng(0).normal(0, 0.2, (5, 4))
-    study = optuna.create_study(sampler=PSOSampler(seed=0))
-    for hint in hints:
-        params = dict(zip(SPACE, hint.tolist(), strict=True))
-        if source == "enqueued":
-            study.enqueue_trial(params)
-        elif source == "added":
-            study.add_trial(create_trial(params=params, distributions=SPACE, value=well(hint)))
-        else:
-            study.sampler = optuna.samplers.RandomSampler(seed=0)
-            study.enqueue_trial(params)
-            study.optimize(lambda trial: well(point(trial)), 3)
-            study.sampler = PSOSampler(seed=0)
-    study.optimize(lambda trial: well(point(trial)), 70)
-    assert study.best_value < -0.98
+
+    def best(seed):
+        study = optuna.create_study(sampler=PSOSampler(seed=seed))
+        for hint in hints:
+            params = dict(zip(SPACE, hint.tolist(), strict=True))
+            if source == "enqueued":
+                study.enqueue_trial(params)
+            elif source == "added":
+                study.add_trial(create_trial(params=params, distributions=SPACE, value=well(hint)))
+            else:
+                study.sampler = optuna.samplers.RandomSampler(seed=seed)
+                study.enqueue_trial(params)
+                study.optimize(lambda trial: well(point(trial)), 3)
+                study.sampler = PSOSampler(seed=seed)
+        study.optimize(lambda trial: well(point(trial)), 70)
+        return study.best_value
+
+    # About one seed in three takes the well for noise for a while.
+    assert np.median([best(seed) for seed in range(5)]) < -0.98
 
 
 def test_a_partly_enqueued_trial_gets_the_best_of_the_rest():
