@@ -8,6 +8,7 @@ from lit_models.tasks.scoring import Measure, Scoring
 from lit_models.tuning.problem import Problem
 
 _DIGITS = 10  # so that equal counts give equal values, whatever the order of their sum
+_TINY = 1e-30  # keeps a logarithm and a quotient finite
 
 
 class Fitness:
@@ -22,8 +23,8 @@ class Fitness:
         self.scoring = name
         self.direction, self.measure = scoring or problem.task.scorings()[name]
         self.sign = 1 if self.direction == "minimize" else -1  # turns a value into a loss
-        default = problem.task.default_scoring
-        self._default = None if name == default else problem.task.scorings()[default].measure
+        # The default score is continuous, and so is every score of a quantity.
+        self._may_tie = problem.n_classes is not None and name != problem.task.default_scoring
         self.y = problem.y[problem.held_out]
         weights = np.concatenate([np.full(len(held), 1 / len(held)) for _, held in problem.folds])
         if problem.weights is not None:
@@ -35,14 +36,25 @@ class Fitness:
         return self._measured(self.measure, predictions)
 
     def tie_break(self, predictions: Sequence[np.ndarray]) -> float | None:
-        """The task's default loss, which parts positions that get equally many rows right.
-
-        None if that loss is the fitness itself.
-        """
-        return None if self._default is None else self._measured(self._default, predictions)
+        """A loss that parts positions that get equally many rows right; None if none is needed."""
+        return self._measured(margin_loss, predictions) if self._may_tie else None
 
     def _measured(self, measure: Measure, predictions: Sequence[np.ndarray]) -> float:
         outputs = np.concatenate(predictions, dtype=np.float64)
         if not np.isfinite(outputs).all():
             return float("nan")
         return float(f"{measure(self.y, outputs, self.weights):.{_DIGITS}g}")
+
+
+def margin_loss(y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
+    """The hinge loss of the rows' margins, in units of their mean size.
+
+    A margin is the true class's logit less the best other one. Longer training inflates them all,
+    which lowers the log loss and the Brier score but moves no boundary. It leaves this loss alone.
+    """
+    logits, rows = np.log(np.maximum(probabilities, _TINY)), np.arange(len(y))
+    true = logits[rows, y]
+    logits[rows, y] = -np.inf
+    margins = true - logits.max(axis=1)
+    unit = max(weights @ np.abs(margins), _TINY)
+    return float(weights @ np.maximum(1 - margins / unit, 0))

@@ -23,6 +23,7 @@ _FIRST_PACE = 1e-3  # seconds for a trial until one has been timed: any time is 
 _POLL_SECONDS = 0.5  # while other workers hold the last trials
 _GENERATION, _FITS, _FITNESS, _TIE_BREAK = "generation", "n_fits", "fitness", "tie_break"
 _HANDICAP = "pso_handicap"  # the swarm adds it to a trial's loss
+_MARGIN_WEIGHT = 0.5  # of the tie-break in that handicap, against the share of wrong rows
 _RESULT_NOTES = _FITS, _FITNESS, _TIE_BREAK, _HANDICAP
 _Key = tuple[tuple[str, object], ...]
 
@@ -165,7 +166,8 @@ class Search:
         if score.tie_break is not None:
             notes[_TIE_BREAK] = score.tie_break
         if self.thrift:
-            notes[_HANDICAP] = (score.tie_break or 0.0) + self.thrift * self._doublings(params)
+            notes[_HANDICAP] = _MARGIN_WEIGHT * (score.tie_break or 0.0)
+            notes[_HANDICAP] += self.thrift * self._doublings(params)
         return Result(TrialState.COMPLETE, self._penalised(fitness, params), notes)
 
     def _penalised(self, value: float, params: Params) -> float:

@@ -130,7 +130,7 @@ def test_a_position_is_trained_once():
     assert model.n_fits_ == 2 * 2
 
 
-def test_ties_go_to_the_lowest_brier_score_even_beside_trials_without_one(url):
+def test_ties_go_to_the_widest_margin_even_beside_trials_without_one(url):
     options = {"recipe": "reference", "space": {"lr": (0.05, 0.1)}, "ensemble": 1, "storage": url}
     search(n_trials=4, **options).fit(X, Y)
     with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as database, database:
@@ -145,18 +145,11 @@ def test_ties_go_to_the_lowest_brier_score_even_beside_trials_without_one(url):
     assert model.best_params_ == best.params
 
 
-def test_the_tie_break_is_the_brier_score():
-    options = {"recipe": "reference", "n_trials": 4, "ensemble": 1}
-    by_brier = search(scoring="brier", class_weight=None, **options).fit(X, Y).study_.trials
-    by_accuracy = search(class_weight=None, **options).fit(X, Y).study_.trials
-    assert [t.user_attrs["tie_break"] for t in by_accuracy] == [t.value for t in by_brier]
-
-
 def test_the_guided_reference_swarm_is_charged_a_row_for_each_doubling():
     options = {"recipe": "reference", "space": {"n1": [200, 400], "n2": 4}, "n_trials": 4}
     trials = search(ensemble=1, **options).fit(X, Y).study_.trials
     notes = {t.params["n1"]: t.user_attrs for t in trials}
-    charges = {n1: own["pso_handicap"] - own["tie_break"] for n1, own in notes.items()}
+    charges = {n1: own["pso_handicap"] - own["tie_break"] / 2 for n1, own in notes.items()}
     assert charges[400] - charges[200] == pytest.approx(1 / len(Y), rel=0.01)
     # The values are still accuracies, and the textbook swarm sees nothing else.
     textbook = search(ensemble=1, sampler="classic", **options).fit(X, Y).study_.trials
