@@ -56,6 +56,9 @@ class ELMFamily:
         scaling = "quantile" if problem.measurements else "standard"
         return {"scaling": scaling, "n1": n1, "n2": n2, "gain": 1.0, "autoencoder_C": 1.0}
 
+    def portfolio(self, problem: Problem) -> list[Params]:
+        return []
+
     def less_regularised(self, problem: Problem, params: Params) -> Params:
         return {}
 

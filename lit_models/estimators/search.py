@@ -27,6 +27,7 @@ from lit_models.tasks import Quantity
 from lit_models.tuning import spaces
 from lit_models.tuning.ensemble import Ensemble, FinalTraining
 from lit_models.tuning.fitness import Fitness
+from lit_models.tuning.fold_networks import FoldNetworks
 from lit_models.tuning.problem import Family, Fit, Params, Problem, Space, folds_digest
 from lit_models.tuning.samplers import copy_sampler
 from lit_models.tuning.search import DROPPING_ROWS, PROMOTED_SHARE, SCREENING_EFFORT, history
@@ -78,6 +79,7 @@ class SearchEstimator(NetworkEstimator):
     verbose: bool = False
     random_state: Any = None
 
+    _stored_family = None  # as the settings of the study that `fit` went on with name it
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "n_trials": [_count(1), None],
         "timeout": [Interval(Real, 0, None, closed="neither"), None],
@@ -141,10 +143,10 @@ class SearchEstimator(NetworkEstimator):
             return fitness_for(settings["scoring"], problem, lambda: rows.of_user(problem.held_out))
 
         fitness = fitness_on(problem)
+        stored = self._stored_settings(fitness.direction)
+        self._stored_family = stored.get("model")
         drawn = not is_splitter(cv) and not isinstance(groups, SplitPlan) and sample_weight is None
-        if drawn and (
-            earlier := self._earlier_folds(problem, fitness.direction, cv, groups, times)
-        ):
+        if drawn and (earlier := self._earlier_folds(problem, stored, cv, groups, times)):
             problem = replace(problem, folds=earlier)
             fitness = fitness_on(problem)
             scored_on = "the folds that release 0.2.0 drew for this study"
@@ -241,7 +243,9 @@ class SearchEstimator(NetworkEstimator):
         family, devices = self._family(problem), training.devices(int(self.gpus))
         outline = twin._assemble(rows.schema, problem, [], rows.task)
         with start_workers(problem, family, devices, n_jobs=self.n_jobs, dask=self.dask) as workers:
-            final_training = FinalTraining(workers, len(positions), calibrate=self._calibrates())
+            final_training = FinalTraining(
+                FoldNetworks(workers), len(positions), calibrate=self._calibrates()
+            )
             result = final_training.retrain(positions, deadline - time.monotonic())
         self.refit_hurried_ = result.hurried
         return self._completed(outline, result)
@@ -274,19 +278,23 @@ class SearchEstimator(NetworkEstimator):
         task = trained.task if isinstance(trained.task, Quantity) else outline.task
         return replace(outline, networks=trained.networks, task=task)
 
+    def _stored_settings(self, direction: str) -> dict[str, Any]:
+        """Those of the study to continue; empty if there is none."""
+        if self.storage is None:
+            return {}
+        name = f"{self.study_name}-coarse" if self.coarse_trials else self.study_name
+        return stored_settings(self.storage, name, direction)
+
     def _earlier_folds(
-        self, problem: Problem, direction: str, cv: Any, groups: Any, times: Any
+        self, problem: Problem, stored: dict[str, Any], cv: Any, groups: Any, times: Any
     ) -> list[Split] | None:
         """The folds of the study to continue, if it began before there were split plans."""
-        if self.storage is None or problem.n_classes is None:
-            return None
-        name = f"{self.study_name}-coarse" if self.coarse_trials else self.study_name
-        stored = stored_settings(self.storage, name, direction).get("folds")
-        if stored in (None, folds_digest(problem.folds)):
+        digest = stored.get("folds")
+        if problem.n_classes is None or digest in (None, folds_digest(problem.folds)):
             return None
         plan = SplitPlan.before_plans(problem.matrix, groups, times)
         folds, _ = choose_folds(problem.y, cv, plan, problem.seed)
-        return folds if folds_digest(folds) == stored else None
+        return folds if folds_digest(folds) == digest else None
 
     def _extra_names(self) -> list[str]:
         """What `space` may add to the family's own."""
@@ -310,7 +318,7 @@ class SearchEstimator(NetworkEstimator):
         self, problem: Problem, family: Family, space: Space, drop_early: bool
     ) -> dict[str, int]:
         """Defaults that count work, not seconds, so that they are the same on every run."""
-        starts = spaces.each_scaling(spaces.inside(family.start(problem), space), space)
+        starts = spaces.starts(family, problem, space)
         trial, final = (
             np.mean([family.operations(problem, Fit(start, fold)) for start in starts])
             for fold in (0, None)

@@ -13,6 +13,7 @@ from lit_models.estimators.weights import class_weights, decision_weights
 from lit_models.model import Model
 from lit_models.sdae.family import SDAEFamily, own_arguments
 from lit_models.sdae.module import SDAE
+from lit_models.sdae.portfolio import PortfolioSDAE
 from lit_models.sdae.recipes import DefaultSDAE, FewLabelsSDAE, QuantitySDAE
 from lit_models.sdae.reference import ReferenceSDAE
 from lit_models.sdae.settings import Member
@@ -30,6 +31,8 @@ _NO_SHARE = "The search gave the guessed classes no weight: those rows only set 
 # With up to so many labels, in all and for a class, the folds say little. More trials than these
 # would fit their chance.
 _FEW_LABELS, _FEW_FOR_A_CLASS, _FEW_LABELS_TRIALS = 200, 15, 16
+# After the portfolio, more trials than these gain little. A large table's are the dearest.
+_TRIALS_ON_FOLDS, _TRIALS_ON_ONE_SPLIT = 24, 16
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -155,14 +158,25 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
 
     def _family(self, problem: Problem) -> SDAEFamily:
         weights = class_weights(self.class_weight, problem, self.scoring)
-        default = FewLabelsSDAE if _has_few_labels(problem) else DefaultSDAE
+        default: type[SDAEFamily] = PortfolioSDAE
+        if _has_few_labels(problem):
+            default = FewLabelsSDAE
+        elif problem.unlabelled is not None:  # guessed classes make the table longer than it seems
+            default = DefaultSDAE
+        elif str(self._stored_family).startswith(DefaultSDAE.__name__):
+            default = DefaultSDAE  # a study's trials must all train alike
         return self._recipe(default, class_weight=weights)
 
     def _budget(
         self, problem: Problem, family: Family, space: Space, drop_early: bool
     ) -> dict[str, int]:
         usual = super()._budget(problem, family, space, drop_early)
-        return usual | {"n_trials": _FEW_LABELS_TRIALS} if _has_few_labels(problem) else usual
+        if _has_few_labels(problem):
+            return usual | {"n_trials": _FEW_LABELS_TRIALS}
+        if isinstance(family, PortfolioSDAE):
+            most = _TRIALS_ON_FOLDS if len(problem.folds) > 1 else _TRIALS_ON_ONE_SPLIT
+            return usual | {"n_trials": min(usual["n_trials"], most)}
+        return usual
 
     def _calibrates(self) -> bool:
         return self.recipe != "reference"

@@ -58,6 +58,9 @@ class SDAEFamily:
     def start(self, problem: Problem) -> Params:
         raise NotImplementedError
 
+    def portfolio(self, problem: Problem) -> list[Params]:
+        return []
+
     def recipe(self, seed: int) -> Recipe:
         raise NotImplementedError
 

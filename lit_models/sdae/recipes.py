@@ -31,10 +31,7 @@ class DefaultSDAE(SDAEFamily):
 
     def space(self, problem: Problem) -> Space:
         rows = len(problem.y)
-        widths = {
-            name: IntDistribution(width // 2, width * 3 // 2, step=width // 8)
-            for name, width in self._usual_widths(problem).items()
-        }
+        widths = {name: self._range(width) for name, width in self._usual_widths(problem).items()}
         space: Space = {
             "scaling": CategoricalDistribution(useful_scalings(problem)),
             **widths,
@@ -49,7 +46,7 @@ class DefaultSDAE(SDAEFamily):
         return space | share_space(problem)
 
     def start(self, problem: Problem) -> Params:
-        strength = _regularisation(problem)
+        strength = regularisation(problem)
         return {
             "scaling": "standard",
             **self._usual_widths(problem),
@@ -74,6 +71,9 @@ class DefaultSDAE(SDAEFamily):
         widths[0] = int(np.clip(affordable, _NARROWEST, widths[0]))
         return {f"n{i + 1}": width for i, width in enumerate(widths)}
 
+    def _range(self, width: int) -> IntDistribution:
+        return IntDistribution(width // 2, width * 3 // 2, step=width // 8)
+
     def scaling(self, params: Params) -> str:
         return params.get("scaling", "standard")
 
@@ -84,8 +84,12 @@ class DefaultSDAE(SDAEFamily):
 
     def schedule(self, problem: Problem, fit: Fit) -> Schedule:
         rows, depth = schedule_rows(problem, problem.size(fit.fold)), len(hidden_sizes(fit.params))
-        need = np.clip(max(_WIDE, len(problem.y)) / problem.inputs("standard"), _LEAST_STEPS, 1)
-        return default_schedule(rows, depth, self.pretraining, fit.effort * float(need))
+        return default_schedule(rows, depth, self.pretraining, fit.effort * self._need(problem))
+
+    def _need(self, problem: Problem) -> float:
+        """The share of the usual steps that a table of this width needs."""
+        share = max(_WIDE, len(problem.y)) / problem.inputs("standard")
+        return float(np.clip(share, _LEAST_STEPS, 1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +126,7 @@ class QuantitySDAE(DefaultSDAE):
         }
 
     def start(self, problem: Problem) -> Params:
-        strength = _regularisation(problem)
+        strength = regularisation(problem)
         return super().start(problem) | {
             "lr": 0.025,
             "finetune_noise": round(0.08 * strength, 3),
@@ -132,18 +136,18 @@ class QuantitySDAE(DefaultSDAE):
         }
 
 
-def _regularisation(problem: Problem) -> float:
+def regularisation(problem: Problem) -> float:
     """From 1 for a small table, towards 0 for a huge one."""
     return min(1.0, (_FULLY_REGULARISED / len(problem.y)) ** 0.4)
 
 
 def default_schedule(
-    rows: int, depth: int, pretraining: float = 0.1, effort: float = 1.0
+    rows: int, depth: int, pretraining: float = 0.1, effort: float = 1.0, batch: int = _BATCH
 ) -> Schedule:
     """Fine-tuning makes about 260 passes over 100 rows, 90 over 4,000 and 2.4 over a million."""
     power = _SMALL_POWER if rows < _USUAL_ROWS else _LARGE_POWER
     seen = _ROWS_SEEN * (rows / _USUAL_ROWS) ** power
-    batch_size = min(rows, _BATCH if rows <= _LARGE else _LARGE_BATCH)
+    batch_size = min(rows, batch if rows <= _LARGE else _LARGE_BATCH)
     steps = max(1, round(effort * seen / batch_size))
     short = round(steps * pretraining)
     return Schedule((*[short] * depth, short // 2, steps), batch_size)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Params = dict[str, Any]
 Space = dict[str, BaseDistribution]
+PositionKey = tuple[tuple[str, Any], ...]
 _BLOCK_CELLS = 1 << 20
 # Ten held-out rows favour either side by chance. So a position that leaves the unlabelled rows out
 # must win by about so many rows: much among ten, and nothing among hundreds.
@@ -194,6 +195,14 @@ class Problem:
         }
 
 
+def position_key(params: Params) -> PositionKey:
+    return tuple(sorted(params.items()))
+
+
+def distinct(positions: Sequence[Params]) -> list[Params]:
+    return list({position_key(params): params for params in positions}.values())
+
+
 def folds_digest(folds: Sequence[Split]) -> str:
     return _digest(*(rows for fold in folds for rows in fold))
 
@@ -219,6 +228,9 @@ class Family(Protocol):
 
     def start(self, problem: Problem) -> Params:
         """A good position to try first, and to fall back on."""
+
+    def portfolio(self, problem: Problem) -> list[Params]:
+        """Positions that have served other tables well, to try in place of `start`; or none."""
 
     def less_regularised(self, problem: Problem, params: Params) -> Params:
         """The values to change for a network in an ensemble on all the rows."""

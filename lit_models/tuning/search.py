@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
+from lit_models.tuning.ensemble import FinalTraining
 from lit_models.tuning.fitness import Fitness
-from lit_models.tuning.problem import Fit, Params, Space
+from lit_models.tuning.problem import Fit, Params, PositionKey, Space, distinct, position_key
 from lit_models.tuning.study import Result, SharedStudy
 from lit_models.tuning.unlabelled import SHARE
 from lit_models.tuning.workers import Workers
@@ -25,7 +27,6 @@ _GENERATION, _FITS, _FITNESS, _TIE_BREAK = "generation", "n_fits", "fitness", "t
 _HANDICAP = "pso_handicap"  # the swarm adds it to a trial's loss
 _MARGIN_WEIGHT = 0.5  # of the tie-break in that handicap, against the share of wrong rows
 _RESULT_NOTES = _FITS, _FITNESS, _TIE_BREAK, _HANDICAP
-_Key = tuple[tuple[str, object], ...]
 
 
 class _Score(NamedTuple):
@@ -38,7 +39,7 @@ class _Score(NamedTuple):
 class Search:
     """A trial that the clock cut short gets no result. It waits until there is time for it."""
 
-    workers: Workers
+    final_training: FinalTraining  # which draws on the trials' networks
     study: SharedStudy
     fitness: Fitness
     space: Space
@@ -50,6 +51,10 @@ class Search:
     # tie-break against it, and this much for each doubling of its training. No score changes.
     thrift: float = 0.0
     _hurried: list[Params] = field(init=False, default_factory=list)
+
+    @property
+    def workers(self) -> Workers:
+        return self.final_training.workers
 
     def run(
         self,
@@ -73,14 +78,28 @@ class Search:
                 time.sleep(_POLL_SECONDS)
                 continue
             self.study.tell(self._evaluate(trials, left))
+            if self.final_training.needs_folds:
+                candidates = self.final_training.candidates(self.ranking())
+                self.final_training.on_folds.keep_only(candidates)
             pace = (time.monotonic() - began) / len(trials)
 
     def ranking(self) -> list[Params]:
         """The positions of whole trials, best first. Hurried ones follow, for want of better."""
         trials = self.study.trials
-        finished = {_key(trial.params) for trial in trials if trial.state.is_finished()}
-        fallbacks = [params for params in self._hurried if _key(params) not in finished]
-        return ranked(trials, self.fitness) + _distinct(fallbacks)
+        finished = {position_key(trial.params) for trial in trials if trial.state.is_finished()}
+        fallbacks = [params for params in self._hurried if position_key(params) not in finished]
+        return ranked(trials, self.fitness) + distinct(fallbacks)
+
+    def batches(self, positions: list[Params]) -> list[list[Params]]:
+        """Those in which these positions were trained. Hurried ones make a batch of their own."""
+        trained = defaultdict(list)
+        for trial in self.study.trials:
+            # After a screening, the positions that went on have more fits than the others.
+            if n_fits := trial.user_attrs.get(_FITS):
+                trained[trial.user_attrs.get(_GENERATION), n_fits].append(trial.params)
+        batches = [batch for batch in trained.values() if any(p in batch for p in positions)]
+        others = [params for params in positions if not any(params in batch for batch in batches)]
+        return [*batches, others] if others else batches
 
     def _is_stalled(self) -> bool:
         """Whether trials were begun, but none was finished. Fewer at once may fit the time."""
@@ -88,16 +107,16 @@ class Search:
         return bool(states) and not any(state.is_finished() for state in states)
 
     def _evaluate(self, trials: Sequence[FrozenTrial], seconds: float) -> list[Result | None]:
-        known: dict[_Key, Result | None] = {
-            _key(trial.params): Result(trial.state, trial.value, trial.user_attrs)
+        known: dict[PositionKey, Result | None] = {
+            position_key(trial.params): Result(trial.state, trial.value, trial.user_attrs)
             for trial in self.study.trials
             if trial.state.is_finished()
         }
-        new = {key: t.params for t in trials if (key := _key(t.params)) not in known}
+        new = {key: t.params for t in trials if (key := position_key(t.params)) not in known}
         known |= zip(new, self._train(list(new.values()), seconds), strict=True)
         results: list[Result | None] = []
         for trial in trials:
-            key = _key(trial.params)
+            key = position_key(trial.params)
             result = known[key]
             if result is not None:
                 notes = {k: v for k, v in result.notes.items() if k in _RESULT_NOTES}
@@ -138,15 +157,17 @@ class Search:
         return results
 
     def _score(self, positions: Sequence[Params], effort: float, seconds: float) -> list[_Score]:
-        folds = len(self.workers.problem.folds)
-        fits = [Fit(params, fold, effort) for params in positions for fold in range(folds)]
-        outcomes = self.workers.run(fits, seconds=seconds, tick=self.study.heartbeat)
+        on_folds = self.final_training.on_folds
+        keep = effort == 1 and self.final_training.needs_folds
+        fits = on_folds.fits(positions, effort)
+        outcomes = self.workers.run(fits, keep=keep, seconds=seconds, tick=self.study.heartbeat)
         scores = []
-        for first in range(0, len(fits), folds):
-            own = outcomes[first : first + folds]
-            predictions = [outcome.predictions for outcome in own]
+        for position in on_folds.by_position(positions, outcomes):
+            predictions = [position.predictions]
             fitness, tie_break = self.fitness(predictions), self.fitness.tie_break(predictions)
-            scores.append(_Score(fitness, all(outcome.whole for outcome in own), tie_break))
+            scores.append(_Score(fitness, position.whole, tie_break))
+            if keep:
+                on_folds.add(position)
         return scores
 
     def _best_first(self, positions: Sequence[Params], scores: Sequence[_Score]) -> list[int]:
@@ -193,7 +214,7 @@ def ranked(trials: Sequence[FrozenTrial], fitness: Fitness) -> list[Params]:
     scored = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     scored.sort(key=lambda trial: trial.user_attrs.get(_TIE_BREAK, math.inf))
     scored.sort(key=lambda trial: fitness.sign * (trial.value or 0.0))
-    return _distinct([trial.params for trial in scored])
+    return distinct([trial.params for trial in scored])
 
 
 def count_fits(trials: Sequence[FrozenTrial]) -> int:
@@ -205,11 +226,3 @@ def history(trials: Sequence[FrozenTrial]) -> list[tuple[int, float | None, int]
     """Each finished trial's number, value and generation."""
     finished = [trial for trial in trials if _GENERATION in trial.user_attrs]
     return [(trial.number, trial.value, trial.user_attrs[_GENERATION]) for trial in finished]
-
-
-def _distinct(positions: Sequence[Params]) -> list[Params]:
-    return list({_key(params): params for params in positions}.values())
-
-
-def _key(params: Params) -> _Key:
-    return tuple(sorted(params.items()))

@@ -1,6 +1,7 @@
 """Search spaces: the user's changes to them, positions inside them, and narrowing."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -13,7 +14,7 @@ from optuna.distributions import (
 )
 
 from lit_models.data.scaling import Scaler
-from lit_models.tuning.problem import Params, Problem, Space
+from lit_models.tuning.problem import Family, Params, Problem, Space, distinct
 
 _WHITENED_COLUMNS, _ROWS_PER_COLUMN = 500, 3  # with fewer rows, a covariance is mostly noise
 _MOST_CELLS = 150_000_000  # each worker holds the scaled table
@@ -85,12 +86,24 @@ def inside(params: Params, space: Space) -> Params:
     return position
 
 
-def each_scaling(params: Params, space: Space) -> list[Params]:
-    """`params` with each scaling in turn: it matters most, so each gets a fair first try."""
-    scalings = space.get("scaling")
-    if not isinstance(scalings, CategoricalDistribution):
-        return [params]
-    return [params | {"scaling": scaling} for scaling in scalings.choices]
+def starts(family: Family, problem: Problem, space: Space) -> list[Params]:
+    """The positions to try first. The scaling matters most, so the scalings take turns."""
+    positions = [inside(params, space) for params in family.portfolio(problem)]
+    usual, scalings = inside(family.start(problem), space), space.get("scaling")
+    if isinstance(scalings, CategoricalDistribution):
+        tried = {params["scaling"] for params in positions}
+        positions += [usual | {"scaling": name} for name in scalings.choices if name not in tried]
+    return in_turns(distinct(positions or [usual]), family, 1)
+
+
+def in_turns(positions: Sequence[Params], family: Family, at_a_time: int) -> list[Params]:
+    """The first `at_a_time` of each scaling, then the next so many of each, and so on."""
+    seen: Counter[str] = Counter()
+    turns = []
+    for scaling in map(family.scaling, positions):
+        turns.append(seen[scaling] // at_a_time)
+        seen[scaling] += 1
+    return [positions[i] for i in sorted(range(len(positions)), key=turns.__getitem__)]
 
 
 def narrowed(space: Space, best: Sequence[Params]) -> Space:

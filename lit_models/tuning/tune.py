@@ -18,6 +18,7 @@ from tqdm import tqdm
 from lit_models.tuning import spaces
 from lit_models.tuning.ensemble import Ensemble, FinalTraining
 from lit_models.tuning.fitness import Fitness
+from lit_models.tuning.fold_networks import FoldNetworks
 from lit_models.tuning.problem import Family, Params, Problem, Space
 from lit_models.tuning.samplers import copy_sampler, dictates_positions
 from lit_models.tuning.search import Search, count_fits
@@ -74,36 +75,40 @@ class Tuning:
         try:
             space, starts = self.space, []
             if self.warm and not dictates_positions(self.sampler):
-                starts = spaces.each_scaling(start, self.space)
+                starts = spaces.starts(self.family, self.problem, self.space)
                 if start.get(SHARE):  # a swarm seldom lands on the very end of a range
                     starts.append(spaces.inside(start | {SHARE: 0.0}, self.space))
             if self.coarse_trials:
                 coarse_problem = replace(self.problem, pca=self.coarse_pca or self.problem.pca)
                 with self._workers(coarse_problem) as workers:
-                    self._search(workers, space, starts, coarse=True)
+                    self._search(self._final_training(workers, 1), space, starts, coarse=True)
                 best_tenth = self.ranking[: max(3, len(self.ranking) // 10)]
                 space = spaces.narrowed(self.space, best_tenth)
                 starts = [spaces.inside(params, space) for params in self.ranking[:1]]
             with self._workers(self.problem) as workers:
-                self._search(workers, space, starts, coarse=False)
+                final_training = self._final_training(workers, self.ensemble)
+                self._search(final_training, space, starts, coarse=False)
                 self.ranking = self.ranking or [start]
-                self.result = self._train(workers, self.ensemble, self.deadline - time.monotonic())
+                self.result = final_training.train(self.ranking, self.deadline - time.monotonic())
         except KeyboardInterrupt:
             if self.ranking:
                 # New workers, because the signal may have reached the old ones too.
                 with start_workers(self.problem, self.family, self.devices[:1], n_jobs=1) as one:
-                    self.result = self._train(one, 1, _RESCUE_SECONDS)._replace(hurried=True)
+                    rescued = self._final_training(one, 1).train(self.ranking, _RESCUE_SECONDS)
+                    self.result = rescued._replace(hurried=True)
             raise
 
     def _workers(self, problem: Problem) -> Any:
         return start_workers(problem, self.family, self.devices, n_jobs=self.n_jobs, dask=self.dask)
 
-    def _search(self, workers: Workers, space: Space, starts: list[Params], coarse: bool) -> None:
+    def _search(
+        self, final_training: FinalTraining, space: Space, starts: list[Params], coarse: bool
+    ) -> None:
         name, total, size = self.study_name, self.n_trials, self.n_particles
         if coarse:
             name, total, size = f"{name}-coarse", self.coarse_trials, COARSE_PARTICLES
         sampler = self._sampler(total, size)
-        settings = self._settings(workers.problem)
+        settings = self._settings(final_training.workers.problem)
         direction = self.fitness.direction
         shared = SharedStudy(
             self.storage, name, direction, sampler, settings, self._began, self.chosen
@@ -112,11 +117,18 @@ class Tuning:
             self.space = space = {name: json_to_distribution(d) for name, d in kept.items()}
             starts = [spaces.inside(params, space) for params in starts]
         search = Search(
-            workers, shared, self.fitness, space, starts, size, self.drop_early, self.cost_penalty
+            final_training,
+            shared,
+            self.fitness,
+            space,
+            starts,
+            size,
+            self.drop_early,
+            self.cost_penalty,
         )
         if self.sampler == "guided" and self.fitness.scoring == "accuracy":
             search.thrift = self.thrift / len(self.fitness.y)
-        final_training = FinalTraining(workers, self.ensemble, calibrate=self.calibrate)
+        final_training.on_folds.batches = search.batches
         budget = self.deadline - time.monotonic()
 
         def seconds_left() -> float:
@@ -155,10 +167,8 @@ class Tuning:
             self.search_seconds += shared.seconds
             self._began = time.monotonic()
 
-    def _train(self, workers: Workers, size: int, seconds: float) -> Ensemble:
-        return FinalTraining(workers, size, self.chosen, self.calibrate).train(
-            self.ranking, seconds
-        )
+    def _final_training(self, workers: Workers, size: int) -> FinalTraining:
+        return FinalTraining(FoldNetworks(workers), size, self.chosen, self.calibrate)
 
     def _sampler(self, total: float, size: int) -> BaseSampler:
         if isinstance(self.sampler, BaseSampler):

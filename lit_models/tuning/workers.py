@@ -65,12 +65,16 @@ class Workers:
         keep: bool = False,
         seconds: float = math.inf,
         tick: Callable[[], None] = lambda: None,
+        only: set[int] | None = None,
     ) -> list[Outcome]:
         """Train `fits`, in a hurry if they would take over `seconds`.
 
-        `tick` is called while they train; if it raises, they are called off.
+        `tick` is called while they train; if it raises, they are called off. With `only`, the
+        outcomes are those of these places in `fits`, and packs that hold none of them are skipped.
         """
+        wanted = set(range(len(fits))) if only is None else only
         packs = self.family.packs(self.problem, fits, self.gpus)
+        packs = [pack for pack in packs if not wanted.isdisjoint(pack)]
         costs = [sum(self.family.operations(self.problem, fits[i]) for i in p) for p in packs]
         busiest = _busiest_load(costs, self.count)
         began = time.monotonic()
@@ -92,7 +96,7 @@ class Workers:
         outcomes: dict[int, Outcome] = {}
         for future, pack in futures.items():
             outcomes.update(zip(pack, future.result(), strict=True))
-        return [outcomes[i] for i in range(len(fits))]
+        return [outcomes[i] for i in sorted(wanted)]
 
     def _call_off(self, futures: list[Future[Any]]) -> None:
         self.stop.set()

@@ -12,7 +12,6 @@ from lit_models.sdae.recipes import DefaultSDAE
 from lit_models.sdae.reference import ReferenceSDAE
 from lit_models.tasks import Classes
 from lit_models.tuning import spaces, validation
-from lit_models.tuning.ensemble import greedy
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.problem import Fit, Problem
 
@@ -55,15 +54,6 @@ def test_fitness_agrees_with_scikit_learn(seed):
     }
     assert {name: Fitness(own, name)(held) for name in expected} == pytest.approx(expected)
     assert np.isnan(Fitness(own, "accuracy")([part * np.nan for part in held]))
-
-
-def test_the_ensemble_joins_models_that_err_apart():
-    own = problem()
-    fitness = Fitness(own, "brier")
-    truth, first = np.eye(3)[fitness.y], (np.arange(60) < 30)[:, None]
-    halves = [np.where(first, truth, 1 / 3), np.where(first, 1 / 3, truth)]
-    picks = greedy([truth * np.nan, np.roll(truth, 1, axis=1), *halves], fitness, 4)
-    assert sorted(picks) == [2, 2, 3, 3]
 
 
 def test_ranges_can_be_changed_fixed_added_and_removed():

@@ -1,0 +1,129 @@
+"""The first positions of a search, and the ensemble that is picked from its trials."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.datasets import load_iris
+
+from lit_models import PSOSDAEClassifier
+from lit_models.data.plan import SplitPlan
+from lit_models.data.scaling import SCALINGS, Scaler
+from lit_models.model import Dense, Network
+from lit_models.model.network import mean_output
+from lit_models.sdae.portfolio import PORTFOLIO, PortfolioSDAE
+from lit_models.sdae.recipes import DefaultSDAE
+from lit_models.tasks import Classes
+from lit_models.tuning import picks, spaces
+from lit_models.tuning.fold_networks import Validated
+from lit_models.tuning.problem import Problem, distinct
+from lit_models.tuning.work import Outcome
+from lit_models.tuning.workers import Workers
+
+X, Y = load_iris(return_X_y=True)
+ROWS = 400
+LABELS = np.arange(ROWS) % 2
+SIGN = 2.0 * LABELS - 1
+
+
+def problem_of(*columns):
+    matrix, rows = np.column_stack(columns), np.arange(ROWS)
+    task, y = Classes.fit(LABELS)
+    return Problem(matrix, y, task, len(columns), SplitPlan.given(ROWS), [(rows, rows)], 0)
+
+
+def reading(problem, column, slope, scaling="standard"):
+    """A network that takes one column's sign for the class."""
+    width = problem.matrix.shape[1]
+    weight = np.zeros((width, 2))
+    weight[column, 1] = slope
+    unscaled = Scaler(np.zeros(width), np.zeros(width), np.ones(width))
+    network = Network(unscaled, [Dense(weight, np.zeros(2), "linear")])
+    predictions = mean_output([network], Classes.output, problem.matrix)
+    return Validated({"scaling": scaling}, [Outcome(predictions, network)])
+
+
+def test_the_ensemble_joins_models_that_err_apart():
+    first = np.arange(ROWS) < ROWS / 2
+    problem = problem_of(-SIGN, SIGN * first, SIGN * ~first)
+    diverged = Validated({}, [Outcome(np.full((ROWS, 2), np.nan), None)])
+    candidates = [diverged, *(reading(problem, column, 3) for column in range(3))]
+    assert sorted(picks.pick(problem, DefaultSDAE(), candidates, 4)) == [2, 2, 3, 3]
+
+
+def test_of_two_perfect_models_the_one_with_the_wide_margin_is_picked():
+    thin = SIGN * (0.01 + np.random.default_rng(0).random(ROWS))
+    problem = problem_of(thin, SIGN)
+    surer, wider = reading(problem, 0, 5000), reading(problem, 1, 8)
+    assert picks.pick(problem, DefaultSDAE(), [surer, wider], 4) == [1] * 4
+
+
+def test_scalings_that_the_folds_cannot_tell_apart_share_the_ensemble():
+    problem = problem_of(SIGN, SIGN)
+    candidates = [reading(problem, 0, 20, "quantile"), reading(problem, 1, 6, "steps")]
+    assert sorted(picks.pick(problem, DefaultSDAE(), candidates, 8)) == [0] * 4 + [1] * 4
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1.0, 1e200])
+def test_drift_follows_each_sensors_spread_and_spares_gaps_and_flags(unit):
+    rng = np.random.default_rng(0)
+    gappy = np.where(rng.random(5000) < 0.3, np.nan, 50 + rng.normal(size=5000))
+    columns = [unit * gappy, np.full(5000, 7.0), np.full(5000, np.nan), rng.integers(2, size=5000)]
+    matrix = np.column_stack(columns)
+    drifted = picks._drifted(matrix, 3, rng)
+    np.testing.assert_array_equal(drifted[:, 1:], matrix[:, 1:])
+    np.testing.assert_array_equal(np.isnan(drifted), np.isnan(matrix))
+    moved = (drifted - matrix)[:, 0] / unit
+    assert np.nanstd(moved) == pytest.approx(np.hypot(0.05, 0.1), rel=0.05)
+
+
+@given(st.lists(st.sampled_from(SCALINGS), min_size=1, unique=True), st.integers(20, 10**5))
+def test_every_scaling_is_tried_before_any_twice_and_inside_the_ranges(scalings, rows):
+    problem = replace(problem_of(SIGN, SIGN), y=np.arange(rows) % 2)
+    family = PortfolioSDAE()
+    space = spaces.override(family.space(problem), {"scaling": scalings, "lr": (0.01, 0.02)}, [])
+    starts = spaces.starts(family, problem, space)
+    assert {params["scaling"] for params in starts[: len(scalings)]} == set(scalings)
+    assert len(distinct(starts)) == len(starts) >= len(PORTFOLIO)
+    assert all(spaces.inside(params, space) == params for params in starts)
+
+
+@pytest.fixture
+def trained(monkeypatch, short_training):
+    """The fold of each network that was asked for."""
+    run, folds = Workers.run, []
+
+    def counted(self, fits, only=None, **options):
+        folds.extend(fit.fold for i, fit in enumerate(fits) if only is None or i in only)
+        return run(self, fits, only=only, **options)
+
+    monkeypatch.setattr(Workers, "run", counted)
+    return folds
+
+
+def search(**options):
+    tiny = {"n_trials": 12, "n_particles": 4, "cv": 2, "ensemble": 3, "n_jobs": 1}
+    return PSOSDAEClassifier(**tiny | options, random_state=0).fit(X, Y)
+
+
+def test_the_ensemble_uses_the_trials_networks_and_a_resumed_search_trains_the_same(
+    trained, tmp_path
+):
+    straight = search(storage=tmp_path / "study.db")
+    assert trained == [0, 1] * 12 + [None] * 3
+    trained.clear()
+    resumed = search(storage=tmp_path / "study.db")
+    assert trained == [0, 1] * 8 + [None] * 3
+    np.testing.assert_array_equal(resumed.predict_proba(X), straight.predict_proba(X))
+
+
+def test_a_study_of_the_longer_training_goes_on_with_it(short_training, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("lit_models.estimators.tuned_sdae.PortfolioSDAE", DefaultSDAE)
+        straight = search(n_trials=8)
+        search(n_trials=4, storage=tmp_path / "study.db")
+    resumed = search(n_trials=8, storage=tmp_path / "study.db")
+    assert [t.value for t in resumed.study_.trials] == [t.value for t in straight.study_.trials]
+    assert search(n_trials=1).study_.best_value != straight.study_.trials[0].value
