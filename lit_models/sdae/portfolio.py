@@ -24,7 +24,16 @@ class Start(NamedTuple):
 
 
 # Learned by scripts/portfolio.py. Each adds the most to an ensemble of those before it.
-PORTFOLIO = (Start("steps", 0.015, 0.2, 0.4, 0.15, 0.25, 0.3),)
+PORTFOLIO = (
+    Start("steps", 0.025, 0.37, 0.33, 0.43, 0.15, 0.33),
+    Start("standard", 0.025, 0.36, 0.066, 0.075, 0.11, 0.098),
+    Start("quantile", 0.012, 0.17, 0.96, 0.042, 0.071, 0.093),
+    Start("steps", 0.044, 0.24, 0.053, 0.03, 0.24, 0.22),
+    Start("whiten", 0.011, 0.084, 0.22, 0.034, 0.13, 0.075),
+    Start("steps", 0.031, 0.19, 1.0, 0.059, 0.066, 0.08),
+    Start("whiten", 0.043, 0.15, 0.58, 0.12, 0.51, 0.061),
+    Start("steps", 0.034, 0.07, 0.1, 0.24, 0.55, 0.13),
+)
 # A layer has a constant unit too, and products are quickest in blocks of this many.
 _BLOCK = 16
 # Up to `_MANY_ROWS`, classes are learned as well in this share of the usual training. A larger
