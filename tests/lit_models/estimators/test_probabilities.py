@@ -137,7 +137,7 @@ def test_rows_of_one_time_can_still_be_fitted(model):
 
 
 def test_the_reference_recipe_decides_as_its_weighted_network_does(monkeypatch):
-    monkeypatch.setattr("lit_models.sdae.recipes._REFERENCE_EPOCHS", 60)
+    monkeypatch.setattr("lit_models.sdae.reference._EPOCHS", 60)
     model = PSOSDAEClassifier(**TINY, recipe="reference", class_weight={"worn": 24}).fit(X, Y)
     proba = model.predict_proba(X_TEST)
     np.testing.assert_array_equal(model.predict(X_TEST) == "worn", 24 * proba[:, 1] > proba[:, 0])

@@ -97,7 +97,7 @@ def test_an_ensemble_eases_the_regularisation_that_the_user_left_open():
     assert single.ensemble_params_ == [single.best_params_]
     pair = PSOSDAEClassifier(**options | {"ensemble": 2}).fit(X, y)
     factor, final = (2 / 3) ** 0.5, pair.ensemble_params_[0]
-    (best,) = (t.params for t in pair.study_.trials if t.params["lr"] == final["lr"])
+    (best,) = (t.params for t in pair.study_.trials if t.params["noise"] == final["noise"])
     eased = {name: factor * best[name] for name in ("finetune_noise", "weight_decay", "mixup")}
     assert {name: final[name] for name in eased} == pytest.approx(eased, rel=0.01)
     assert final["dropout"] == 0.2
