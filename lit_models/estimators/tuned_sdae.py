@@ -25,8 +25,8 @@ from lit_models.tuning.unlabelled import SHARE
 
 _MOST_PRETRAINING = 100
 # Accuracy is level over much of the reference's ranges. There the swarm heads for small networks:
-# twice the training must get one more held-out row right.
-_REFERENCE_THRIFT = 1.0
+# twice the training must get so many more held-out rows right.
+_REFERENCE_THRIFT = 1.5
 _NO_SHARE = "The search gave the guessed classes no weight: those rows only set the scaling."
 # With up to so many labels, in all and for a class, the folds say little. More trials than these
 # would fit their chance.

@@ -145,12 +145,12 @@ def test_ties_go_to_the_widest_margin_even_beside_trials_without_one(url):
     assert model.best_params_ == best.params
 
 
-def test_the_guided_reference_swarm_is_charged_a_row_for_each_doubling():
+def test_the_guided_reference_swarm_is_charged_for_each_doubling():
     options = {"recipe": "reference", "space": {"n1": [200, 400], "n2": 4}, "n_trials": 4}
     trials = search(ensemble=1, **options).fit(X, Y).study_.trials
     notes = {t.params["n1"]: t.user_attrs for t in trials}
     charges = {n1: own["pso_handicap"] - own["tie_break"] / 2 for n1, own in notes.items()}
-    assert charges[400] - charges[200] == pytest.approx(1 / len(Y), rel=0.01)
+    assert charges[400] - charges[200] == pytest.approx(1.5 / len(Y), rel=0.01)
     # The values are still accuracies, and the textbook swarm sees nothing else.
     textbook = search(ensemble=1, sampler="classic", **options).fit(X, Y).study_.trials
     assert not any("pso_handicap" in t.user_attrs for t in textbook)
