@@ -100,3 +100,11 @@ def _table_objective(family: str, name: str, seed: int) -> Objective:
         return -value if direction == "maximize" else value
 
     return objective
+
+
+def trainings(task: Task) -> np.ndarray:
+    """All the losses in a task's table, shape (networks, trainings)."""
+    table = _table(task.family, task.name)
+    ((metric, direction),) = table.directions.items()
+    values = np.array([network[metric] for network in table._dataset.values()])
+    return -values if direction == "maximize" else values
