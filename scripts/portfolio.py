@@ -7,7 +7,6 @@ Erickson, 2024).
 
 import argparse
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from scipy.stats import qmc
@@ -18,6 +17,7 @@ from lit_models.tasks import Classes
 from lit_models.tuning import spaces
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.fold_networks import FoldNetworks
+from lit_models.tuning.picks import greedy
 from lit_models.tuning.validation import choose_folds
 from lit_models.tuning.workers import start_workers
 from scripts.benchmarks.measure import split
@@ -65,13 +65,9 @@ def cross_validated(
 
 
 def ensemble_loss(loss: Fitness, predictions: np.ndarray, portfolio: Sequence[int]) -> float:
-    def with_one_more(members: list[int], candidate: int) -> float:
-        return loss([predictions[[*members, candidate]].mean(axis=0)])
-
-    members: list[int] = []
-    for _ in range(SIZE):
-        members.append(min(portfolio, key=partial(with_one_more, members)))
-    return np.log(FLOOR + loss([predictions[members].mean(axis=0)]))
+    own = predictions[list(portfolio)]
+    members = greedy(own, lambda _, mean: loss([mean]), SIZE)
+    return np.log(FLOOR + loss([own[members].mean(axis=0)]))
 
 
 def main(args: argparse.Namespace) -> None:

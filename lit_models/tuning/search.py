@@ -70,7 +70,7 @@ class Search:
             if left < math.inf and self._is_stalled():
                 size = min(size, self.workers.count)
             began = time.monotonic()
-            trials = self.study.ask(self.space, size, n_trials, self.starts)
+            trials = self.study.ask(self.space, size, n_trials, self.starts[: self.size])
             show(self.study.trials)
             if trials is None or not size:
                 return

@@ -156,9 +156,8 @@ class SharedStudy:
     ) -> list[FrozenTrial]:
         if self.stopped:
             return []
-        if not self.trials:
-            for params in starts[: int(min(size, total))]:
-                self.study.enqueue_trial(params)
+        for params in starts[len(self.trials) : int(min(len(self.trials) + size, total))]:
+            self.study.enqueue_trial(params)
         queued = sum(trial.state == TrialState.WAITING for trial in self.trials)
         started = len(self.trials) - queued
         count = int(min(size, max(total - started, queued)))

@@ -81,7 +81,8 @@ class Tuning:
             if self.coarse_trials:
                 coarse_problem = replace(self.problem, pca=self.coarse_pca or self.problem.pca)
                 with self._workers(coarse_problem) as workers:
-                    self._search(self._final_training(workers, 1), space, starts, coarse=True)
+                    no_ensemble = FinalTraining(FoldNetworks(workers), 1)
+                    self._search(no_ensemble, space, starts, coarse=True)
                 best_tenth = self.ranking[: max(3, len(self.ranking) // 10)]
                 space = spaces.narrowed(self.space, best_tenth)
                 starts = [spaces.inside(params, space) for params in self.ranking[:1]]

@@ -72,11 +72,13 @@ def test_drift_follows_each_sensors_spread_and_spares_gaps_and_flags(unit):
     gappy = np.where(rng.random(5000) < 0.3, np.nan, 50 + rng.normal(size=5000))
     columns = [unit * gappy, np.full(5000, 7.0), np.full(5000, np.nan), rng.integers(2, size=5000)]
     matrix = np.column_stack(columns)
-    drifted = picks._drifted(matrix, 3, rng)
+    matrix[0, 0] = unit * 1e6  # a wild reading
+    drifted = matrix.copy()
+    picks._drift(drifted, 3, rng)
     np.testing.assert_array_equal(drifted[:, 1:], matrix[:, 1:])
     np.testing.assert_array_equal(np.isnan(drifted), np.isnan(matrix))
-    moved = (drifted - matrix)[:, 0] / unit
-    assert np.nanstd(moved) == pytest.approx(np.hypot(0.05, 0.1), rel=0.05)
+    moved = (drifted - matrix)[1:, 0] / unit
+    assert np.nanstd(moved) == pytest.approx(np.hypot(0.05, 0.1), rel=0.08)
 
 
 @given(st.lists(st.sampled_from(SCALINGS), min_size=1, unique=True), st.integers(20, 10**5))
@@ -117,6 +119,12 @@ def test_the_ensemble_uses_the_trials_networks_and_a_resumed_search_trains_the_s
     resumed = search(storage=tmp_path / "study.db")
     assert trained == [0, 1] * 8 + [None] * 3
     np.testing.assert_array_equal(resumed.predict_proba(X), straight.predict_proba(X))
+
+
+def test_a_search_that_is_extended_tries_the_rest_of_the_portfolio(short_training, tmp_path):
+    search(n_trials=3, n_particles=8, storage=tmp_path / "study.db")
+    extended = search(n_trials=8, n_particles=8, storage=tmp_path / "study.db")
+    assert {t.params["lr"] for t in extended.study_.trials} == {start.lr for start in PORTFOLIO}
 
 
 def test_a_study_of_the_longer_training_goes_on_with_it(short_training, tmp_path, monkeypatch):

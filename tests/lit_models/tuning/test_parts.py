@@ -1,4 +1,4 @@
-"""Fitness, spaces, folds, packs and the ensemble's choice, each by itself."""
+"""Fitness, spaces, folds and packs, each by itself."""
 
 import numpy as np
 import pytest
