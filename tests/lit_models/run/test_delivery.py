@@ -169,7 +169,7 @@ def test_a_hurried_refit_says_so_and_gives_way_to_one_with_more_time(fit, monkey
     fit("--trials 2")
     refit = PSOSDAEClassifier.refit
     with monkeypatch.context() as patch:
-        patch.setattr("lit_models.sdae.fitting._BURST_UPDATES", 16)  # leaves some to skip
+        patch.setattr("lit_models.sdae.fitting._BURST_UPDATES", 4)  # leaves some to skip
         patch.setattr(
             PSOSDAEClassifier, "refit", lambda *a, **k: refit(*a, **k | {"timeout": 1e-6})
         )

@@ -117,4 +117,4 @@ def test_a_pack_is_free_before_it_is_tried_in_halves(weights, monkeypatch, short
 
     monkeypatch.setattr(training, "fit", fit)
     PSOSDAEClassifier(n_trials=1, cv=2, ensemble=1, n_jobs=1, random_state=0).fit(X, Y)
-    assert alive == [0] * 5  # both folds, each fold, the calibration, and the final network
+    assert alive == [0] * 4  # both folds, each fold, and the final network
