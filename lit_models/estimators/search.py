@@ -166,7 +166,7 @@ class SearchEstimator(NetworkEstimator):
             warm=settings["warm"],
             drop_early=drop_early,
             cost_penalty=float(self.cost_penalty),
-            thrift=settings.get("thrift", 0.0),
+            steer_ties=settings.get("steer_ties", False),
             coarse_trials=int(self.coarse_trials),
             coarse_pca=self.coarse_pca and int(self.coarse_pca),
             ensemble=int(settings["ensemble"]),

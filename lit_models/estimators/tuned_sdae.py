@@ -24,9 +24,6 @@ from lit_models.tuning.problem import Family, Fit, Problem, Space
 from lit_models.tuning.unlabelled import SHARE
 
 _MOST_PRETRAINING = 100
-# Accuracy is level over much of the reference's ranges. There the swarm heads for small networks:
-# twice the training must get so many more held-out rows right.
-_REFERENCE_THRIFT = 1.5
 _NO_SHARE = "The search gave the guessed classes no weight: those rows only set the scaling."
 # With up to so many labels, in all and for a class, the folds say little. More trials than these
 # would fit their chance.
@@ -82,7 +79,7 @@ class _TunedSDAE(SearchEstimator):
         if self.recipe == "default":
             return super()._defaults()
         protocol = {"n_trials": 400, "n_particles": 20, "cv": 5, "ensemble": 1}
-        ours = {"warm": False, "drop_early": False, "thrift": _REFERENCE_THRIFT}
+        ours = {"warm": False, "drop_early": False, "steer_ties": True}
         return super()._defaults() | protocol | ours
 
     def _recipe(self, default: type[SDAEFamily], **settings: Any) -> SDAEFamily:

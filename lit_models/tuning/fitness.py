@@ -1,5 +1,6 @@
 """How good a position is, from its predictions on held-out rows."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -58,3 +59,23 @@ def margin_loss(y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -
     margins = true - logits.max(axis=1)
     unit = max(weights @ np.abs(margins), _TINY)
     return float(weights @ np.maximum(1 - margins / unit, 0))
+
+
+def accuracy_step(problem: Problem) -> float:
+    """Two mean accuracies over the folds are equal, or at least this far apart.
+
+    With unequal folds that is less than a row, and with weighted rows it may be nothing.
+    """
+    if problem.weights is not None:
+        return 0.0
+    sizes = [len(held) for _, held in problem.folds]
+    return 1 / (len(sizes) * math.lcm(*sizes))
+
+
+def tie_handicap(step: float, margin_loss: float, size: float) -> float:
+    """Orders positions of equal accuracy by their margin loss times their relative size.
+
+    It stays under half of the accuracy's `step`, so it never reverses two unequal accuracies.
+    """
+    cost = margin_loss * size
+    return step / 2 * cost / (1 + cost)

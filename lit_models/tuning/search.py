@@ -11,7 +11,7 @@ import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from lit_models.tuning.ensemble import FinalTraining
-from lit_models.tuning.fitness import Fitness
+from lit_models.tuning.fitness import Fitness, accuracy_step, tie_handicap
 from lit_models.tuning.problem import Fit, Params, PositionKey, Space, distinct, position_key
 from lit_models.tuning.study import Result, SharedStudy
 from lit_models.tuning.unlabelled import SHARE
@@ -25,7 +25,6 @@ _FIRST_PACE = 1e-3  # seconds for a trial until one has been timed: any time is 
 _POLL_SECONDS = 0.5  # while other workers hold the last trials
 _GENERATION, _FITS, _FITNESS, _TIE_BREAK = "generation", "n_fits", "fitness", "tie_break"
 _HANDICAP = "pso_handicap"  # the swarm adds it to a trial's loss
-_MARGIN_WEIGHT = 0.5  # of the tie-break in that handicap, against the share of wrong rows
 _RESULT_NOTES = _FITS, _FITNESS, _TIE_BREAK, _HANDICAP
 
 
@@ -47,9 +46,7 @@ class Search:
     size: int  # of a generation
     drop_early: bool = False
     cost_penalty: float = 0.0
-    # Accuracy moves in steps, and by luck. With `thrift` the swarm also counts a position's
-    # tie-break against it, and this much for each doubling of its training. No score changes.
-    thrift: float = 0.0
+    steer_ties: bool = False  # whether the swarm is told which of two equal accuracies to prefer
     _hurried: list[Params] = field(init=False, default_factory=list)
 
     @property
@@ -186,9 +183,9 @@ class Search:
             notes[_FITNESS] = fitness
         if score.tie_break is not None:
             notes[_TIE_BREAK] = score.tie_break
-        if self.thrift:
-            notes[_HANDICAP] = _MARGIN_WEIGHT * (score.tie_break or 0.0)
-            notes[_HANDICAP] += self.thrift * self._doublings(params)
+            if self.steer_ties:
+                step = accuracy_step(self.workers.problem)
+                notes[_HANDICAP] = tie_handicap(step, score.tie_break, self._size(params))
         return Result(TrialState.COMPLETE, self._penalised(fitness, params), notes)
 
     def _penalised(self, value: float, params: Params) -> float:
@@ -196,14 +193,14 @@ class Search:
         value += self.fitness.sign * self.workers.problem.handicap(params)
         if not self.cost_penalty:
             return value
-        return value + self.fitness.sign * self.cost_penalty * self._doublings(params)
+        return value + self.fitness.sign * self.cost_penalty * math.log2(self._size(params))
 
-    def _doublings(self, params: Params) -> float:
-        """Of the training's operations, from those of the family's start."""
+    def _size(self, params: Params) -> float:
+        """The training's operations, as a multiple of those of the family's start."""
         problem, family = self.workers.problem, self.workers.family
         own = family.operations(problem, Fit(params, 0))
         usual = family.operations(problem, Fit(family.start(problem), 0))
-        return math.log2(own / usual)
+        return own / usual
 
 
 def ranked(trials: Sequence[FrozenTrial], fitness: Fitness) -> list[Params]:

@@ -50,7 +50,7 @@ class Tuning:
     warm: bool  # whether the family's own start is tried first
     drop_early: bool
     cost_penalty: float
-    thrift: float = 0.0  # the held-out rows that the guided swarm gives up to halve the training
+    steer_ties: bool = False  # whether the guided swarm tells equal accuracies apart
     coarse_trials: int
     coarse_pca: int | None
     ensemble: int
@@ -128,7 +128,7 @@ class Tuning:
             self.cost_penalty,
         )
         if self.sampler == "guided" and self.fitness.scoring == "accuracy":
-            search.thrift = self.thrift / len(self.fitness.y)
+            search.steer_ties = self.steer_ties
         final_training.on_folds.batches = search.batches
         budget = self.deadline - time.monotonic()
 

@@ -145,12 +145,11 @@ def test_ties_go_to_the_widest_margin_even_beside_trials_without_one(url):
     assert model.best_params_ == best.params
 
 
-def test_the_guided_reference_swarm_is_charged_for_each_doubling():
-    options = {"recipe": "reference", "space": {"n1": [200, 400], "n2": 4}, "n_trials": 4}
+def test_the_guided_reference_swarm_is_steered_only_among_ties():
+    options = {"recipe": "reference", "space": {"n1": [8, 400], "n2": 4}, "n_trials": 4}
     trials = search(ensemble=1, **options).fit(X, Y).study_.trials
-    notes = {t.params["n1"]: t.user_attrs for t in trials}
-    charges = {n1: own["pso_handicap"] - own["tie_break"] / 2 for n1, own in notes.items()}
-    assert charges[400] - charges[200] == pytest.approx(1.5 / len(Y), rel=0.01)
+    handicaps = {t.params["n1"]: t.user_attrs["pso_handicap"] for t in trials}
+    assert 0 < handicaps[8] < handicaps[400] < 0.5 / len(Y)
     # The values are still accuracies, and the textbook swarm sees nothing else.
     textbook = search(ensemble=1, sampler="classic", **options).fit(X, Y).study_.trials
     assert not any("pso_handicap" in t.user_attrs for t in textbook)
