@@ -22,7 +22,9 @@ from psosampler._trials import COMPLETE, FAILED, PRUNED, RUNNING, Trials
 
 # A parameter whose range changes is searched over the ranges of this many of its latest trials.
 _RECENT = 12
-_STATUS, _STEP = -2, -1  # Keys of the table of outcomes; the objectives follow, from 0.
+# Keys of the table of outcomes; the objectives follow, from 0.
+_STATUS, _STEP, _HANDICAP = -3, -2, -1
+_SPARE_ROWS = 64  # A full table doubles and gains this many rows, so that it is seldom copied.
 
 
 class _Table:
@@ -34,7 +36,8 @@ class _Table:
 
     def put(self, row: int, values: dict[Any, float]) -> None:
         if row >= len(self.cells):
-            self.cells = np.pad(self.cells, ((0, row + 64), (0, 0)), constant_values=np.nan)
+            padding = (0, row + _SPARE_ROWS), (0, 0)
+            self.cells = np.pad(self.cells, padding, constant_values=np.nan)
         for key in values.keys() - self.keys:
             column = bisect.bisect(self.keys, key)
             self.keys.insert(column, key)
@@ -121,19 +124,33 @@ class History:
             values = [trial.intermediate_values[trial.last_step]]
         outcome = {_STATUS: status, _STEP: step}
         if status in (COMPLETE, PRUNED):
-            if values and len(values) == len(self._signs) and all(map(math.isfinite, values)):
-                outcome |= {i: sign * values[i] for i, sign in enumerate(self._signs)}
-                outcome[0] += _storage.handicap(trial)
-            else:
-                outcome[_STATUS] = FAILED
+            outcome |= self._objectives(values, _storage.handicap(trial))
         self._outcomes.put(number, outcome)
         if len(self._signs) > 1 and outcome[_STATUS] == COMPLETE:
             self._archive(number)
 
+    def _objectives(self, values: list[float] | None, handicap: float) -> dict[int, float]:
+        """The objectives, to be minimised, and the handicap; a failure unless all is finite."""
+        if not values or len(values) != len(self._signs):
+            return {_STATUS: FAILED}
+        signed = [sign * value for sign, value in zip(self._signs, values, strict=True)]
+        if not all(map(math.isfinite, [signed[0] + handicap, *signed[1:]])):
+            return {_STATUS: FAILED}
+        return {_HANDICAP: handicap, **dict(enumerate(signed))}
+
+    def _outcome_columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Each trial's status, last step and handicap, and its objectives without the handicap."""
+        keys = [_STATUS, _STEP, _HANDICAP, *range(len(self._signs))]
+        outcomes = self._outcomes.columns(keys, len(self._trials))
+        return outcomes[:, 0], outcomes[:, 1], outcomes[:, 2], outcomes[:, 3:]
+
     def _archive(self, number: int) -> None:
         if (self._constraints.cells[number] > 0).any():
             return
-        new, old = self._outcomes.cells[number, 2:], self._outcomes.cells[self._front, 2:]
+        _, _, handicaps, values = self._outcome_columns()
+        rows = np.append(self._front, number)
+        rivals = _handicapped(values[rows], handicaps[rows])
+        old, new = rivals[:-1], rivals[-1]
         no_worse, no_better = (old <= new).all(axis=1), (old >= new).all(axis=1)
         if not (no_worse & ~no_better).any():
             self._front = np.sort(np.append(self._front[no_worse | ~no_better], number))
@@ -162,30 +179,30 @@ class History:
             space.row(space.internal(_storage.enqueued_params(self._trials[number])) | plan)
             for number, plan in sorted(self._plans.items())
         ]
-        outcomes = self._outcomes.columns([_STATUS, _STEP, *range(len(self._signs))], n)
-        trials = Trials(
+        status, steps, handicaps, values = self._outcome_columns()
+        values = self._with_estimates(values, status, steps)
+        return Trials(
             points=self._points.columns(space.names, n),
-            values=outcomes[:, 2:],
+            values=_handicapped(values, handicaps),
+            unhandicapped=values,
             constraints=self._constraints.cells[:n],
-            status=outcomes[:, 0],
+            status=status,
             states=self._states,
             plans=np.array(plans).reshape(-1, len(space)),
             front=self._front,
             memo=self._memo,
         )
-        self._estimate_pruned(trials, steps=outcomes[:, 1])
-        return trials
 
-    def _estimate_pruned(self, trials: Trials, steps: np.ndarray) -> None:
+    def _with_estimates(
+        self, objectives: np.ndarray, status: np.ndarray, steps: np.ndarray
+    ) -> np.ndarray:
         """A pruned trial would have ended as far behind the best one as it was when it stopped."""
-        pruned = np.flatnonzero(trials.status == PRUNED)
-        if not pruned.size:
-            return
-        trials.values = trials.values.copy()
-        values = trials.values[:, 0]
-        complete = np.flatnonzero(trials.status == COMPLETE)
-        if not complete.size:
-            return
+        pruned = np.flatnonzero(status == PRUNED)
+        complete = np.flatnonzero(status == COMPLETE)
+        if not pruned.size or not complete.size:
+            return objectives
+        objectives = objectives.copy()
+        values = objectives[:, 0]
         best = complete[values[complete].argmin()]
         curve = self._trials[best].intermediate_values
         known = sorted(item for item in curve.items() if math.isfinite(item[1]))
@@ -197,6 +214,14 @@ class History:
             values[pruned] = values[best] + np.where(gap > 0, gap, usual)
         else:
             values[pruned] = values[complete].max()
+        return objectives
+
+
+def _handicapped(values: np.ndarray, handicaps: np.ndarray) -> np.ndarray:
+    """(trials, objectives), with each trial's handicap added to its first objective."""
+    values = values.copy()
+    values[:, 0] += handicaps
+    return values
 
 
 def _hull(latest: Any, others: list[Any]) -> BaseDistribution:

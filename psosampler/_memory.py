@@ -17,6 +17,7 @@ _ALIVE = 24  # A set of parameters that none of this many latest trials had may 
 _STATES = 64  # A model goes on from the last one, if that is among this many latest trials.
 _END_SHARE = 0.2  # Of the leaders from a Pareto front; these stretch it, and the others fill it in
 _TOURNAMENT, _NEIGHBOURS = 4, 2
+_ROUNDING = 1e-9  # A point on a bound may be encoded this far outside the unit cube.
 
 
 class Memory(NamedTuple):
@@ -68,7 +69,7 @@ def remember(space: Space, trials: Trials, start: int) -> Memory | None:
     x = space.encode(trials.points[numbers])
     failed = space.encode(trials.points[failures[-_FAILURES:]])
     violation = trials.violation(numbers)
-    outside = (np.abs(x - 0.5) > 0.5 + 1e-9).any(axis=1)  # The range has changed since.
+    outside = (np.abs(x - 0.5) > 0.5 + _ROUNDING).any(axis=1)  # The range has changed since.
     ranked = np.lexsort((values[:, 0], violation, outside))
     branch = row_hashes(np.isnan(x))
     return Memory(
@@ -95,12 +96,13 @@ def _penalties(trials: Trials, numbers: np.ndarray, values: np.ndarray) -> np.nd
     """
     within = trials.violation(numbers) == 0
     feasible = within & (trials.status[numbers] == COMPLETE) & ~_unchecked(trials, numbers)
-    bad = penalised(values)
+    unhandicapped = np.nan_to_num(trials.unhandicapped[numbers])
+    bad = penalised(values, unhandicapped)
     if feasible.all():
         return bad
     if not feasible.any():  # Any of the violations may show the way.
         return bad & within
-    bad[feasible] = penalised(values[feasible])
+    bad[feasible] = penalised(values[feasible], unhandicapped[feasible])
     highest = values[feasible & ~bad].max(axis=0, initial=-np.inf)
     return bad & (feasible | (values > highest).any(axis=1))
 

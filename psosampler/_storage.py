@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +18,8 @@ HANDICAP = "pso_handicap"
 # state that it can read are still a warm start.
 _STATE = "psosampler:v1:"
 _CHUNK = 2000  # Optuna's own samplers keep an attribute under 2,046 characters.
+
+_logger = logging.getLogger(__name__)
 
 
 def all_trials(study: Study) -> list[FrozenTrial]:
@@ -58,7 +61,17 @@ def read_state(trial: FrozenTrial) -> dict[str, Any]:
 
 def handicap(trial: FrozenTrial) -> float:
     """How much worse than its first objective the swarm is to take a trial."""
-    return float(trial.user_attrs.get(HANDICAP, 0.0))
+    given = trial.user_attrs.get(HANDICAP)
+    if given is None:
+        return 0.0
+    try:
+        return float(given)
+    except (TypeError, ValueError, OverflowError):
+        # A finished trial cannot be changed, so an error would end the study for good.
+        _logger.warning(
+            "The %s of trial %d is ignored: %r is not a float.", HANDICAP, trial.number, given
+        )
+        return 0.0
 
 
 def enqueued_params(trial: FrozenTrial) -> dict[str, Any]:

@@ -17,8 +17,9 @@ class Trials:
 
     points: np.ndarray  # (trials, dimensions), raw
     values: np.ndarray  # (trials, objectives); estimates for pruned trials, NaN without a value
+    unhandicapped: np.ndarray  # `values` before the handicaps were added to the first objective
     constraints: np.ndarray  # (trials, constraints); feasible up to zero, NaN where not reported
-    status: np.ndarray  # (trials,); a trial with an infinite value counts as FAILED
+    status: np.ndarray  # (trials,); a trial with an infinite value or handicap counts as FAILED
     states: Sequence[dict[str, Any]]  # What the rule stored with each trial
     plans: np.ndarray  # (running trials, dimensions), raw: also what they have yet to ask for
     front: np.ndarray  # With several objectives, the feasible trials that no other dominates

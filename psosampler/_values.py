@@ -25,10 +25,21 @@ def typical(x: np.ndarray, share: float = 0.5) -> float:
     return np.partition(x, place)[place]
 
 
-def penalised(values: np.ndarray) -> np.ndarray:
-    """The rows of (trials, objectives), oldest first, whose value only marks a bad point."""
+def penalised(values: np.ndarray, unhandicapped: np.ndarray) -> np.ndarray:
+    """The rows of (trials, objectives), oldest first, whose value only marks a bad point.
+
+    Handicaps hide that a value repeats, so that is seen in `unhandicapped`. Gaps are measured with
+    them, because a trial that its handicap makes a good one must not be taken for a failure.
+    """
     repeated_gap = _REPEATED_GAP if values.shape[1] == 1 else _REPEATED_GAP_OF_SEVERAL
-    return np.any([column > _highest_ordinary(column, repeated_gap) for column in values.T], axis=0)
+    bad = np.zeros(len(values), bool)
+    for column, plain in zip(values.T, unhandicapped.T, strict=True):
+        bad |= column > _highest_ordinary(column, repeated_gap)
+        if (column != plain).any():
+            worst = plain == plain.max()
+            levelled = np.where(worst, column[worst].min(), column)
+            bad |= levelled > _highest_ordinary(levelled, repeated_gap)
+    return bad
 
 
 def _highest_ordinary(values: np.ndarray, repeated_gap: float) -> float:

@@ -120,13 +120,15 @@ def test_warping_keeps_the_order_and_ignores_how_bad_the_worst_is(outcomes):
     ],
 )
 def test_what_counts_as_a_penalty(values, n_penalties):
-    found = penalised(np.array(values, float)[:, None])
+    column = np.array(values, float)[:, None]
+    found = penalised(column, column)
     assert found.tolist() == [False] * (len(values) - n_penalties) + [True] * n_penalties
 
 
 def test_the_end_of_a_front_is_no_penalty():
     sizes, errors = [1e3, 1e4, 1e5, 1e6, 1e6], [0.4, 0.3, 0.2, 0.1, 0.11]
-    assert not penalised(np.column_stack([sizes, errors])).any()
+    values = np.column_stack([sizes, errors])
+    assert not penalised(values, values).any()
 
 
 def test_nested_conditions_are_learned():

@@ -1,9 +1,38 @@
 """A trial's handicap steers the swarm as that much of its value would."""
 
+import math
+
 import optuna
 import pytest
+from optuna.distributions import FloatDistribution
+from optuna.trial import TrialState
 
 from psosampler import PSOSampler
+from psosampler._history import History
+from psosampler._memory import remember
+from psosampler._space import Space
+
+SPACE = {"x": FloatDistribution(0, 1)}
+
+
+def study_of(outcomes, directions=("minimize",)):
+    """One complete trial for each (value, handicap)."""
+    study = optuna.create_study(directions=directions, sampler=optuna.samplers.RandomSampler(0))
+    for value, handicap in outcomes:
+        trial = study.ask(SPACE)
+        trial.set_user_attr("pso_handicap", handicap)
+        study.tell(trial, value)
+    return study
+
+
+def read(study):
+    history = History()
+    history.update(study)
+    return history.trials(Space(SPACE))
+
+
+def remembered(study):
+    return remember(Space(SPACE), read(study), 0).numbers.tolist()
 
 
 @pytest.mark.parametrize(("direction", "sign"), [("minimize", 1), ("maximize", -1)])
@@ -23,3 +52,62 @@ def test_a_handicap_steers_like_a_worse_value_and_changes_none(direction, sign):
     steered, plain = searched(True), searched(False)
     assert [trial.params for trial in steered] == [trial.params for trial in plain]
     assert all(trial.value == sign * trial.params["x"] for trial in steered)
+
+
+@pytest.mark.parametrize(
+    ("handicap", "n_warnings"),
+    [(None, 0), ("high", 1), ([1], 1), pytest.param(10**400, 1, id="huge")],
+)
+def test_a_handicap_that_is_no_float_is_ignored(handicap, n_warnings, caplog):
+    def continued(handicap):
+        study = study_of([(3, 0), (1, handicap), (2, 0), (5, 0), (4, 0)])
+        study.sampler = PSOSampler(seed=0)
+        study.optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=2)
+        return [trial.params for trial in study.trials]
+
+    assert continued(handicap) == continued(0)
+    assert caplog.text.count("pso_handicap of trial 1 is ignored") == n_warnings
+
+
+@pytest.mark.parametrize("n_objectives", [1, 2])
+@pytest.mark.parametrize(
+    ("value", "handicap"), [(0, math.nan), (0, -math.inf), (0, math.inf), (-1e308, -1e308)]
+)
+def test_a_trial_fails_unless_it_is_finite_with_its_handicap(value, handicap, n_objectives):
+    outcomes = [(1, 0), (value, handicap), (2, 0), (3, 0)]
+    outcomes = [([value] * n_objectives, handicap) for value, handicap in outcomes]
+    study = study_of(outcomes, ["minimize"] * n_objectives)
+    assert remembered(study) == [0, 2, 3]
+    assert 1 not in read(study).front
+
+
+def test_the_pareto_front_is_that_of_the_handicapped_values():
+    study = study_of([([1, 1], 5), ([2, 1], 0), ([3, 2], -2)], ["minimize"] * 2)
+    assert read(study).front.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("last", "kept"),
+    [
+        pytest.param([(100, 0.01), (100, 0.02)], [], id="a repeated penalty is still seen"),
+        pytest.param([(100, -99), (100, -98)], [4, 5], id="unless its handicap makes up for it"),
+        pytest.param([(2, 1e9)], [], id="a handicap can be a penalty itself"),
+    ],
+)
+def test_penalties_beside_handicaps(last, kept):
+    study = study_of([(1, 0.1), (2, 0.3), (3, 0.2), (4, 0), *last])
+    assert remembered(study) == [0, 1, 2, 3, *kept]
+
+
+@pytest.mark.parametrize(("direction", "sign"), [("minimize", 1), ("maximize", -1)])
+@pytest.mark.parametrize(("of_best", "of_pruned"), [(10, 10), (-10, -10), (1, 0), (0, 2)])
+def test_a_pruned_trial_bears_its_own_handicap_once(direction, sign, of_best, of_pruned):
+    study = optuna.create_study(direction=direction)
+    best, pruned = study.ask(SPACE), study.ask(SPACE)
+    best.set_user_attr("pso_handicap", of_best)
+    best.report(sign * 3, 0)
+    study.tell(best, sign * 1)
+    pruned.set_user_attr("pso_handicap", of_pruned)
+    pruned.report(sign * 3.5, 0)
+    study.tell(pruned, state=TrialState.PRUNED)
+    assert read(study).values[:, 0].tolist() == [1 + of_best, 1.5 + of_pruned]
