@@ -40,7 +40,8 @@ _BRANCH_TURNS = 3  # One local move in this many tunes a branch that is behind.
 _CLOSE_TURNS, _PAYING_CLOSE_TURNS, _CLOSE_PATIENCE = 6, 2, 16
 _RESTART_NEWS = 32  # A restart is looked for in this many earlier trials.
 # Each parameter that is new or has a new range asks for a new plan, and so for a new model. After
-# this many, the trial keeps to its last plan as far as the ranges allow.
+# this many, no model is fitted: a parameter takes its planned value, as far as its range allows,
+# and one that the plan lacks is drawn from the Latin hypercube.
 _MOST_REPLANS = 3
 _MOST_PENDING = 64  # The latest running trials, which the models allow for
 _ABANDONED = 256  # A running trial that is this many trials old will not choose a point any more.
@@ -110,7 +111,7 @@ class Guided:
         # The turn counts on from trial to trial, and for each particle from one move to its next.
         iteration, particle = divmod(number, self.n_particles)
         turn = iteration + particle
-        guide = _local_guide(space, memory, n_objectives, turn, cached, rng)
+        guide = _guide_for_turn(space, memory, n_objectives, turn, cached, rng)
         if guide is None:
             return None, {"start": start}
         if guide.collapsed:
@@ -176,7 +177,7 @@ def _global_share(memory: Memory) -> float:
     return float(np.clip(odds / (1 + odds), *_GLOBAL_SHARES))
 
 
-def _local_guide(
+def _guide_for_turn(
     space: Space,
     memory: Memory,
     n_objectives: int,

@@ -40,6 +40,8 @@ _CROSS_STEP = 0.6  # Few trials cannot support the metric's cross terms, so thos
 _FORGETTING = 0.02  # With each step, the metric goes this share of the way back to a sphere.
 _LARGEST_CONDITION = 1e10  # Of the squared metric, so that it can still be inverted
 _LEAST_VARIANCE = 1e-14  # The rounding of a difference of covariances
+_LEAST_SQUARED_RADIUS = 1e-30  # Trials that are closer to the centre differ only by rounding.
+_LEAST_SQUARED_AMPLITUDE = 1e-20  # Equal values have none, and tuning divides by it.
 
 Prediction = tuple[np.ndarray, np.ndarray]  # Means and deviations, each (points, outputs)
 
@@ -145,7 +147,7 @@ class LocalModel:
         """Scale the offsets so that a typical trial is about 1 from the centre."""
         share = len(root) / len(self._centre)
         offsets = (self._x - self._centre)[:, self._numbers]
-        radius = max(typical(np.square(offsets @ root).sum(axis=1), OUTER), 1e-30)
+        radius = max(typical(np.square(offsets @ root).sum(axis=1), OUTER), _LEAST_SQUARED_RADIUS)
         self.whiten = root * np.sqrt(share / radius)
         axes = np.square(self.whiten).sum(axis=1)
         axes *= share / np.sqrt(typical(np.square(offsets * offsets * axes).sum(axis=1), OUTER))
@@ -204,7 +206,8 @@ class LocalModel:
             self.targets[:, 0] = logs[:, likeliest] * _KNEES[likeliest]
         white = factor @ self.targets
         self._alpha = factor.T @ white
-        self._amplitude = np.sqrt(np.maximum(np.vecdot(white.T, white.T) / n, 1e-20))
+        squared_amplitude = np.vecdot(white.T, white.T) / n
+        self._amplitude = np.sqrt(np.maximum(squared_amplitude, _LEAST_SQUARED_AMPLITUDE))
         self.smoothed = self.targets - (weights[_NOISE] + misfit)[:, None] * self._alpha
         self.noise = self._amplitude[0] * np.sqrt(weights[_NOISE])
         return self._tune(tuning, root, misfit, *parts)

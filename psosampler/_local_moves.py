@@ -20,7 +20,7 @@ _AROUND = (0.02, 0.6)  # The lengths of the steps around a point, in usual steps
 _INERTIA, _PULL = 0.4, 1.5  # Those of the classic swarm at its end
 _CONSTRICTION = (0.8, 0.2)  # The share of its distance from the target that a flight keeps
 _SHAKE = 0.5  # As a share of the distance between the personal best and the leader
-_INHERITANCE = 0.3  # The chance that an unconstricted flight takes a choice from the personal best
+_INHERITANCE = 0.3  # Times the constriction: the chance of a choice from the personal best
 _MUTATIONS = 0.6  # Parameters that a move changes by a whole cell, on average
 
 _HOPS = 5  # Few candidates, because hops are for where the model is wrong
@@ -99,10 +99,11 @@ def _flights(
     personal = guide.x[bests[0]] if bests.size else position
     r1, r2 = rng.random((2, _FLIGHTS, d))
     velocity = _INERTIA * velocity + _PULL * (r1 * (personal - position) + r2 * (target - position))
-    constriction = log_uniform(_CONSTRICTION, 1, rng).repeat(_FLIGHTS, axis=0)
+    constriction = log_uniform(_CONSTRICTION, 1, rng).item()  # One for all the candidates
     x = target + constriction * (position + velocity - target)
     reach = max(float(guide.distance(personal - guide.best)), guide.radius)
-    x[:, guide.numbers] += guide.random_steps(rng, _SHAKE * reach * constriction)
+    shakes = np.full((_FLIGHTS, 1), _SHAKE * reach * constriction)
+    x[:, guide.numbers] += guide.random_steps(rng, shakes)
     # Inside the blur a trial would measure nothing but noise.
     stretch = np.maximum(1, guide.blur / (guide.distance(x - target)[:, None] + TINY))
     x = target + (x - target) * stretch

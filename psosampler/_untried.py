@@ -11,6 +11,9 @@ from psosampler._trials import COMPLETE, PRUNED, RUNNING, Trials
 
 _FIRST_CANDIDATES = 4  # Checked before the rest, since one of them is nearly always new
 _RANDOM_POINTS, _SPARE_POINTS = 128, 4096
+_LONGEST_AXIS = (
+    2**40
+)  # A walk keeps to this many of a parameter's values, so that they fit an int64.
 
 
 def untried(
@@ -77,7 +80,7 @@ class _Tried:
             lambda: space.decode(rng.random((_RANDOM_POINTS, len(space)))),
             lambda: self._walk(free, rng),
         )
-        choice, least = fixed, 3
+        choice, least = fixed, math.inf
         for draw in draws:
             raw = np.where(free, draw(), fixed)
             repeats = self._repeats(raw)
@@ -91,7 +94,7 @@ class _Tried:
         """More consecutive points of the grid than there are trials, so one of them is new."""
         space = self._space
         columns = np.flatnonzero(free & space.discrete)
-        sizes = [int(size) for size in space.n_values[columns].clip(max=2**40)]
+        sizes = [int(size) for size in space.n_values[columns].clip(max=_LONGEST_AXIS)]
         carry = np.arange(min(math.prod(sizes), len(self._hashes) + _SPARE_POINTS))
         raw = space.decode(rng.random((len(carry), len(space))))
         for column, size in zip(columns, sizes, strict=True):
