@@ -88,16 +88,14 @@ def begun_beside(work: Callable[[], T]) -> Iterator[Callable[[], T]]:
         return work()
 
     process = multiprocessing.get_context("fork").Process(target=serve, args=(os.getpid(),))
-    with receiver:
+    with receiver, ExitStack() as ending:
         # Python warns of other threads. Those are idle thread pools, which the fork never uses.
-        with sender, warnings.catch_warnings():
+        with sender, warnings.catch_warnings(), suppress(OSError):
             warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
             process.start()
-        try:
-            yield result
-        finally:
-            process.kill()
-            process.join()
+            ending.callback(process.join)
+            ending.callback(process.kill)
+        yield result
 
 
 def in_forks(works: Sequence[Callable[[], T]], n_jobs: int | None) -> list[T]:

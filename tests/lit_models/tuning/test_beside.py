@@ -51,3 +51,11 @@ def test_an_interrupt_stops_the_other_shares():
     with pytest.raises(KeyboardInterrupt):
         in_forks([interrupt, lambda: time.sleep(600)], 2)
     assert set(psutil.Process().children()) == before
+
+
+def test_the_work_is_done_here_if_no_fork_can_start(monkeypatch):
+    def fail():
+        raise OSError(12, "Cannot allocate memory")
+
+    monkeypatch.setattr(os, "fork", fail)
+    assert in_forks([os.getpid, os.getpid], 2) == [os.getpid()] * 2
