@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
+from lit_models.cli.cores import at_most
 from lit_models.cli.options import say
 
 _COMMANDS = {
@@ -57,7 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     try:
-        status: int = args.run(args)
+        with at_most(getattr(args, "jobs", None)):
+            status: int = args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has seen enough, as `head` does. Python must not flush again on exit.

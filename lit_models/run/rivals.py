@@ -18,7 +18,9 @@ def begun(
     from lit_models.tuning import processes
 
     is_large = parts.train.X.size > _MOST_CELLS_BESIDE
-    if is_large or processes.cores(jobs) == 1 or not processes.can_fork():
+    # The search takes all of `jobs`, so a fork beside it would use cores that were not given.
+    is_limited = jobs is not None and processes.cores(jobs) < processes.cores(-1)
+    if is_large or is_limited or processes.cores(jobs) == 1 or not processes.can_fork():
         return nullcontext(work)
     return processes.begun_beside(work)
 
