@@ -130,7 +130,7 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
     """A subclass has the parameters `miss_cost` and `healthy` too."""
 
     _task = Classes
-    miss_cost: float
+    miss_cost: float | str
     healthy: Any
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -152,7 +152,7 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
         self, schema: Schema, problem: Problem, networks: list[Network], task: Task
     ) -> Model:
         assert isinstance(task, Classes)
-        healthy, miss_cost = self._healthy_class(problem.y), float(self.miss_cost)
+        healthy, miss_cost = self._healthy_class(problem.y), check_miss_cost(self.miss_cost)
         decision = Decision(self._decision_weights(problem), healthy, miss_cost)
         return super()._assemble(schema, problem, networks, replace(task, decision=decision))
 

@@ -98,7 +98,7 @@ class MLELMClassifier(_ELMClassifier):
         autoencoder_rows: int | None = 20_000,
         scaling: str = "quantile",
         false_alarms: float | None = FALSE_ALARMS,
-        miss_cost: float = 1.0,
+        miss_cost: float | str = 1.0,
         healthy: Any = None,
         gpus: int = 0,
         verbose: bool = False,
@@ -156,7 +156,7 @@ class PSOMLELMClassifier(_ELMClassifier):
         autoencoder_rows: int | None = 20_000,
         scaling: str = "quantile",
         false_alarms: float | None = FALSE_ALARMS,
-        miss_cost: float = 1.0,
+        miss_cost: float | str = 1.0,
         healthy: Any = None,
         gpus: int = 0,
         verbose: bool = False,
@@ -186,7 +186,7 @@ class TunedMLELMClassifier(NetworkClassifier, SearchEstimator):
     `pretraining` and `module`. `space` may add the widths n3 to n5, and the output weights' `C`.
     """
 
-    miss_cost: float = 1.0
+    miss_cost: float | str = 1.0
     healthy: Any = None
 
     def fit(

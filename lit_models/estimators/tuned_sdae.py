@@ -1,6 +1,6 @@
 """The scikit-learn estimators that tune an SDAE."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from lit_models.sdae.recipes import DefaultSDAE, FewLabelsSDAE, QuantitySDAE
 from lit_models.sdae.reference import ReferenceSDAE
 from lit_models.sdae.settings import Member
 from lit_models.tasks import Classes
+from lit_models.tasks.decision import EQUAL_COSTS
 from lit_models.tuning.calibration import rescaled
 from lit_models.tuning.ensemble import Ensemble
 from lit_models.tuning.problem import Family, Fit, Problem, Space
@@ -115,6 +116,7 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
         class_weight: "auto" lifts rare classes as far as `scoring` calls for. Or "balanced", a
             dict, or None. It counts in training and in `predict`, and not in the probabilities.
         miss_cost: What calling a fault healthy costs, in false alarms. It moves `predict` alone.
+            "equal" names the most probable class.
             Any other than 1 takes the place of the class weights, which lift rare classes.
         healthy: The healthy class's label, where `miss_cost` needs it and it is not clear.
         false_alarms: The share of known rows whose `novelty` may be above 1. None leaves the
@@ -146,7 +148,7 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
     learns_from_unlabelled = True
 
     class_weight: Any = "auto"
-    miss_cost: float = 1.0
+    miss_cost: float | str = 1.0
     healthy: Any = None
 
     def _defaults(self) -> dict[str, Any]:
@@ -190,6 +192,9 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
             offsets = -np.log(np.where(np.array(weights) > 0, weights, 1))
             networks = [rescaled(network, 1.0, offsets) for network in trained.networks]
             trained = trained._replace(networks=networks)
+        if self.miss_cost == EQUAL_COSTS:
+            decision = replace(outline.task.decision, class_weight=None)
+            outline = replace(outline, task=replace(outline.task, decision=decision))
         return super()._completed(outline, trained)
 
 

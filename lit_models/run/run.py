@@ -21,7 +21,7 @@ from lit_models.run.folder import RunFolder
 from lit_models.run.migration import identified_parts
 from lit_models.run.options import Resources, RunOptions, Settings
 from lit_models.run.rows import Parts, Unlabelled
-from lit_models.run.tasks import RUN_TASKS, as_delivered
+from lit_models.run.tasks import RUN_TASKS
 from lit_models.signals.windowing import Windowing
 from lit_models.table import Table
 from lit_models.utils import imports
@@ -127,14 +127,13 @@ class Run(BaseRun):
         estimator = kind(
             gpus=self.gpus, random_state=self.settings.seed, false_alarms=None, **self._decision
         )
-        delivery = self.folder.delivery
         if "calibrate" in estimator.get_params():
             # Only a miss cost needs a rival's probabilities to be true.
-            estimator.set_params(calibrate=delivery.has_costs)
+            estimator.set_params(calibrate=self.folder.delivery.has_costs)
         train = self.parts.train
         estimator.fit(train.X, train.y, groups=self.parts.plan, **train.weight_keywords)
-        name, model = f"Untuned {self.family.name}", as_delivered(estimator.model_, delivery)
-        return self.score(name, model, "One network with default settings.")
+        name = f"Untuned {self.family.name}"
+        return self.score(name, estimator.model_, "One network with default settings.")
 
     def draw(self, estimator: Any, scores: list[Any], notes: list[str]) -> None:
         from lit_models import report
@@ -205,7 +204,7 @@ class Run(BaseRun):
             more = more._replace(X=more.X.drop(columns=doubted))
         keywords = train.weight_keywords | self._keywords_for(more)
         estimator.fit(X, train.y, groups=self.parts.plan, **keywords)
-        return self.score("Without them", as_delivered(estimator.model_, self.folder.delivery))
+        return self.score("Without them", estimator.model_)
 
     def _keywords_for(self, unlabelled: Unlabelled | None) -> dict[str, Any]:
         if unlabelled is None or not self.family.takes_unlabelled:
@@ -276,10 +275,8 @@ class Run(BaseRun):
         finally:
             # At once, and after Ctrl-C too. A run that was finished keeps its model until a better
             # one is scored.
-            if hasattr(estimator, "model_"):
-                estimator.model_ = as_delivered(estimator.model_, self.folder.delivery)
-                if not self.folder.was_ever_finished:
-                    self._save(estimator.model_, MODEL)
+            if hasattr(estimator, "model_") and not self.folder.was_ever_finished:
+                self._save(estimator.model_, MODEL)
         return estimator
 
     def _refit(self, fitted: Any) -> Model:
@@ -289,7 +286,7 @@ class Run(BaseRun):
         keywords |= self._keywords_for(self.parts.unlabelled_for_refit(plan))
         model = fitted.refit(rows.X, rows.y, timeout=self._seconds_left(), **keywords)
         fitted.hurried_ |= fitted.refit_hurried_  # so that it is said, and more time trains again
-        return as_delivered(model, self.folder.delivery)
+        return model
 
     def _account(self, fitted: Any) -> Account:
         others, left_out = self._rivals

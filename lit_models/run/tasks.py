@@ -1,7 +1,6 @@
 """All that a run does differently for classes and for a quantity."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from lit_models.model import Model
 from lit_models.run.contents import Delivery
 from lit_models.run.rows import Rows
 from lit_models.tasks import Classes, Quantity
-from lit_models.tasks.decision import check_miss_cost, healthy_class
+from lit_models.tasks.decision import EQUAL_COSTS, check_miss_cost, healthy_class
 
 
 class Family(NamedTuple):
@@ -52,21 +51,14 @@ def _score_quantity(name: str, model: Model, test: Rows, **keywords: Any) -> Any
     return report.score_quantity(name, test.y, predicted, interval, **keywords)
 
 
-def as_delivered(model: Model, delivery: Delivery) -> Model:
-    """At equal costs the most probable class is named. An estimator would favour a rare one."""
-    if not (delivery.equal_costs and isinstance(model.task, Classes)):
-        return model
-    decision = replace(model.task.decision, class_weight=None)
-    return replace(model, task=replace(model.task, decision=decision))
-
-
 def _decide_classes(train: Rows, delivery: Delivery) -> dict[str, Any]:
-    if check_miss_cost(delivery.miss_cost) == 1 and delivery.healthy is None:
-        return {}
+    miss_cost = EQUAL_COSTS if delivery.equal_costs else delivery.miss_cost
+    if check_miss_cost(miss_cost) == 1 and delivery.healthy is None:
+        return {"miss_cost": miss_cost}
     classes, counts = np.unique(train.y, return_counts=True)
     # By name, since a refit's rows may have other sizes and classes.
     healthy = classes[healthy_class(classes, counts, delivery.healthy)]
-    return {"miss_cost": delivery.miss_cost, "healthy": healthy}
+    return {"miss_cost": miss_cost, "healthy": healthy}
 
 
 def _decide_quantity(train: Rows, delivery: Delivery) -> dict[str, Any]:

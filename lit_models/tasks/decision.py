@@ -28,6 +28,7 @@ _DOUBTFUL = re.compile(
 _NEGATIVE = ("0", "0.0", "false", "no", "none", "negative")  # as answers to "is there a fault?"
 _CODE = re.compile(r"[-+]?[\d.]+|[a-z]")  # a name that says nothing
 _NEARLY_ALL = 0.9  # of the rows: even a table of faults alone has not so many of one kind
+EQUAL_COSTS = "equal"  # a miss cost of 1 that, unlike the default, takes the class weights' place
 _LISTED = 12  # classes, in a message
 
 
@@ -76,6 +77,8 @@ class Decision:
 
 
 def check_miss_cost(miss_cost: Any) -> float:
+    if isinstance(miss_cost, str) and miss_cost == EQUAL_COSTS:
+        return 1.0
     if not (isinstance(miss_cost, Real) and 0 < float(miss_cost) < math.inf):
         raise ValueError(f"The miss cost must be a number above 0, got {miss_cost!r}.")
     return float(miss_cost)

@@ -58,7 +58,7 @@ def score_baselines(
     test_groups: ArrayLike | None = None,
     seed: int = 0,
     left_out: Callable[[str], object] = warnings.warn,
-    miss_cost: float = 1.0,
+    miss_cost: float | str = 1.0,
     healthy: Any = None,
     n_jobs: int | None = None,
 ) -> list[Any]:

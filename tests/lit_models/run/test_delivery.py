@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lit_models import PSOSDAEClassifier, load
+from lit_models import PSOSDAEClassifier, SDAEClassifier, load
 from lit_models.cli import main
 from lit_models.model import Model
 from lit_models.run import folder
@@ -70,6 +70,17 @@ def test_other_costs_keep_the_search_and_replace_the_model(fit, table):
     assert "is finished" in fit(options)
     fit()
     assert results()["summary"] == first["summary"]
+
+
+@pytest.mark.parametrize(
+    "estimator", [SDAEClassifier(), PSOSDAEClassifier(n_trials=1, cv=1, ensemble=1, n_jobs=1)]
+)
+def test_equal_costs_change_the_decision_alone(estimator):
+    X, y = np.random.default_rng(0).normal(size=(150, 3)), np.arange(150) % 25 == 0
+    estimator.set_params(random_state=0, false_alarms=None)
+    usual, equal = (estimator.set_params(miss_cost=c).fit(X, y).model_ for c in (1, "equal"))
+    assert usual.task.decision.class_weight and equal.task.decision.class_weight is None
+    np.testing.assert_array_equal(usual.predict_proba(X), equal.predict_proba(X))
 
 
 def test_equal_costs_name_the_most_probable_class(fit, table):
