@@ -14,12 +14,13 @@ import pandas as pd
 from lit_models.data import frames, neighbours, runs, series
 from lit_models.data.columns import Column
 from lit_models.data.copies import equal_rows, find_copies, joint_codes
+from lit_models.data.days import blocks_of
 from lit_models.data.groups import can_be_held_out, find_groups, group_candidates
 from lit_models.data.names import counted, listing
 from lit_models.data.sweeps import find_sweeps
 from lit_models.data.timeline import Split as Split
 from lit_models.data.timeline import Timeline
-from lit_models.data.times import for_splitting
+from lit_models.data.times import check_one_day, in_order
 from lit_models.tasks import Quantity
 from lit_models.tasks.quantity import numbers
 
@@ -69,6 +70,9 @@ class SplitPlan:
         frame = frames.as_frame(X)
         plan = cls.given(len(frame), groups, times, task)
         y = plan._targets(y)
+        if times is not None:
+            classes = pd.factorize(y)[0] if task == "classes" else None
+            check_one_day(times, *blocks_of(classes, None if groups is None else plan.units))
         columns, column = [], None
         if groups is None:
             usable = frame.loc[:, [dtype.kind not in "Mmc" for dtype in frame.dtypes]]
@@ -346,7 +350,7 @@ def _codes(values: Any, rows: int, name: str) -> np.ndarray:
     if np.shape(values) != (rows,):
         raise ValueError(f"{name} must hold one value for each of the {rows} rows.")
     if name == "times":
-        codes = pd.factorize(for_splitting(values), sort=True)[0]
+        codes = pd.factorize(in_order(values), sort=True)[0]
     else:
         codes = pd.factorize(pd.Series(values))[0]
     if (codes < 0).any():

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lit_models.data.cells import is_time_of_day
 from lit_models.data.columns import Column
+from lit_models.data.days import REMEDIES, new_day
 
 _DIGITS = re.compile(r"\d+")
 _ZONE_NAME = re.compile(r":\d\d [A-Z]{3,5}$")
@@ -22,10 +23,22 @@ def in_order(times: Any) -> pd.Series:
     return pd.Series(times) if column is None else read_times(column)
 
 
-def for_splitting(times: Any) -> pd.Series:
-    """As `in_order`, where a wrong order would train on later rows than it scores."""
-    column = as_written(times)
-    return pd.Series(times) if column is None else _within_a_day(column, read_times(column))
+def check_one_day(times: Any, *blocks: np.ndarray) -> None:
+    """Refuse times of day that begin again: split by them, later days would train.
+
+    `blocks` are as for `new_day`.
+    """
+    column = times if isinstance(times, Column) else as_written(times)
+    if column is None or not lacks_dates(column):
+        return
+    clock = pd.DatetimeIndex(column.sortable())
+    seconds = (clock - clock.normalize()).total_seconds().to_numpy()
+    if (change := new_day(seconds, blocks)) is not None:
+        before, after = (str(column.cells[place]) for place in change)
+        raise ValueError(
+            f"row {column.rows[change[1]]}, column {column.name!r}: {after!r} follows {before!r}, "
+            f"and without dates the order of the days is unknown. {REMEDIES}"
+        )
 
 
 def lacks_dates(column: Column) -> bool:
@@ -59,25 +72,11 @@ def read_times(column: Column) -> pd.Series:
 
 
 def every_time(column: Column) -> pd.Series:
-    """As `for_splitting`, where no row can do without its time."""
+    """As `read_times`, where no row can do without its time."""
     times = read_times(column)
     if times.isna().any():
         raise _unreadable(column, times, times.isna().argmax())
-    return _within_a_day(column, times)
-
-
-def _within_a_day(column: Column, times: pd.Series) -> pd.Series:
-    """Times without dates give an order only while they go one way, as those of one day do."""
-    known = times.dropna()
-    if not lacks_dates(column) or known.is_monotonic_increasing or known.is_monotonic_decreasing:
-        return times
-    step = int(np.argmax(np.diff(known.to_numpy()) < np.timedelta64(0)))
-    before, after = known.index[step : step + 2]
-    raise ValueError(
-        f"row {column.rows[after]}, column {column.name!r}: {str(column.cells[after])!r} follows "
-        f"{str(column.cells[before])!r}, and without dates the order of the days is unknown. Give "
-        "dates with the times, as in 2024-12-31 23:59, or numbers that count the rows in order."
-    )
+    return times
 
 
 def _by_numbers(column: Column) -> pd.Series:

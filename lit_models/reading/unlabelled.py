@@ -13,7 +13,7 @@ from lit_models.data.names import counted, listing
 from lit_models.data.remarks import Remarks
 from lit_models.data.schema import Schema
 from lit_models.data.spellings import spelling_of
-from lit_models.data.times import for_splitting, lacks_dates, read_times
+from lit_models.data.times import read_times
 from lit_models.reading.layout import SUMMARY
 
 _MOST_GAPS = 0.5  # of a row's features; one with more is a remark or a stub, and no sample
@@ -69,8 +69,6 @@ class UnlabelledCells:
 
     def _read_times(self, column: Column) -> pd.Series:
         with suppress(ValueError):
-            if lacks_dates(column):
-                return for_splitting(column.cells)
             return pd.Series(column.sortable()) if column.is_time else read_times(column)
         with suppress(ValueError):  # the rows without a label are at fault, and so have no time
             times = read_times(column.take(self.labelled))

@@ -11,11 +11,12 @@ import pandas as pd
 from lit_models import table as tables
 from lit_models.data import echoes
 from lit_models.data.columns import Column
+from lit_models.data.days import blocks_of
 from lit_models.data.frames import frame_of
 from lit_models.data.giveaways import giveaways
 from lit_models.data.names import locate
 from lit_models.data.plan import Split, SplitPlan
-from lit_models.data.times import every_time
+from lit_models.data.times import check_one_day, every_time
 from lit_models.reading.files import naming
 from lit_models.reading.matching import read_like
 from lit_models.reading.samples import Paths, Samples, read_samples
@@ -85,6 +86,7 @@ class Data:
 
     def part(self, samples: Samples, seed: int) -> Parts:
         """The split comes first, and everything else is then decided on the training rows."""
+        self.check_days(samples)
         if self.test is not None:
             return self._with_test_set(samples)
         if self.held_out:
@@ -133,6 +135,26 @@ class Data:
                 table.aside[names[0]].to_numpy() if set(names) & set(table.aside) else None
             )
         return Rows(table.X, table.y, *given)
+
+    def check_days(self, samples: Samples) -> None:
+        """Of the whole file, since a row without a label may be of another day too."""
+        if (name := self._time_name(samples)) is None:
+            return
+        time = next(column for column in samples.aside if column.name == name)
+        group = None if self.group is None else samples.aside[0]
+        classes = samples.codes if samples.task == "classes" else None
+        blocks = []
+        if (cells := samples.unlabelled) is not None:
+            labelled = cells.rows.get_indexer(time.rows)
+            if classes is not None:
+                classes = np.full(len(cells.rows), -1)
+                classes[labelled] = samples.codes
+            blocks.append(np.isin(np.arange(len(cells.rows)), labelled).astype(int))
+            time = cells.whole[name]
+            group = None if group is None else cells.whole[group.name]
+        blocks += blocks_of(classes, None if group is None else group.codes)
+        with naming(samples.name):
+            check_one_day(time, *blocks)
 
     def given_plan(self, samples: Samples) -> SplitPlan:
         """The plan that the options make."""

@@ -6,11 +6,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from lit_models.data.cells import is_time_of_day
+from lit_models.data.days import DAY
 from lit_models.data.names import ColumnRef, NotHere, counted, listing
 from lit_models.data.remarks import Remarks
 from lit_models.reading.patterns import CLASS
 from lit_models.reading.recordings.clocks import Timing
-from lit_models.reading.recordings.dates import DAY, order_of
+from lit_models.reading.recordings.dates import order_of
+from lit_models.reading.recordings.days import Clocked, check_days
 from lit_models.reading.recordings.labelling import KINDS, Label, Labelled, flag_label, read_labels
 from lit_models.reading.recordings.recording import Recording, Stretch
 from lit_models.reading.recordings.request import Request, find_columns
@@ -131,6 +134,9 @@ def stretches_of(
                 for i, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True))
             ]
         )
+    if roles.time is not None:
+        clocked = (_clocked(*pair, roles, order) for pair in zip(takes, result, strict=True))
+        check_days(list(filter(None, clocked)), roles.time.name)
     return result
 
 
@@ -162,29 +168,34 @@ def _has_numbers(take: Take, time: Label) -> bool:
     return place in take.contents.numeric or place in take.contents.dates
 
 
-def _check_days(takes: Sequence[Take], time: Label) -> None:
-    """Times without dates give an order only while they go on, as those of one day do."""
-    latest = 0.0
-    for take in takes:
-        place = take.place(time.name) if time.is_column else None
-        if place is None or place not in take.contents.dates:
-            continue
-        times = take.at(place, np.linspace(0, len(take) - 1, _CHECKED_TIMES).astype(int))
-        of_day = np.append(latest, times[(times >= 0) & (times < DAY)])
-        if (np.diff(of_day) < 0).any():
-            raise ValueError(
-                f"in {take.name!r}, the times of column {time.name!r} begin again, and without "
-                "dates the order of the days is unknown. Give dates with the times, or leave out "
-                "--time."
-            )
-        latest = of_day[-1]
+def _clocked(
+    take: Take, stretches: list[Stretch], roles: Roles, order: dict[str, float]
+) -> Clocked | None:
+    """None unless the take has times of day without dates."""
+    assert roles.time is not None
+    place = take.place(roles.time.name) if roles.time.is_column else None
+    if _has_numbers(take, roles.time):
+        may_lack_dates = place in take.contents.dates
+    else:
+        may_lack_dates = any(map(is_time_of_day, order))
+    if not may_lack_dates:
+        return None
+    samples = np.unique(np.linspace(0, len(take) - 1, _CHECKED_TIMES).astype(int))
+    times = _times_at(take, roles.time, order, samples)
+    is_of_day = (times >= 0) & (times < DAY)
+    if not is_of_day.any():
+        return None
+    starts = [stretch.start for stretch in stretches]
+    owners = [stretches[i] for i in np.searchsorted(starts, samples[is_of_day], side="right") - 1]
+    group = roles.group.name if roles.group else ""
+    sources = [(own.label, own.conditions.get(group)) for own in owners]
+    return Clocked(take.name, times[is_of_day], sources)
 
 
 def _order(takes: Sequence[Take], time: Label | None) -> dict[str, float]:
     """A number for each time that is given as text."""
     if time is None:
         return {}
-    _check_days(takes, time)
     steps = [time.steps(take) for take in takes if not _has_numbers(take, time)]
     texts = [text for own in steps if own for text in own.values if text]
     return order_of(time.name, texts) if texts else {}
@@ -203,17 +214,20 @@ def _times(
     if time is None or (time.is_column and place is None):
         return [None] * len(starts)
     ends = np.concatenate([starts, stops - 1])
-    if place is not None and _has_numbers(take, time):
-        times = take.at(place, ends)
-    else:
-        times = np.array(
-            [order.get(text, np.nan) for text in (time.steps(take) or constant("")).at(ends)]
-        )
+    times = _times_at(take, time, order, ends)
     if (lacking := np.isnan(times) & ~np.tile(may_lack, 2)).any():
         row = take.rows.take(0, ends[lacking][:1])[0]
         raise ValueError(f"in {take.name!r}, row {row} has no time in column {time.name!r}.")
     spans = zip(times[: len(starts)].tolist(), times[len(starts) :].tolist(), strict=True)
     return [None if np.isnan(span).any() else span for span in spans]
+
+
+def _times_at(take: Take, time: Label, order: dict[str, float], samples: np.ndarray) -> np.ndarray:
+    place = take.place(time.name) if time.is_column else None
+    if place is not None and _has_numbers(take, time):
+        return take.at(place, samples)
+    texts = (time.steps(take) or constant("")).at(samples)
+    return np.array([order.get(text, np.nan) for text in texts])
 
 
 def recording_of(

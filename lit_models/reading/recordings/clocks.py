@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lit_models.data.bookkeeping import DATES, EVEN_STEPS, ROW_NUMBERS
+from lit_models.data.days import DAY
 from lit_models.data.names import CLOCK, COUNTER, DATE, IDENTIFIER, words
 from lit_models.data.units import unit_in_name
-from lit_models.reading.recordings.dates import DAY
 from lit_models.reading.recordings.outcomes import is_remaining_life
 from lit_models.reading.recordings.takes import HEAD_SAMPLES, STEADY_SAMPLES, Take
 from lit_models.signals.channels import is_rate_name, same_rate, stated_rate

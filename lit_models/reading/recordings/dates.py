@@ -10,11 +10,11 @@ from pandas.tseries.api import guess_datetime_format
 
 from lit_models.data.cells import YEAR_FIRST, is_time_of_day, text_of
 from lit_models.data.columns import Column
+from lit_models.data.days import DAY
 from lit_models.data.times import every_time
 
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d(\.\d+)?")
 _MINUTES = re.compile(r"\d\d?:\d\d[.,]\d+")  # mm:ss.0, as a spreadsheet shows fractions
-DAY = 86_400
 _SECOND = np.timedelta64(1, "s")
 
 

@@ -74,6 +74,7 @@ def part(data: Data, named: str | None, seed: int) -> HealthyParts:
             parts = part(replace(data, reading=data.reading | {"keep": keep}), named, seed)
             if parts.tables[1].label and not parts.tables[0].label:
                 return parts
+    data.check_days(samples)
     classes = healthy.in_training(Labels.of(samples), named)
     if data.test is not None or data.held_out:
         parts = _with_test_set(data, samples, classes, named, test_label)

@@ -255,3 +255,21 @@ def test_times_without_dates_serve_only_within_one_day(part, form):
         part(log("1h"), time="clock")
     with pytest.raises(ValueError, match="order of the days"):
         SDAEClassifier().fit(NOISE, Y, times=log("1h")["clock"])
+
+
+def test_one_day_may_be_sorted_by_class_and_have_rows_without_labels(part):
+    log = NOISE.assign(clock=pd.date_range("08:00", periods=200, freq="min").strftime("%H:%M"))
+    log = log.assign(label=np.array(["ok", "bad"])[Y]).sort_values("label", kind="stable")
+    assert set(part(log, time="clock").test.X["a"]) == set(NOISE["a"][140:])
+
+    log = log.assign(label=log["label"].mask(log.index % 4 == 1))
+    for rows in (log, log.sort_index().sort_values("label", kind="stable")):
+        unlabelled = set(part(rows, time="clock").unlabelled.X["a"])
+        assert len(unlabelled) > 30 and unlabelled <= set(NOISE["a"][:142])
+
+
+def test_rows_without_labels_that_pass_midnight_are_refused(part):
+    clock = pd.date_range("21:00", periods=200, freq="min").strftime("%H:%M")
+    log = NOISE.assign(clock=clock, label=np.where(ROW < 150, np.array(["ok", "bad"])[Y], None))
+    with pytest.raises(ValueError, match="row 182, column 'clock'.*order of the days"):
+        part(log, time="clock")

@@ -236,13 +236,22 @@ def test_numbered_files_that_are_called_classes_are_classes(save, frame):
 
 
 def test_times_without_dates_order_only_the_recordings_of_one_day(save, frame):
-    def logged(name, start):
-        clock = pd.date_range(start, periods=400, freq="1s").strftime("%H:%M:%S")
-        return save(f"{name}.csv", frame(time=clock, label=name))
+    def read(*starts, **options):
+        paths = []
+        for name, start in zip(["normal_1", "fault_1", "normal_2"], starts, strict=True):
+            clock = pd.date_range(f"2024-01-01 {start}", periods=400, freq="1s")
+            unit = {"unit": f"m{name[-1]}"} if options else {}
+            rows = frame(time=clock.strftime("%H:%M:%S"), label=name[:-2], **unit)
+            paths.append(save(f"{name}.csv", rows))
+        return read_recordings(sorted(paths), time="time", label="label", **options).recordings
 
-    first = logged("p", "2024-01-01 10:00")
-    found = read_recordings([first, logged("q", "2024-01-01 11:00")], time="time")
-    assert len(found.recordings) == 2
-    for start in ("2024-01-02 09:00", "2024-01-01 23:58"):
-        with pytest.raises(ValueError, match="order of the days"):
-            read_recordings([first, logged("q", start)], time="time")
+    hours = [own.stretches[0].times[0] / 3600 for own in read("08:00", "09:00", "10:00")]
+    assert hours == [9, 8, 10]
+    assert len(read("08:00", "08:00", "08:00", group="unit")) == 3
+    for starts, cause in [
+        (("08:00", "09:00", "23:58"), "begin again"),
+        (("08:00", "09:00", "08:02"), "the same times of day"),
+        (("23:00", "00:10", "01:00"), "a midnight may lie"),
+    ]:
+        with pytest.raises(ValueError, match=f"{cause}.*order of the days"):
+            read(*starts)
