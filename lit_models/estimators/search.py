@@ -79,7 +79,7 @@ class SearchEstimator(NetworkEstimator):
     verbose: bool = False
     random_state: Any = None
 
-    _stored_family = None  # as the settings of the study that `fit` went on with name it
+    _continued = None  # the settings of the stored study that `fit` went on with
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "n_trials": [_count(1), None],
         "timeout": [Interval(Real, 0, None, closed="neither"), None],
@@ -144,7 +144,7 @@ class SearchEstimator(NetworkEstimator):
 
         fitness = fitness_on(problem)
         stored = self._stored_settings(fitness.direction)
-        self._stored_family = stored.get("model")
+        self._continued = stored
         drawn = not is_splitter(cv) and not isinstance(groups, SplitPlan) and sample_weight is None
         if drawn and (earlier := self._earlier_folds(problem, stored, cv, groups, times)):
             problem = replace(problem, folds=earlier)
@@ -166,7 +166,7 @@ class SearchEstimator(NetworkEstimator):
             warm=settings["warm"],
             drop_early=drop_early,
             cost_penalty=float(self.cost_penalty),
-            steer_ties=settings.get("steer_ties", False),
+            steer_ties=self._steers_ties(family),
             coarse_trials=int(self.coarse_trials),
             coarse_pca=self.coarse_pca and int(self.coarse_pca),
             ensemble=int(settings["ensemble"]),
@@ -305,6 +305,10 @@ class SearchEstimator(NetworkEstimator):
 
     def _calibrates(self) -> bool:
         """Whether the final networks are calibrated on the folds."""
+        return False
+
+    def _steers_ties(self, family: Family) -> bool:
+        """Whether the guided swarm tells equal accuracies apart."""
         return False
 
     def _defaults(self) -> dict[str, Any]:

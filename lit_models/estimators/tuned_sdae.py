@@ -15,7 +15,7 @@ from lit_models.sdae.family import SDAEFamily, own_arguments
 from lit_models.sdae.module import SDAE
 from lit_models.sdae.portfolio import PortfolioSDAE
 from lit_models.sdae.recipes import DefaultSDAE, FewLabelsSDAE, QuantitySDAE
-from lit_models.sdae.reference import ReferenceSDAE
+from lit_models.sdae.reference import ReferenceSDAE, suitable_init
 from lit_models.sdae.settings import Member
 from lit_models.tasks import Classes
 from lit_models.tasks.decision import EQUAL_COSTS
@@ -80,10 +80,14 @@ class _TunedSDAE(SearchEstimator):
         if self.recipe == "default":
             return super()._defaults()
         protocol = {"n_trials": 400, "n_particles": 20, "cv": 5, "ensemble": 1}
-        ours = {"warm": False, "drop_early": False, "steer_ties": True}
+        ours = {"warm": False, "drop_early": False}
         return super()._defaults() | protocol | ours
 
-    def _recipe(self, default: type[SDAEFamily], **settings: Any) -> SDAEFamily:
+    def _steers_ties(self, family: Family) -> bool:
+        # A study without an init has trials without a handicap, which would win every tie.
+        return isinstance(family, ReferenceSDAE) and family.init is not None
+
+    def _recipe(self, problem: Problem, default: type[SDAEFamily], **settings: Any) -> SDAEFamily:
         if self.pretraining is not None:
             if not 0 <= self.pretraining <= _MOST_PRETRAINING:
                 raise ValueError(
@@ -91,8 +95,14 @@ class _TunedSDAE(SearchEstimator):
                     f"got {self.pretraining!r}."
                 )
             settings["pretraining"] = float(self.pretraining)
-        kind = ReferenceSDAE if self.recipe == "reference" else default
-        return kind(module=checked_module(self.module), **settings)
+        module = checked_module(self.module)
+        if self.recipe != "reference":
+            return default(module=module, **settings)
+        if self._continued:  # a study's trials must all train alike
+            init = self._continued.get("init")
+        else:
+            init = suitable_init(problem, module, (self.space or {}).get("scaling"))
+        return ReferenceSDAE(module=module, init=init, **settings)
 
     def _notes(self, problem: Problem, family: SDAEFamily) -> list[str]:
         size = family.schedule(problem, Fit(family.start(problem), 0)).batch_size
@@ -162,9 +172,9 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
             default = FewLabelsSDAE
         elif problem.unlabelled is not None:  # guessed classes make the table longer than it seems
             default = DefaultSDAE
-        elif str(self._stored_family).startswith(DefaultSDAE.__name__):
+        elif self._continued and str(self._continued.get("model")).startswith(DefaultSDAE.__name__):
             default = DefaultSDAE  # a study's trials must all train alike
-        return self._recipe(default, class_weight=weights)
+        return self._recipe(problem, default, class_weight=weights)
 
     def _budget(
         self, problem: Problem, family: Family, space: Space, drop_early: bool
@@ -206,7 +216,7 @@ class PSOSDAERegressor(NetworkRegressor, _TunedSDAE):
     """
 
     def _family(self, problem: Problem) -> SDAEFamily:
-        return self._recipe(QuantitySDAE)
+        return self._recipe(problem, QuantitySDAE)
 
 
 def _has_few_labels(problem: Problem) -> bool:

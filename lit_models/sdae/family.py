@@ -155,6 +155,8 @@ def hidden_sizes(params: Params) -> tuple[int, ...]:
     sizes: list[int] = []
     while f"n{len(sizes) + 1}" in params:
         sizes.append(params[f"n{len(sizes) + 1}"])
+    if not sizes:
+        raise ValueError("space cannot leave out n1: a network needs its first hidden layer.")
     return tuple(sizes)
 
 

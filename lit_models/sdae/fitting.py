@@ -54,6 +54,8 @@ def train_networks(
         fit_in_bursts(pack, tables, schedule, device, clock)
         return [pack.dense_layers(m) for m in range(len(members))]
     (member,), (table,) = members, tables
+    if "init" not in own:  # a subclass decides its initial weights, and need not take the argument
+        del shared["init"]
     with training.own_random_state(member.seed, device):
         module = kind(n_features, n_classes, **vars(member), **shared)
         fit_in_batches(module, table, schedule, device, clock)

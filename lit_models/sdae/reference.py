@@ -1,6 +1,7 @@
 """The textbook network, ranges and length of training: `recipe="reference"`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from optuna.distributions import FloatDistribution, IntDistribution
 
@@ -12,6 +13,9 @@ from lit_models.sdae.tables import schedule_rows, share_space, share_start
 from lit_models.tuning.problem import Fit, Params, Problem, Space
 
 _EPOCHS = 200
+# The tied weights are sized for a first layer that is about as wide as its input. On wider tables
+# they do harm.
+_TIED_COLUMNS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +25,10 @@ class ReferenceSDAE(SDAEFamily):
     least_packs = 2  # a generation of narrow networks would fit in one
 
     pretraining: float = 1.0
+    init: str | None = None  # None is Glorot's, in a study whose settings name none
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"init": self.init}
 
     def space(self, problem: Problem) -> Space:
         return {
@@ -40,11 +48,17 @@ class ReferenceSDAE(SDAEFamily):
         return params.get("scaling", "minmax")
 
     def recipe(self, seed: int) -> Recipe:
-        # A subclass may have another activation, or an optimiser that large gradients upset.
-        init = "tied" if self.module is SDAE else "glorot"
-        return Recipe(init=init, class_weight=self.class_weight, seed=seed)
+        return Recipe(init=self.init or "glorot", class_weight=self.class_weight, seed=seed)
 
     def schedule(self, problem: Problem, fit: Fit) -> Schedule:
         epochs = max(1, round(_EPOCHS * fit.effort))
         layers = [round(epochs * self.pretraining)] * len(hidden_sizes(fit.params))
         return Schedule((*layers, epochs, epochs), schedule_rows(problem, problem.size(fit.fold)))
+
+
+def suitable_init(problem: Problem, module: type[SDAE], scaling: Any) -> str:
+    """The initial weights for a new study. `scaling` is what the user's space says of it."""
+    if module is not SDAE:  # it may have another activation, or an optimiser that they upset
+        return "glorot"
+    is_narrow = problem.matrix.shape[1] <= _TIED_COLUMNS
+    return "tied" if is_narrow and scaling in (None, "minmax") else "glorot"

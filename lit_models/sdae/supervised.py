@@ -91,8 +91,9 @@ class Supervised(Stage):
         """Each row moves towards another, label and all (Zhang et al. 2018)."""
         shift = 1 + step * _PARTNER_STRIDE % max(1, rows.shape[2] - 1)
         partners = rolled(rows, shift)
-        x, truth, reach = partners.split_with_sizes(self.heights, 1)
-        torch.lerp(rows, partners, reach * self.mixup_draws(step, reach), out=partners)
+        reach = partners[:, -1:]
+        mixed = rows.lerp(partners, reach * self.mixup_draws(step, reach))
+        x, truth, _ = mixed.split_with_sizes(self.heights, 1)
         return x, truth
 
     def _kept(self, layer: int, like: Tensor, step: Step) -> Tensor | None:

@@ -1,5 +1,6 @@
 """Weights, scorers and a user's own module, in the estimators."""
 
+import inspect
 import pickle
 
 import numpy as np
@@ -173,6 +174,42 @@ def test_a_subclass_is_tuned_with_its_own_arguments(tmp_path):
         PSOSDAEClassifier(**options | {"n_trials": 1}, space=space | {"momentum": 0.0}), X, Y
     )
     assert slow[0] > model.study_.trials[0].value
+
+
+def test_a_subclass_need_not_take_init():
+    arguments = inspect.signature(SDAE.__init__).parameters
+    named = inspect.Signature([argument for name, argument in arguments.items() if name != "init"])
+
+    class Named(SDAE):
+        """As if it spelled out all the other arguments, and had no **kwargs."""
+
+        def __init__(self, *args, **kwargs):
+            named.bind(self, *args, **kwargs)
+            super().__init__(*args, **kwargs)
+
+    assert PSOSDAEClassifier(**TINY | {"n_trials": 1}, module=Named).fit(X, Y).score(X, Y) > 0.8
+    assert SDAEClassifier(module=Named, calibrate=False, random_state=0).fit(X, Y).score(X, Y) > 0.8
+
+
+def test_a_subclass_gets_the_gradients_of_its_inputs_through_mixup():
+    slopes = []
+
+    class Probing(SDAE):
+        def training_step(self, batch, index):
+            x = batch[0].clone().requires_grad_()
+            if self.stage == "finetune":
+                x.register_hook(slopes.append)
+            return super().training_step([x, *batch[1:]], index)
+
+    options = {"mixup": 0.5, "dropout": 0.1, "finetune_noise": 0.1, "finetune_epochs": 2}
+    SDAEClassifier(module=Probing, calibrate=False, random_state=0, **options).fit(X, Y)
+    assert slopes and all(slope.abs().sum() > 0 for slope in slopes)
+
+
+@pytest.mark.parametrize("recipe", ["default", "reference"])
+def test_a_space_without_the_first_layer_is_refused_by_name(recipe):
+    with pytest.raises(ValueError, match="cannot leave out n1"):
+        PSOSDAEClassifier(**TINY, recipe=recipe, space={"n1": None}).fit(X, Y)
 
 
 def test_a_subclass_keeps_its_defaults_and_gets_even_batches_of_one_type():
