@@ -9,6 +9,10 @@ The additive term (Duvenaud et al., Additive Gaussian processes, 2011) carries w
 about a parameter to every setting of the others. A parameter with a shorter length scale has a
 larger share of it. `counts` says how often each choice is taken by categoricals that have the same
 choices, such as the operations of a network's layers: one that is good here may be good there.
+
+A parameter that is switched off lies a whole range away from the middle of its range, at a right
+angle to it. At the middle itself, the trials of other branches would make that look explored, and
+drive each branch to its bounds.
 """
 
 from __future__ import annotations
@@ -36,6 +40,11 @@ _FIRST_STEPS, _LATER_STEPS = 6, 2  # Of the fit, from the prior and from the las
 _DAMPING, _LONGEST_STEP = 0.5, 1.0  # Far from the optimum, the curvature is a poor guide.
 
 
+def filled(x: np.ndarray) -> np.ndarray:
+    """`x`, with the middle of its range for a parameter that is switched off."""
+    return np.where(np.isnan(x), 0.5, x)
+
+
 class _Kernel(NamedTuple):
     """Each has a last axis of pairs of points."""
 
@@ -50,7 +59,7 @@ class GlobalModel:
     """The posterior at the most probable hyperparameters.
 
     Args:
-        x: Points in the unit cube, shape (trials, dimensions).
+        x: Points in the unit cube, shape (trials, dimensions); NaN where switched off.
         y: Their standardised values.
         start: The attribute `hyperparameters` of an earlier model of this space, to go on from.
     """
@@ -58,7 +67,8 @@ class GlobalModel:
     def __init__(self, space: Space, x: np.ndarray, y: np.ndarray, start: str | None) -> None:
         self._space, self._x, self._y = space, x, y
         lengths = np.where(space.categorical, _CATEGORICAL_LENGTH, _NUMBER_LENGTH)
-        self._prior = np.concatenate([-np.log(lengths**2 * len(space)), _VARIANCE_MEANS])
+        dimensions = (~np.isnan(x)).sum(axis=1).mean()  # Only these add to distances in a branch.
+        self._prior = np.concatenate([-np.log(lengths**2 * dimensions), _VARIANCE_MEANS])
         deviations = np.concatenate([np.full(len(space), _LENGTH_DEVIATION), _VARIANCE_DEVIATIONS])
         self._prior_precision = deviations**-2
 
@@ -74,8 +84,11 @@ class GlobalModel:
     def _squares(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Squared differences, shape (dimensions, pairs)."""
         a, b = np.ascontiguousarray(a.T, np.float32), np.ascontiguousarray(b.T, np.float32)
-        squares = (a[:, :, None] - b[:, None, :]).reshape(len(a), -1)
+        squares = (filled(a)[:, :, None] - filled(b)[:, None, :]).reshape(len(a), -1)
         squares *= squares
+        off_a, off_b = np.isnan(a), np.isnan(b)
+        for column in np.flatnonzero(off_a.any(axis=1) | off_b.any(axis=1)):
+            squares[column] += (off_a[column, :, None] != off_b[column]).ravel()
         for column in np.flatnonzero(self._space.categorical):
             squares[column] = squares[column] > 0
         return squares
@@ -85,7 +98,7 @@ class GlobalModel:
         counts = [np.empty((len(x), 0))]
         for columns in self._space.alike:
             n_choices = self._space.n_choices[columns[0]]
-            choices = (x[:, columns] * n_choices).astype(int).clip(0, n_choices - 1)
+            choices = (filled(x[:, columns]) * n_choices).astype(int).clip(0, n_choices - 1)
             cells = choices + n_choices * np.arange(len(x))[:, None]
             taken = np.bincount(cells.ravel(), minlength=len(x) * n_choices).reshape(-1, n_choices)
             counts.append((taken - len(columns) / n_choices) / np.sqrt(len(self._space)))

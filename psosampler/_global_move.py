@@ -8,7 +8,7 @@ import numpy as np
 
 from psosampler._conditions import Conditions
 from psosampler._gaussian import log_expected_improvement
-from psosampler._global_model import GlobalModel
+from psosampler._global_model import GlobalModel, filled
 from psosampler._memory import Memory, seen_lately
 from psosampler._space import Space, log_uniform, row_hashes
 from psosampler._values import half_rank
@@ -40,7 +40,9 @@ class GlobalGuide:
         x, y, failed = memory.x[current], memory.y[current], memory.failed[-_FAILURES:]
         if not current.all():
             self._conditions = Conditions(space, x)
-        self._filler = space.snap(np.full(len(space), 0.5))  # Stands for a missing parameter
+        # A parameter that a choice switches off has no value. Any other missing one had some value.
+        middle = space.snap(np.full(len(space), 0.5))
+        self._filler = np.where(self._conditions.explained, np.nan, middle)
         x = np.concatenate([x, failed])
         self._x = np.where(np.isnan(x), self._filler, x)
         values = np.concatenate([y[:, 0], np.zeros(len(failed))])
@@ -64,14 +66,14 @@ class GlobalGuide:
         incumbent = model.smoothed.min()
         # Equal points have equal random projections.
         direction = rng.random(len(space))
-        taken = np.sort(np.concatenate([self._x, pending]) @ direction)
+        taken = np.sort(filled(np.concatenate([self._x, pending])) @ direction)
 
         def scored(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             x = space.snap(np.where(np.isnan(fixed), x, fixed))
             modelled = self._as_modelled(x)
             mean, deviation = model.predict(modelled)
             scores = log_expected_improvement(incumbent - mean, _EXPLORATION * deviation)
-            projected = modelled @ direction
+            projected = filled(modelled) @ direction
             repeats = taken.searchsorted(projected - _SAME) < taken.searchsorted(projected + _SAME)
             return x, np.where(repeats, -np.inf, scores)
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from psosampler._conditions import Conditions
 from psosampler._global_move import GlobalGuide
 from psosampler._local_guide import LocalGuide
 from psosampler._local_moves import local_moves
@@ -31,7 +32,10 @@ _FIRST_WIDTH, _START_WIDTH, _FEW_VALUES = 0.1, 0.7, 8
 
 _FIRST_GLOBAL_MOVES = 15  # Before any local one
 _LAST_GLOBAL_TRIAL = 120  # The global model fits every trial, so its cost grows.
-_GLOBAL_SHARES = (0.1, 0.8)  # The least and the most in between
+# In a conditional space, global moves end after this many values. They mostly stay in the leading
+# branch, and only local moves tune the others.
+_LAST_CONDITIONAL_VALUE = 40
+_GLOBAL_SHARES = (0.1, 0.8)  # The least and the most while both kinds are made
 _GLOBAL_PRIOR, _LOCAL_PRIOR = 0.3, 0.5  # Rates of success that count as one move each
 _DISCOUNT = 0.85  # A move counts this much less with each later one of its kind.
 
@@ -104,7 +108,7 @@ class Guided:
         pending = _pending(space, trials, number)
 
         few = is_global and number < _LAST_GLOBAL_TRIAL
-        if few and rng.random() < cached("share", lambda: _global_share(memory)):
+        if few and rng.random() < cached("share", lambda: _global_share(space, memory)):
             overview = cached("global", lambda: GlobalGuide(space, memory))
             return overview.moves(pending, fixed, rng), {"start": start, "global": overview.state}
 
@@ -155,7 +159,7 @@ def _scatter(space: Space, number: int, start: int, seed: int) -> np.ndarray:
     return point[None]
 
 
-def _global_share(memory: Memory) -> float:
+def _global_share(space: Space, memory: Memory) -> float:
     """The chance of a global move, by how often each kind has lately found a new best trial.
 
     This is probability matching (Thierens, 2005), on the squares of the rates.
@@ -164,6 +168,9 @@ def _global_share(memory: Memory) -> float:
     given = not memory.states[memory.best]  # A warm start leads, and deserves a look around it.
     if made_global.sum() < _FIRST_GLOBAL_MOVES and not given:
         return 1.0
+    many = len(memory.numbers) >= _LAST_CONDITIONAL_VALUE
+    if many and Conditions(space, memory.x).explained.any():
+        return 0.0
     made_local = np.array(["model" in state or "close" in state for state in memory.states])
     ranks = np.full(len(memory.numbers), np.inf)
     ranks[memory.ranked] = np.arange(len(memory.ranked))

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
-from scipy import integrate, optimize, stats
+from scipy import integrate, optimize, spatial, stats
 from sklearn.gaussian_process.kernels import Matern
 
 from psosampler._conditions import Conditions
@@ -143,3 +143,28 @@ def test_nested_conditions_are_learned():
     seen, new = space.snap(np.random.default_rng(0).random((2, 60, 5)))
     conditions = Conditions(space, np.where(absent(seen), np.nan, seen))
     np.testing.assert_array_equal(conditions.absent(new), absent(new))
+
+
+def branches(n_trials):
+    """A choice, a number that only its first branch has, and one that only its second has."""
+    number = FloatDistribution(0, 1)
+    space = Space({"kind": CategoricalDistribution("xy"), "x": number, "y": number})
+    x = space.snap(np.random.default_rng(0).random((n_trials, 3)))
+    x[x[:, 0] > 0.5, 1] = x[x[:, 0] < 0.5, 2] = np.nan
+    return space, x
+
+
+def test_a_parameter_that_is_switched_off_lies_beside_its_range():
+    space, x = branches(12)
+    model = GlobalModel(space, x, stats.zscore(np.nansum(x, axis=1)), None)
+    in_plane = [(0.5, 1) if np.isnan(value) else (value, 0) for value in x[:, 1]]
+    expected = spatial.distance.cdist(in_plane, in_plane, "sqeuclidean")
+    np.testing.assert_allclose(model._squares(x, x)[1], expected.ravel(), atol=1e-6)
+
+
+def test_length_scales_grow_only_with_the_parameters_that_a_trial_has():
+    space, x = branches(12)
+    y = stats.zscore(np.nansum(x, axis=1))
+    one_branch = Space({name: space.distributions[name] for name in ("kind", "x")})
+    alone = GlobalModel(one_branch, np.nan_to_num(x[:, :2]), y, None)
+    np.testing.assert_allclose(GlobalModel(space, x, y, None)._prior[:2], alone._prior[:2])

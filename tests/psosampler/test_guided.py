@@ -11,6 +11,7 @@ from optuna.trial import TrialState, create_trial
 
 from psosampler import PSOSampler, optimize_batched
 from psosampler._global_move import GlobalGuide
+from psosampler._storage import read_state
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 SPACE = {f"x{i}": FloatDistribution(-5, 5) for i in range(4)}
@@ -159,6 +160,20 @@ def test_each_branch_is_optimised():
     for branch in ("wide", "poor"):
         trials = [trial for trial in study.trials if trial.params["branch"] == branch]
         assert min(trial.user_attrs["regret"] for trial in trials) < 0.05
+
+
+@pytest.mark.parametrize("conditional", [True, False])
+def test_global_moves_end_early_only_in_a_conditional_space(conditional):
+    def objective(trial):
+        kind = trial.suggest_categorical("kind", ["a", "b"])
+        if conditional:
+            return sphere(trial) + trial.suggest_float(kind, 0, 1)
+        added = trial.suggest_float("added", 0, 1) if trial.number >= 30 else 1
+        return sphere(trial) + added
+
+    made_global = ["global" in read_state(trial) for trial in search(objective, 80, batch=4).trials]
+    assert any(made_global[:40])
+    assert any(made_global[40:]) != conditional
 
 
 def test_a_count_that_decides_the_parameters():
