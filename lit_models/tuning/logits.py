@@ -8,7 +8,10 @@ from scipy.optimize import minimize
 
 # The deviations of normal priors around no change. They decide where the rows cannot: if the
 # classes are perfectly separated, or for a class of a few rows.
-_LOG_SLOPE_PRIOR, _OFFSET_PRIOR, _MOVE_PRIOR = 0.3, 2.0, 1.0
+_LOG_SLOPE_PRIOR, _OFFSET_PRIOR, _MOVE_PRIOR = 1.0, 2.0, 1.0
+# A rise of the slope has a narrower one. Networks that have learned noise need a far lower slope,
+# but a few rows without an error must not make them much surer.
+_RISE_PRIOR = 0.3
 _LEAST_LIKELIHOOD = 1e-6  # of a held-out row, so that one wild reading cannot set the slope
 _FARTHEST = 15  # of those deviations, which keeps every exponential finite
 _CLOSE_ENOUGH = 0.003  # between a class's sum and its count, as a share of the count's square root
@@ -60,7 +63,9 @@ def fit_held_out(sample: Sample, shifts: np.ndarray) -> tuple[float, np.ndarray]
         errors[:, y, rows] -= 1
         errors *= (weights * right / likelihood)[:, None]
         gradient = np.r_[slope * np.vdot(errors, logits), errors.sum(axis=(0, 2))]
-        return -weights @ np.log(likelihood), gradient
+        rise = max(point[0], 0.0) / _RISE_PRIOR
+        gradient[0] += rise / _RISE_PRIOR
+        return rise**2 / 2 - weights @ np.log(likelihood), gradient
 
     priors = np.r_[_LOG_SLOPE_PRIOR, np.full(len(counts), _OFFSET_PRIOR)]
     point = _most_probable(loss, priors, np.r_[weights.sum(), counts])

@@ -20,12 +20,13 @@ from lit_models import (
 
 pytestmark = pytest.mark.usefixtures("short_training")
 TINY = {"n_trials": 1, "cv": 3, "ensemble": 1, "n_jobs": 1, "random_state": 0}
+TINY["space"] = {"scaling": "standard"}  # one trial cannot find out that the plant is smooth
 CLASSIFIERS = [
     SDAEClassifier(random_state=0),
     PSOSDAEClassifier(**TINY),
     MLELMClassifier((8, 40), random_state=0),
     PSOMLELMClassifier((8, 20), n_particles=2, n_iterations=1, final_iterations=0, random_state=0),
-    TunedMLELMClassifier(**TINY, space={"n1": 8, "n2": 40}),
+    TunedMLELMClassifier(**TINY | {"space": {"n1": 8, "n2": 40}}),
 ]
 
 
@@ -176,3 +177,11 @@ def test_refitting_a_quantity_gives_it_the_new_rows_interval():
     assert np.mean((low < truth) & (truth < high)) == pytest.approx(0.9, abs=0.04)
     search.refit(X, X[:, 0], timeout=1e-3)
     assert search.refit_hurried_
+
+
+@pytest.mark.parametrize("seed", [1, 13])
+def test_a_network_that_has_learned_noise_claims_little_skill(seed):
+    rng = np.random.default_rng(seed)
+    x, y, fresh = rng.normal(size=(100, 50)), rng.integers(2, size=100), rng.normal(size=(2000, 50))
+    probabilities = SDAEClassifier(random_state=0, false_alarms=None).fit(x, y).predict_proba(fresh)
+    assert -np.log(probabilities).mean() < 0.78  # a coin has 0.69
