@@ -11,7 +11,7 @@ from lit_models.estimators.sdae import checked_module
 from lit_models.estimators.search import SearchEstimator
 from lit_models.estimators.weights import class_weights, decision_weights
 from lit_models.model import Model
-from lit_models.sdae.family import SDAEFamily, own_arguments
+from lit_models.sdae.family import LENGTH, SDAEFamily, own_arguments
 from lit_models.sdae.module import SDAE
 from lit_models.sdae.portfolio import PortfolioSDAE
 from lit_models.sdae.recipes import DefaultSDAE, FewLabelsSDAE, QuantitySDAE
@@ -72,7 +72,8 @@ class _TunedSDAE(SearchEstimator):
 
     def _extra_names(self) -> list[str]:
         settings = [n for n in Member.__dataclass_fields__ if n not in ("hidden_sizes", "seed")]
-        return ["scaling", "n3", "n4", "n5", *settings, *own_arguments(checked_module(self.module))]
+        own = own_arguments(checked_module(self.module))
+        return ["scaling", "n3", "n4", "n5", LENGTH, *settings, *own]
 
     def _defaults(self) -> dict[str, Any]:
         if self.recipe not in ("default", "reference"):

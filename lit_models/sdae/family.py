@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from lit_models.training.clock import Clock
 from lit_models.tuning.problem import Fit, Params, Problem, Space
 from lit_models.tuning.unlabelled import SHARE
 
+LENGTH, _LONGEST = "training_length", 1000  # a parameter that only a user's `space` has
 # Multiplications in a forward pass, above which a pack is split on the CPU. Smaller packs spend
 # their time in Python; larger ones pad more, fall out of the cache and leave cores idle.
 _PACK_WORK = 10_000_000
@@ -149,6 +151,14 @@ def own_arguments(module: type[SDAE]) -> dict[str, Any]:
         for name, argument in inspect.signature(kind).parameters.items()
         if name not in decided and argument.default is not argument.empty
     }
+
+
+def effort_of(fit: Fit) -> float:
+    """The fit's updates, as a multiple of the recipe's."""
+    length = fit.params.get(LENGTH, 1.0)
+    if not isinstance(length, Real) or not 0 < float(length) <= _LONGEST:
+        raise ValueError(f"{LENGTH} must be a number in (0, {_LONGEST}], got {length!r}.")
+    return fit.effort * float(length)
 
 
 def hidden_sizes(params: Params) -> tuple[int, ...]:

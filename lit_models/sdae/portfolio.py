@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from optuna.distributions import IntDistribution
 
-from lit_models.sdae.family import hidden_sizes
+from lit_models.sdae.family import effort_of, hidden_sizes
 from lit_models.sdae.fitting import Schedule
 from lit_models.sdae.recipes import DefaultSDAE, default_schedule, regularisation
 from lit_models.tuning.problem import Fit, Params, Problem
@@ -69,6 +69,6 @@ class PortfolioSDAE(DefaultSDAE):
     def schedule(self, problem: Problem, fit: Fit) -> Schedule:
         share = min(1.0, _SHORT * max(1.0, len(problem.y) / _MANY_ROWS) ** _GROWTH)
         # A wide table's training is not shortened twice.
-        effort = fit.effort * min(share, self._need(problem))
+        effort = effort_of(fit) * min(share, self._need(problem))
         depth = len(hidden_sizes(fit.params))
         return default_schedule(problem.size(fit.fold), depth, self.pretraining, effort, _BATCH)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-from lit_models.sdae.family import SDAEFamily, hidden_sizes
+from lit_models.sdae.family import SDAEFamily, effort_of, hidden_sizes
 from lit_models.sdae.fitting import Schedule
 from lit_models.sdae.settings import Recipe
 from lit_models.sdae.tables import schedule_rows, share_space, share_start
@@ -84,7 +84,7 @@ class DefaultSDAE(SDAEFamily):
 
     def schedule(self, problem: Problem, fit: Fit) -> Schedule:
         rows, depth = schedule_rows(problem, problem.size(fit.fold)), len(hidden_sizes(fit.params))
-        return default_schedule(rows, depth, self.pretraining, fit.effort * self._need(problem))
+        return default_schedule(rows, depth, self.pretraining, effort_of(fit) * self._need(problem))
 
     def _need(self, problem: Problem) -> float:
         """The share of the usual steps that a table of this width needs."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from optuna.distributions import FloatDistribution, IntDistribution
 
-from lit_models.sdae.family import SDAEFamily, hidden_sizes
+from lit_models.sdae.family import SDAEFamily, effort_of, hidden_sizes
 from lit_models.sdae.fitting import Schedule
 from lit_models.sdae.module import SDAE
 from lit_models.sdae.settings import Recipe
@@ -51,7 +51,7 @@ class ReferenceSDAE(SDAEFamily):
         return Recipe(init=self.init or "glorot", class_weight=self.class_weight, seed=seed)
 
     def schedule(self, problem: Problem, fit: Fit) -> Schedule:
-        epochs = max(1, round(_EPOCHS * fit.effort))
+        epochs = max(1, round(_EPOCHS * effort_of(fit)))
         layers = [round(epochs * self.pretraining)] * len(hidden_sizes(fit.params))
         return Schedule((*layers, epochs, epochs), schedule_rows(problem, problem.size(fit.fold)))
 

@@ -56,7 +56,7 @@ def results(out="run"):
 def here(tmp_path, monkeypatch):
     """An empty folder, with brief training and no figures or baselines, which cost the most."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("lit_models.sdae.recipes._ROWS_SEEN", 20_000)
+    monkeypatch.setattr("lit_models.sdae.recipes._ROWS_SEEN", 50_000)
     monkeypatch.setattr(Run, "baselines", [])
     monkeypatch.setattr(report, "write_report", lambda *args, **kwargs: None)
     monkeypatch.setattr(document, "write_report", lambda *args, **kwargs: None)
@@ -67,7 +67,7 @@ def finished(tmp_path_factory):
     """The folder of a whole run with a condition held out, beside its recordings."""
     folder = tmp_path_factory.mktemp("recordings")
     with chdir(folder), pytest.MonkeyPatch.context() as patch:
-        patch.setattr("lit_models.sdae.recipes._ROWS_SEEN", 20_000)
+        patch.setattr("lit_models.sdae.recipes._ROWS_SEEN", 50_000)
         patch.setattr(Run, "baselines", ["linear"])
         patch.setattr("lit_models.report.figures.draw", blank_figure)
         write_rig()

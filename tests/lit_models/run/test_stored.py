@@ -43,15 +43,16 @@ def fit(messy, tmp_path, monkeypatch, capsys):
 def hurried(monkeypatch):
     """Inside, the final training has no time. Nor has the search, unless it is `searching`."""
     train, search = Workers.run, Search.run
-    monkeypatch.setattr("lit_models.sdae.fitting._BURST_UPDATES", 16)  # leaves some to skip
+    monkeypatch.setattr("lit_models.sdae.fitting._BURST_UPDATES", 4)  # leaves some to skip
 
-    def no_time_to_keep(self, fits, *, keep=False, seconds, **options):
-        return train(self, fits, keep=keep, seconds=0 if keep else seconds, **options)
+    def no_time_to_finish(self, fits, *, seconds, **options):
+        is_final = all(fit.fold is None for fit in fits)
+        return train(self, fits, seconds=0 if is_final else seconds, **options)
 
     @contextmanager
     def hurried(searching):
         with monkeypatch.context() as patch:
-            patch.setattr(Workers, "run", no_time_to_keep)
+            patch.setattr(Workers, "run", no_time_to_finish)
             if not searching:
                 patch.setattr(Search, "run", lambda s, n, left, show: search(s, n, float, show))
             yield

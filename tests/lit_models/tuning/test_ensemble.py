@@ -18,7 +18,7 @@ from lit_models.sdae.recipes import DefaultSDAE
 from lit_models.tasks import Classes
 from lit_models.tuning import picks, spaces
 from lit_models.tuning.fold_networks import Validated
-from lit_models.tuning.problem import Problem, distinct
+from lit_models.tuning.problem import Fit, Problem, distinct
 from lit_models.tuning.work import Outcome
 from lit_models.tuning.workers import Workers
 
@@ -135,3 +135,16 @@ def test_a_study_of_the_longer_training_goes_on_with_it(short_training, tmp_path
     resumed = search(n_trials=8, storage=tmp_path / "study.db")
     assert [t.value for t in resumed.study_.trials] == [t.value for t in straight.study_.trials]
     assert search(n_trials=1).study_.best_value != straight.study_.trials[0].value
+
+
+def test_a_training_length_in_the_space_multiplies_the_updates(short_training):
+    problem, family = problem_of(SIGN, SIGN), PortfolioSDAE()
+    start = family.start(problem)
+    usual, longer = (
+        family.schedule(problem, Fit(params, None)).steps[-1]
+        for params in (start, start | {"training_length": 3})
+    )
+    assert longer == pytest.approx(3 * usual, abs=2)
+    assert search(n_trials=1, space={"training_length": 3}).best_params_["training_length"] == 3
+    with pytest.raises(ValueError, match="training_length must be"):
+        search(space={"training_length": 0})
