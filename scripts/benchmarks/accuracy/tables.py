@@ -132,7 +132,14 @@ def draw(results: pd.DataFrame, models: list[str], path: Path) -> None:
     for model, point in points.iterrows():
         colour = _OURS if is_ours(model) else _PEER
         axes.plot(*point, "o", color=colour)
-        beside = {"xytext": (0, 7 if is_ours(model) else -14), "textcoords": "offset points"}
+        # A peer's name stands below its point, unless another's is there.
+        lower = point["accuracy"] - points["accuracy"]
+        near = np.abs(np.log(points["CPU s"] / point["CPU s"])) < 1
+        is_crowded = (near & (lower > 0) & (lower < np.ptp(lower.to_numpy()) / 15)).any()
+        beside = {
+            "xytext": (0, 7 if is_ours(model) or is_crowded else -14),
+            "textcoords": "offset points",
+        }
         axes.annotate(title(model), tuple(point), ha="center", color=colour, size=9, **beside)
     axes.set(xscale="log", xlabel="CPU seconds to fit one table", ylabel="Mean test accuracy (%)")
     mixed = "; fits of different conditions" if _is_mixed(results) else ""
