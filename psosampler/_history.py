@@ -125,6 +125,8 @@ class History:
         outcome = {_STATUS: status, _STEP: step}
         if status in (COMPLETE, PRUNED):
             outcome |= self._objectives(values, _storage.handicap(trial))
+        if status == PRUNED and trial.user_attrs.get(_storage.HANDICAP) is None:
+            outcome[_HANDICAP] = math.nan  # It may have stopped before it could say.
         self._outcomes.put(number, outcome)
         if len(self._signs) > 1 and outcome[_STATUS] == COMPLETE:
             self._archive(number)
@@ -180,6 +182,9 @@ class History:
             for number, plan in sorted(self._plans.items())
         ]
         status, steps, handicaps, values = self._outcome_columns()
+        complete = np.flatnonzero(status == COMPLETE)
+        of_best = handicaps[complete[values[complete, 0].argmin()]] if complete.size else 0.0
+        handicaps = np.where(np.isnan(handicaps), of_best, handicaps)
         values = self._with_estimates(values, status, steps)
         return Trials(
             points=self._points.columns(space.names, n),

@@ -28,17 +28,21 @@ def typical(x: np.ndarray, share: float = 0.5) -> float:
 def penalised(values: np.ndarray, unhandicapped: np.ndarray) -> np.ndarray:
     """The rows of (trials, objectives), oldest first, whose value only marks a bad point.
 
-    Handicaps hide that a value repeats, so that is seen in `unhandicapped`. Gaps are measured with
-    them, because a trial that its handicap makes a good one must not be taken for a failure.
+    Handicaps hide repeats, and make gaps among ties, so a penalty must show in the `unhandicapped`
+    values, or be mostly its handicap. A trial that its handicap makes a good one is no failure.
     """
     repeated_gap = _REPEATED_GAP if values.shape[1] == 1 else _REPEATED_GAP_OF_SEVERAL
     bad = np.zeros(len(values), bool)
     for column, plain in zip(values.T, unhandicapped.T, strict=True):
-        bad |= column > _highest_ordinary(column, repeated_gap)
+        apart = plain > _highest_ordinary(plain, repeated_gap)
         if (column != plain).any():
             worst = plain == plain.max()
             levelled = np.where(worst, column[worst].min(), column)
-            bad |= levelled > _highest_ordinary(levelled, repeated_gap)
+            highest = _highest_ordinary(column, repeated_gap)
+            by_handicap = (column > highest) & (plain < column / 2 + highest / 2)
+            apart &= (column > highest) | (levelled > _highest_ordinary(levelled, repeated_gap))
+            apart |= by_handicap
+        bad |= apart
     return bad
 
 

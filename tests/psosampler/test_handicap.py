@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import optuna
 import pytest
 from optuna.distributions import FloatDistribution
@@ -11,6 +12,7 @@ from psosampler import PSOSampler
 from psosampler._history import History
 from psosampler._memory import remember
 from psosampler._space import Space
+from psosampler._values import penalised
 
 SPACE = {"x": FloatDistribution(0, 1)}
 
@@ -100,7 +102,9 @@ def test_penalties_beside_handicaps(last, kept):
 
 
 @pytest.mark.parametrize(("direction", "sign"), [("minimize", 1), ("maximize", -1)])
-@pytest.mark.parametrize(("of_best", "of_pruned"), [(10, 10), (-10, -10), (1, 0), (0, 2)])
+@pytest.mark.parametrize(
+    ("of_best", "of_pruned"), [(10, 10), (-10, -10), (1, 0), (0, 2), (10, None)]
+)
 def test_a_pruned_trial_bears_its_own_handicap_once(direction, sign, of_best, of_pruned):
     study = optuna.create_study(direction=direction)
     best, pruned = study.ask(SPACE), study.ask(SPACE)
@@ -110,4 +114,14 @@ def test_a_pruned_trial_bears_its_own_handicap_once(direction, sign, of_best, of
     pruned.set_user_attr("pso_handicap", of_pruned)
     pruned.report(sign * 3.5, 0)
     study.tell(pruned, state=TrialState.PRUNED)
-    assert read(study).values[:, 0].tolist() == [1 + of_best, 1.5 + of_pruned]
+    assert read(study).values[:, 0].tolist() == [
+        1 + of_best,
+        1.5 + (of_best if of_pruned is None else of_pruned),
+    ]
+
+
+def test_tiny_handicaps_among_tied_values_make_no_penalties():
+    rng = np.random.default_rng(0)
+    wrong = rng.integers(12, size=(40, 1)).astype(float)
+    wrong[[3, 15, 22, 30]] = 0
+    assert not penalised(wrong + 1e-5 * rng.random((40, 1)), wrong).any()
