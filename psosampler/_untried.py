@@ -11,9 +11,8 @@ from psosampler._trials import COMPLETE, PRUNED, RUNNING, Trials
 
 _FIRST_CANDIDATES = 4  # Checked before the rest, since one of them is nearly always new
 _RANDOM_POINTS, _SPARE_POINTS = 128, 4096
-_LONGEST_AXIS = (
-    2**40
-)  # A walk keeps to this many of a parameter's values, so that they fit an int64.
+# A walk keeps to this many of a parameter's values, so that they fit an int64.
+_LONGEST_AXIS = 2**40
 
 
 def untried(

@@ -21,10 +21,9 @@ from lit_models.tuning.picks import greedy
 from lit_models.tuning.validation import choose_folds
 from lit_models.tuning.workers import start_workers
 from scripts.benchmarks.measure import split
-from scripts.datasets import more_tables
+from scripts.datasets import design_tables
 
 TABLES = ["diabetes", "sonar", "vehicle", "german_credit", "segment", "steel_plates", "satimage"]
-FIRST_FOR_REPORTING = "i"  # tables of classes/ with an earlier name serve for design
 SEED = 100  # of the splits; the benchmarks use others
 SCALINGS = ["standard", "quantile", "whiten", "steps"]
 RANGES = {  # drawn on a log scale
@@ -72,7 +71,7 @@ def ensemble_loss(loss: Fitness, predictions: np.ndarray, portfolio: Sequence[in
 
 def main(args: argparse.Namespace) -> None:
     starts = candidates(args.per_scaling)
-    design = [name for name in more_tables(args.data_dir) if name < FIRST_FOR_REPORTING]
+    design = design_tables(args.data_dir)
     tables = [cross_validated(name, starts, args) for name in args.sets or TABLES + design]
     portfolio: list[int] = []
     for _ in range(min(SIZE, len(starts))):

@@ -9,10 +9,10 @@ import msgspec
 
 from lit_models.compare.fits import FORMAT_VERSION
 from lit_models.report.repeated.document import TABLES
-from lit_models.run.contents import ACCOUNTS, MODEL
+from lit_models.run.contents import ACCOUNTS, MODEL, read_folder_record
 from lit_models.run.folder import Folder
 from lit_models.tuning.settings import differences
-from lit_models.utils.files import Damaged, checked, format_version, read_json, write_json
+from lit_models.utils.files import write_json
 
 _RECORD, _FITS = "comparison.json", "fits"
 _OUTPUTS = (_FITS, *ACCOUNTS, *TABLES, "figures")
@@ -59,12 +59,4 @@ class ComparisonFolder(Folder):
             )
 
     def _stored(self) -> _Record | None:
-        path = self.path / _RECORD
-        if not path.exists():
-            return None
-        try:
-            content = read_json(path)
-            format_version(content, FORMAT_VERSION, path)
-            return checked(content, _Record, path)
-        except Damaged as error:
-            raise Damaged(path, f"{error.reason}. Restore it, or choose another --out") from None
+        return read_folder_record(self.path / _RECORD, _Record, FORMAT_VERSION)

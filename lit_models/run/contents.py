@@ -4,7 +4,7 @@ import math
 import shutil
 import zipfile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -17,6 +17,7 @@ ACCOUNTS = ("results.json", "report.html", "report.xlsx")
 # How a whole file of each kind ends. A checksum would take the user's own edits for damage.
 _ENDINGS = {".html": b"</html>", ".svg": b"</svg>", ".png": b"IEND"}
 _ENDING_BYTES = 4096  # an editor may add something after the ending
+T = TypeVar("T")
 
 
 class Budget(msgspec.Struct):
@@ -95,13 +96,17 @@ class _Results(msgspec.Struct):
 
 
 def read_record(folder: Path) -> Record | None:
-    path = folder / "run.json"
+    return read_folder_record(folder / "run.json", Record, FORMAT_VERSION)
+
+
+def read_folder_record(path: Path, kind: type[T], version: int) -> T | None:
+    """The file that says whose a folder is; None if there is none."""
     if not path.exists():
         return None
     try:
         content = read_json(path)
-        format_version(content, FORMAT_VERSION, path)
-        return checked(content, Record, path)
+        format_version(content, version, path)
+        return checked(content, kind, path)
     except Damaged as error:
         # It alone says whose the folder is, so nothing there can safely be replaced.
         advice = "Restore it, or choose another --out"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lit_models.data.scaling import Scaler
-from lit_models.tuning.problem import Fit, Params, PositionKey, position_key
+from lit_models.tuning.problem import Fit, Params, PositionKey, distinct, position_key
 from lit_models.tuning.work import Outcome
 from lit_models.tuning.workers import Workers
 
@@ -95,5 +95,4 @@ class FoldNetworks:
         return position._replace(outcomes=outcomes)
 
     def _missing(self, positions: Sequence[Params]) -> list[Params]:
-        distinct = {position_key(params): params for params in positions}
-        return [params for key, params in distinct.items() if key not in self._kept]
+        return [params for params in distinct(positions) if position_key(params) not in self._kept]

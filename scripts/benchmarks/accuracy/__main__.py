@@ -27,10 +27,9 @@ from scripts.benchmarks.accuracy import models, shifts, tables
 from scripts.benchmarks.accuracy.release import Release
 from scripts.benchmarks.accuracy.worker import answers, warm_up
 from scripts.benchmarks.measure import split
-from scripts.datasets import more_tables
+from scripts.datasets import design_tables, more_tables
 
 EIGHT = ["wine", "diabetes", "sonar", "vehicle", "segment", "satimage", "steel_plates", "cwru_time"]
-_FIRST_FOR_REPORTING = "i"  # tables of classes/ with an earlier name serve for design
 _SKIPPED = {("satimage", 3), ("satimage", 4)}  # the largest of the eight has three splits
 
 
@@ -144,11 +143,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("the model 'release' needs --release DIR")
     if args.release and not (args.release / "lit_models").is_dir():
         parser.error(f"{args.release} is no checkout of this project")
-    more = more_tables(args.data_dir)
+    design = design_tables(args.data_dir)
     named = {
         "eight": EIGHT,
-        "design": [name for name in more if name < _FIRST_FOR_REPORTING],
-        "reporting": [name for name in more if name >= _FIRST_FOR_REPORTING],
+        "design": design,
+        "reporting": [name for name in more_tables(args.data_dir) if name not in design],
     }
     if any(named.get(name) == [] for name in args.sets):
         parser.error("those tables need a --data-dir that has them in classes/")
