@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from lit_models.utils.locks import ForkSafeLock
+
 _TREES, _LEAVES = 20, 96
 # The most that one tree looks at, and one of its splits.
 _TREE_ROWS, _TREE_CELLS, _SPLIT_CELLS = 3_000, 300_000, 60_000
@@ -13,6 +15,8 @@ _RARE = 0.02  # a smaller class is drawn as if it had this share of the rows
 # turns, so a sharp boundary gets a short range and a blurred one a long range.
 _MARGINS = 0.15, 0.02
 _REACH = 0.05  # and the most, as a share of all the rows
+# A tree's checks save and restore the process's warning filters. Two at once leave theirs behind.
+_fit_lock = ForkSafeLock()
 
 
 class Thresholds(NamedTuple):
@@ -72,7 +76,8 @@ def _splits(kind: type, x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
         max_leaf_nodes=_LEAVES,
         random_state=seed,
     )
-    tree = model.fit(ranks, y).tree_
+    with _fit_lock:
+        tree = model.fit(ranks, y).tree_
     impurity = tree.n_node_samples * tree.impurity
     margin, reach = _MARGINS[seed % len(_MARGINS)], int(_REACH * len(y))
     splits, nodes = [], [(0, np.arange(len(y)))]

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from lit_models.training.locks import ForkSafeLock
+from lit_models.utils.locks import ForkSafeLock
 
 
 class _ThisThread(threading.local):

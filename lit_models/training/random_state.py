@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from lit_models.training.locks import ForkSafeLock
+from lit_models.utils.locks import ForkSafeLock
 
 _NUMPY_SEEDS = 2**32  # its global generator takes no larger seed
 

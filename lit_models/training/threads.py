@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from threadpoolctl import ThreadpoolController
 
-from lit_models.training.locks import ForkSafeLock
+from lit_models.utils.locks import ForkSafeLock
 
 _lock = ForkSafeLock()
 _users = 0  # the threads that are inside `one_thread`
