@@ -18,7 +18,13 @@ from lit_models.estimators.rows import TrainingRows
 from lit_models.estimators.unlabelled import UnlabelledRows
 from lit_models.model import Model, Network
 from lit_models.tasks import Classes, Quantity, Task
-from lit_models.tasks.decision import Decision, check_miss_cost, clearly_healthy, healthy_class
+from lit_models.tasks.decision import (
+    EQUAL_COSTS,
+    Decision,
+    check_miss_cost,
+    clearly_healthy,
+    healthy_class,
+)
 from lit_models.tuning.problem import Problem
 
 
@@ -153,7 +159,8 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
     ) -> Model:
         assert isinstance(task, Classes)
         healthy, miss_cost = self._healthy_class(problem.y), check_miss_cost(self.miss_cost)
-        decision = Decision(self._decision_weights(problem), healthy, miss_cost)
+        weights = None if self.miss_cost == EQUAL_COSTS else self._decision_weights(problem)
+        decision = Decision(weights, healthy, miss_cost)
         return super()._assemble(schema, problem, networks, replace(task, decision=decision))
 
     def _decision_weights(self, problem: Problem) -> tuple[float, ...] | None:

@@ -20,7 +20,6 @@ from lit_models.sdae.module import SDAE
 from lit_models.sdae.recipes import default_schedule
 from lit_models.sdae.settings import Member, Recipe
 from lit_models.sdae.tables import checked_share, schedule_rows, training_table
-from lit_models.tasks.decision import EQUAL_COSTS
 from lit_models.training.clock import Clock
 from lit_models.tuning.calibration import calibrated
 from lit_models.tuning.ensemble import with_interval
@@ -199,8 +198,6 @@ class SDAEClassifier(NetworkClassifier, _OneSDAE):
         return checked_share(self.unlabelled_share)
 
     def _decision_weights(self, problem: Problem) -> tuple[float, ...] | None:
-        if self.miss_cost == EQUAL_COSTS:
-            return None
         # Without calibration, the weights are still in the logits.
         return decision_weights(self.class_weight, problem) if self.calibrate else None
 

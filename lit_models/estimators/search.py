@@ -198,7 +198,7 @@ class SearchEstimator(NetworkEstimator):
                 self.ensemble_params_ = tuning.result.positions
                 self.hurried_ = tuning.result.hurried
                 self.n_fits_, self.search_seconds_ = tuning.n_fits, tuning.search_seconds
-                self.model_ = self._completed(outline, tuning.result)
+                self.model_ = self._completed(outline, tuning.result, family)
         return self
 
     def refit(
@@ -248,7 +248,7 @@ class SearchEstimator(NetworkEstimator):
             )
             result = final_training.retrain(positions, deadline - time.monotonic())
         self.refit_hurried_ = result.hurried
-        return self._completed(outline, result)
+        return self._completed(outline, result, family)
 
     def summary(self) -> dict[str, Any]:
         """What the search did and found, as plain values for JSON."""
@@ -273,7 +273,7 @@ class SearchEstimator(NetworkEstimator):
         direction = self.study_.direction.name.lower()
         return history(self.study_.get_trials(False)), self.scoring_, direction
 
-    def _completed(self, outline: Model, trained: Ensemble) -> Model:
+    def _completed(self, outline: Model, trained: Ensemble, family: Any) -> Model:
         """With its networks and, for a quantity, its interval."""
         task = trained.task if isinstance(trained.task, Quantity) else outline.task
         return replace(outline, networks=trained.networks, task=task)

@@ -1,6 +1,6 @@
 """The scikit-learn estimators that tune an SDAE."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,8 +17,6 @@ from lit_models.sdae.portfolio import PortfolioSDAE
 from lit_models.sdae.recipes import DefaultSDAE, FewLabelsSDAE, QuantitySDAE
 from lit_models.sdae.reference import ReferenceSDAE, suitable_init
 from lit_models.sdae.settings import Member
-from lit_models.tasks import Classes
-from lit_models.tasks.decision import EQUAL_COSTS
 from lit_models.tuning.calibration import rescaled
 from lit_models.tuning.ensemble import Ensemble
 from lit_models.tuning.problem import Family, Fit, Problem, Space
@@ -195,18 +193,14 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
         weights = decision_weights if self._calibrates() else class_weights
         return weights(self.class_weight, problem, self.scoring)
 
-    def _completed(self, outline: Model, trained: Ensemble) -> Model:
-        assert isinstance(outline.task, Classes)
-        weights = outline.task.decision.class_weight
+    def _completed(self, outline: Model, trained: Ensemble, family: Any) -> Model:
+        weights = family.class_weight
         if weights is not None and not self._calibrates():
             # The weights move from the logits to the decision, which so stays the protocol's.
             offsets = -np.log(np.where(np.array(weights) > 0, weights, 1))
             networks = [rescaled(network, 1.0, offsets) for network in trained.networks]
             trained = trained._replace(networks=networks)
-        if self.miss_cost == EQUAL_COSTS:
-            decision = replace(outline.task.decision, class_weight=None)
-            outline = replace(outline, task=replace(outline.task, decision=decision))
-        return super()._completed(outline, trained)
+        return super()._completed(outline, trained, family)
 
 
 class PSOSDAERegressor(NetworkRegressor, _TunedSDAE):

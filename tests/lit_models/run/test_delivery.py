@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lit_models import PSOSDAEClassifier, SDAEClassifier, load
+from lit_models import PSOSDAEClassifier, SDAEClassifier, TunedMLELMClassifier, load
 from lit_models.cli import main
 from lit_models.model import Model
 from lit_models.run import folder
@@ -72,8 +72,17 @@ def test_other_costs_keep_the_search_and_replace_the_model(fit, table):
     assert results()["summary"] == first["summary"]
 
 
+ONE_TRIAL = {"n_trials": 1, "cv": 1, "ensemble": 1, "n_jobs": 1}
+
+
 @pytest.mark.parametrize(
-    "estimator", [SDAEClassifier(), PSOSDAEClassifier(n_trials=1, cv=1, ensemble=1, n_jobs=1)]
+    "estimator",
+    [
+        SDAEClassifier(),
+        PSOSDAEClassifier(**ONE_TRIAL),
+        PSOSDAEClassifier(recipe="reference", **ONE_TRIAL),
+        TunedMLELMClassifier(scoring="balanced_accuracy", space={"n2": 50}, **ONE_TRIAL),
+    ],
 )
 def test_equal_costs_change_the_decision_alone(estimator):
     X, y = np.random.default_rng(0).normal(size=(150, 3)), np.arange(150) % 25 == 0
