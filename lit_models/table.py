@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lit_models.data import plan, runs
+from lit_models.data import grouping, runs
 from lit_models.data.columns import Column, take_rows
 from lit_models.data.echoes import copies_of_label
 from lit_models.data.frames import frame_of
@@ -260,7 +260,7 @@ def group_column(samples: Samples) -> Column | None:
     """The column that names recordings or batches, if there is one."""
     free = [column for column in samples.columns if column.name not in samples.keep]
     with naming(samples.name):
-        found = plan.group_column(
+        found = grouping.group_column(
             free, lambda: frame_of(informative(samples)), samples.targets, samples.task
         )
     if found is None and samples.unlabelled is not None:

@@ -52,6 +52,17 @@ def joint_codes(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return pd.factorize(one.astype(np.int64) * (int(other.max()) + 1) + other)[0]
 
 
+def linked(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Number the rows so that those which share either number share the new one."""
+    # Loaded here because predicting, which needs no plan, would wait for it.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    rows = len(one)
+    links = coo_array((np.ones(rows), (one, other + rows)), shape=(2 * rows, 2 * rows))
+    return pd.factorize(connected_components(links, directed=False)[1][one])[0]
+
+
 def _by_chance(
     frame: pd.DataFrame, y: np.ndarray, equal: np.ndarray, alike: np.ndarray
 ) -> np.ndarray:

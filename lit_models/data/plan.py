@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lit_models.data import frames, neighbours, runs, series
+from lit_models.data import frames, neighbours, series
 from lit_models.data.columns import Column
-from lit_models.data.copies import equal_rows, find_copies, joint_codes
+from lit_models.data.copies import equal_rows, find_copies, joint_codes, linked
 from lit_models.data.days import blocks_of
-from lit_models.data.groups import can_be_held_out, find_groups, group_candidates
+from lit_models.data.grouping import group_column
+from lit_models.data.groups import can_be_held_out
 from lit_models.data.names import counted, listing
 from lit_models.data.sweeps import find_sweeps
 from lit_models.data.timeline import Split as Split
@@ -311,39 +312,6 @@ class SplitPlan:
         return replace(
             self, units=joint_codes(self.units, stretch), grouped_by=grouped_by, found=False
         )
-
-
-def group_column(
-    columns: Sequence[Column], features: Callable[[], pd.DataFrame], y: np.ndarray, task: str
-) -> Column | None:
-    """The column that names recordings, batches or machines, if there is one.
-
-    `y` is class codes or a quantity. `features` is called only if there is a column to try.
-    """
-    fleet = runs.find_fleet(columns, y, task)
-    if fleet is not None:
-        # Only larger groups can serve better, and a counter within the machines is none.
-        most = len(fleet.machines.counts)
-        columns = [c for c in columns if len(c.counts) < most and c not in fleet.counters]
-    if task == "classes":
-        candidates, find = group_candidates(columns, y), find_groups
-    else:
-        candidates, find = series.group_candidates(columns), series.find_groups
-    found = find(candidates, features(), y) if candidates else None
-    if fleet is None or (found is not None and fleet.lies_within(found)):
-        return found
-    return fleet.machines if list(features()) != [fleet.machines.name] else None
-
-
-def linked(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Number the rows so that those which share either number share the new one."""
-    # Loaded here because predicting, which needs no plan, would wait for it.
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    rows = len(one)
-    links = coo_array((np.ones(rows), (one, other + rows)), shape=(2 * rows, 2 * rows))
-    return pd.factorize(connected_components(links, directed=False)[1][one])[0]
 
 
 def _codes(values: Any, rows: int, name: str) -> np.ndarray:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lit_models.data.copies import find_copies
+from lit_models.data.copies import find_copies, linked
 from lit_models.data.names import counted, listing
-from lit_models.data.plan import SplitPlan, linked
+from lit_models.data.plan import SplitPlan
 from lit_models.signals.windowing import Windowing
 from lit_models.table import Table
 from lit_models.tasks import TASKS
