@@ -17,6 +17,7 @@ from lit_models.report.measures import BaseScores, Measure
 from lit_models.report.sections import sections
 from lit_models.report.text import align, printable
 
+_LEVEL = 0.05  # of significance; the pages state it
 _ROUNDING = 1e-12  # of the largest gain that one row could bring
 # With fewer, not even a model that wins in every group reaches p < 0.05.
 FEWEST_GROUPS = 6
@@ -46,8 +47,14 @@ def duel(ours: BaseScores, rival: BaseScores, measure: str | None = None) -> Due
     gains = np.bincount(ours.groups, merits[1] - merits[0])
     p = _sign_flip_test(gains[np.abs(gains) > _ROUNDING])
     lead = getattr(rival, measure).value - getattr(ours, measure).value
-    outcome = "ties" if p >= 0.05 else "wins" if gains.sum() > 0 else "loses"
-    return Duel(rival.name, measure, lead, p, outcome)
+    return Duel(rival.name, measure, lead, p, outcome_of(p, is_ahead=gains.sum() > 0))
+
+
+def outcome_of(p_value: float, is_ahead: bool) -> str:
+    """For the rival, in every kind of report."""
+    if p_value >= _LEVEL:
+        return "ties"
+    return "wins" if is_ahead else "loses"
 
 
 def _sign_flip_test(gains: np.ndarray) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from lit_models.data.names import counted
-from lit_models.report.comparison import FEWEST_GROUPS, Duel, account, headline
+from lit_models.report.comparison import FEWEST_GROUPS, Duel, account, headline, outcome_of
 from lit_models.report.detection.breakdown import breakdown
 from lit_models.report.detection.scores import MEASURES, DetectorScores, Tested
 from lit_models.report.text import align, percent, printable, shorten
@@ -28,8 +28,7 @@ def duel(ours: DetectorScores, rival: DetectorScores) -> Duel:
     variance = np.square(np.bincount(ours.test.groups, rival.influence - ours.influence)).sum()
     error = np.sqrt(variance * groups / (groups - 1))
     p = 1.0 if abs(lead) < _ROUNDING else 2 * stdtr(groups - 1, -abs(lead) / max(error, _ROUNDING))
-    outcome = "ties" if p >= 0.05 else "wins" if lead > 0 else "loses"
-    return Duel(rival.name, "auroc", lead, float(p), outcome)
+    return Duel(rival.name, "auroc", lead, float(p), outcome_of(p, is_ahead=lead > 0))
 
 
 def duels(scores: Sequence[DetectorScores]) -> list[Duel]:

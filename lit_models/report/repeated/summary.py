@@ -15,7 +15,6 @@ from lit_models.report.curves import History
 from lit_models.report.measures import BaseScores, Estimate, Measure
 from lit_models.report.repeated.statistics import Overlap, holm, spread
 
-_LEVEL = 0.05
 _ROUNDING = 1e-9  # of a difference: values that are this close count as equal
 _RANGES = {"rmse": (0.0, math.inf), "mae": (0.0, math.inf), "r2": (-math.inf, 1.0)}
 _SHARE = (0.0, 1.0)  # the range of every other measure
@@ -133,7 +132,7 @@ class Summary:
         decided = []
         for test, adjusted in zip(tests, holm([test.p_value for test in tests]), strict=True):
             is_ahead = (test.lead.value > 0) == self.measures[test.measure].higher_is_better
-            outcome = "ties" if adjusted >= _LEVEL else "wins" if is_ahead else "loses"
+            outcome = comparison.outcome_of(adjusted, is_ahead)
             decided.append(test._replace(adjusted_p_value=float(adjusted), outcome=outcome))
         return decided
 
