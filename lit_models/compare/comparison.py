@@ -176,7 +176,7 @@ class Comparison:
         entries = list(scored.values())
         searches = [entry for key, entry in scored.items() if key in self._positions]
         described = pd.DataFrame(self._described, columns=_SPLIT_COLUMNS)
-        conditions = str(*self._conditions) if len(self._conditions) == 1 else ""
+        conditions = str(next(iter(self._conditions))) if len(self._conditions) == 1 else ""
         summary = Summary(entries, self._overlap(described), conditions)
         cautions += [
             *remarks.on_leaks(self._doubted),

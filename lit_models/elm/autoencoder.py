@@ -77,7 +77,7 @@ class Autoencoder:
         weight = encoder[..., :-1, :] if beta is None else beta.mT
         tiny = torch.finfo(weight.dtype).tiny
         weight = weight / weight.abs().amax((-2, -1), keepdim=True).clamp(min=tiny)
-        probe = self.z[:: -(-len(self.z) // _PROBE_ROWS)].to(weight.dtype)
+        probe = self.z[:: math.ceil(len(self.z) / _PROBE_ROWS)].to(weight.dtype)
         size = product(probe, weight).square_().mean((-2, -1), keepdim=True).sqrt_()
         gain = self.settings.gain
         scale = torch.where(size > 1e-12, gain / size, 0.0)

@@ -90,7 +90,7 @@ class ELMNetwork(nn.Module):
     ) -> None:
         """Set every weight from all the training rows `x` and their class numbers `y`."""
         plan = plan or SplitPlan.find(x.double().cpu().numpy(), y.cpu().numpy())
-        ridge = self.settings.C and 1 / self.settings.C
+        ridge = None if self.settings.C is None else 1 / self.settings.C
         # Apart, so that a swarm changes neither the rows nor the draws that it starts from.
         rng, swarm_rng, readout_rng = np.random.default_rng(self.settings.seed).spawn(3)
         swarms = None

@@ -15,6 +15,7 @@ from lit_models.elm.linalg import BLOCK_ROWS, Track, product
 # Above this many multiplications, and with a given ridge that is clear of their rounding, blocks
 # of rows are multiplied in single precision. Their sum and the solve stay in double.
 MIXED_WORK = 2e11
+_ROUGH_ROWS = 256  # enough for a rough mean and variance of the features
 
 
 class LeftOut(NamedTuple):
@@ -102,7 +103,7 @@ class _Primal(System):
         super().__init__(y, n_classes, left_out)
         units = layers[-1].weight.shape[1]
         # Sums of squares about a rough mean keep the digits that centring afterwards would lose.
-        rough = through(layers, x[:: -(-len(x) // 256)])
+        rough = through(layers, x[:: math.ceil(len(x) / _ROUGH_ROWS)])
         shift, dtype = rough.mean(0, keepdim=True), torch.float64
         errors = linalg.rounding(torch.float32, units, len(x) * float(rough.var(0).mean()))
         if ridge is not None and ridge > errors and len(x) * units**2 > MIXED_WORK:

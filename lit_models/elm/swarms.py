@@ -58,7 +58,7 @@ class Swarms:
         rows = torch.from_numpy(sample).to(x.device)
         self.folds = Folds(y[rows], plan.take(sample), n_classes, settings.cv, rng)
         self.x, self.n_classes = x[rows[self.folds.order]], n_classes
-        self.ridge = ridge and ridge * len(rows) / len(x)
+        self.ridge = None if ridge is None else ridge * len(rows) / len(x)
         self.settings, self.rng, self.track = settings, rng, track
         self.history: list[list[float]] = []
 
@@ -82,7 +82,7 @@ class Swarms:
         auto.z = auto.z.to(dtype)
         # A row's Jacobian costs as much as encoding `inputs` rows.
         probes = max(2, min(SENSITIVITY_ROWS, len(self.x) // inputs))
-        probe = auto.z[:: -(-len(self.x) // probes)]
+        probe = auto.z[:: math.ceil(len(self.x) / probes)]
 
         # Ridge regression does not notice a rotation, so an equal layer's particles share one
         # accuracy, and sensitivity alone decides.

@@ -1,5 +1,6 @@
 """The features of windows, as a scikit-learn transformer."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
@@ -57,7 +58,7 @@ class WindowFeatures(TransformerMixin, BaseEstimator):
         if self.family != "auto":
             self.reason_ = "The family was given."
         elif y is None:
-            every = -(-len(windows) // _SUGGESTING_WINDOWS)
+            every = math.ceil(len(windows) / _SUGGESTING_WINDOWS)
             signal = windows[::every].reshape(-1, len(channels))
             family = usual_family([signal], windowing.length)
             self.reason_ = "There are no labels, so the family is the usual one for such a signal."

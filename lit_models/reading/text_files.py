@@ -131,7 +131,9 @@ class TextGrid(Grid):
         commas = (self.decimal or self.usual_decimal) == "," and self.separator != ","
         aligned = self.is_aligned()
         # Where it matters whether a cell says "NaN" or is absent, the parser must not merge them.
-        literal = range(width) if stream else [width - 1] if aligned else []
+        literal = [width - 1] if aligned else []
+        if stream:
+            literal = list(range(width))
         # Each mark slows the parser. Others leave their column as text, to be parsed afterwards.
         missing = ["", "NaN", "nan", *MISSING_NUMBER.intersection(chain(*self.rows.values()))]
         is_quick = not stream and self.is_plain()

@@ -29,6 +29,9 @@ from lit_models.report.style import (
 )
 from lit_models.report.text import percent, shorten, width
 
+# The shares above which a cell of the confusion matrix is too dark for dark figures.
+_DARK_BLUE, _DARK_ORANGE = 0.38, 0.55
+
 
 def convergence(
     ax: Axes, words: Lettering, table: pd.DataFrame, fitness: str, rising: bool
@@ -103,9 +106,9 @@ def confusion(ax: Axes, words: Lettering, counts: pd.DataFrame, shares: pd.DataF
         for (i, j), rows in np.ndenumerate(counts.to_numpy()):
             if rows or k <= 6:
                 text = f"{rows:,}"
-                colour = (
-                    "white" if share[i, j] > (0.38 if i == j else 0.55) else INK if rows else GREY
-                )
+                colour = INK if rows else GREY
+                if share[i, j] > (_DARK_BLUE if i == j else _DARK_ORANGE):
+                    colour = "white"
                 fit = min(14, 0.55 * cell, 1.35 * cell / len(text))
                 ax.text(j, i, text, ha="center", va="center", size=fit, c=colour, in_layout=False)
     else:

@@ -21,6 +21,7 @@ from lit_models.report.scores import Scores
 NOISE_LEVELS = (0.0, 0.1, 0.2, 0.4, 0.7, 1.0)
 MAPPED_ROWS = 700
 MEASURED_FEATURES = 64  # more than this are screened first
+_MANY_COLUMNS = 2000  # from here on, a round of screening keeps a quarter in place of half
 # From a start at the principal axes, a mild exaggeration settles in few steps.
 _QUICK_TSNE = {"early_exaggeration": 4, "max_iter": 320, "angle": 1.0}
 _BATCH_CELLS = 12_000_000
@@ -110,7 +111,8 @@ def _screen(model: Model, X: pd.DataFrame, scores: BaseScores, seed: int) -> np.
         blocks = np.array_split(columns, len(columns) if last else MEASURED_FEATURES)
         changed = _shuffled(model, outputs, X, rows, rng.permutation(rows), blocks)
         order = np.argsort([-np.abs(p - clean).mean() for p in changed], kind="stable")
-        kept = order[: MEASURED_FEATURES // (1 if last else 2 if len(columns) < 2000 else 4)]
+        one_in = 2 if len(columns) < _MANY_COLUMNS else 4
+        kept = order[: MEASURED_FEATURES if last else MEASURED_FEATURES // one_in]
         columns = np.sort(np.concatenate([blocks[block] for block in kept]))
     return columns
 

@@ -65,7 +65,8 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     box = ax.figure.legend(handles, [" "] * len(entries), loc="outside lower center", ncols=columns)
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set_text(label)
-    figure_of(ax).set_figheight(figure_of(ax).get_figheight() + 0.2 * -(-len(entries) // columns))
+    lines = math.ceil(len(entries) / columns)
+    figure_of(ax).set_figheight(figure_of(ax).get_figheight() + 0.2 * lines)
 
 
 def figure_of(ax: Axes) -> Figure:

@@ -23,7 +23,7 @@ def write_workbook(path: Path, sheets: dict[str, pd.DataFrame], wording: Wording
         for name, table in sheets.items():
             sheet = book.add_worksheet(name)
             indexed = table.index.name is not None
-            header = [table.index.name] * indexed + list(table.columns)
+            header = [table.index.name, *table.columns] if indexed else list(table.columns)
             header = [wording(text) if isinstance(text, str) else text for text in header]
             rows = [header, *table.itertuples(index=indexed, name=None)]
             for i, row in enumerate(rows):

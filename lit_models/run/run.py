@@ -341,6 +341,8 @@ class Run(BaseRun):
             results["table"] = parts.tables[0].summary()
         if parts.doubted:
             headline = self.task.measures[0]
-            without = self._without_doubted and self._without_doubted.to_dict()[headline]
+            without = None
+            if self._without_doubted is not None:
+                without = self._without_doubted.to_dict()[headline]
             results["possible_leaks"] = {"columns": parts.doubted, f"{headline}_without": without}
         return results

@@ -1,5 +1,6 @@
 """Where the windows of some pieces lie, however long the signal, and what is computed from them."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -44,7 +45,7 @@ class Windows:
         if count_windows(pieces) > most:
             return cls._spread(pieces, most)
         room = np.array([piece.stop - piece.start - length for piece in pieces])
-        steps = range(-(-length // overlap), length)
+        steps = range(math.ceil(length / overlap), length)
         classes = len({piece.stratum for piece in pieces})
         wanted = min(most, np.clip(_ENOUGH_OF_A_CLASS * classes, _LEAST_ENOUGH, ENOUGH))
         first = bisect_left(steps, True, key=lambda step: (room // step + 1).sum() <= wanted)
