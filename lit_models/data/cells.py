@@ -146,7 +146,7 @@ def is_time(text: str) -> bool:
 
 def is_time_of_day(text: str) -> bool:
     """Whether a time has no date."""
-    return _NO_DATE.match(text) is not None
+    return _NO_DATE.match(_narrow(text)) is not None
 
 
 def parse_times(texts: list[str]) -> pd.DatetimeIndex:

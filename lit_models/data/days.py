@@ -21,17 +21,20 @@ _BLOCK_ROWS = 3  # on average; with fewer, nearly every row would begin a block
 def new_day(seconds: np.ndarray, blocks: Iterable[np.ndarray] = ()) -> tuple[int, int] | None:
     """The places of the first two rows between which the day changes, if it does.
 
-    `seconds` are since midnight, with NaN for a gap. `blocks` are codes, such as the classes, by
-    which the rows of one day may have been sorted; -1 is unknown. Shuffled rows show no days.
+    `seconds` are of the clock, with NaN for a gap. `blocks` are codes, such as the classes, by
+    which the rows of one day may have been sorted; -1 is unknown.
     """
     places = np.flatnonzero(~np.isnan(seconds))
     times = -seconds[places] if _is_newest_first(seconds[places]) else seconds[places]
     restarts = _restarts(times)
-    if not len(restarts) or _is_shuffled(times, restarts):
+    if not len(restarts):
         return None
-    # No sorting explains a night's rows, where all from the restart on are far earlier.
     first = restarts[0]
-    if times[:first].min() - times[first:].max() <= DAY / 2:
+    # No sorting explains a night's rows, where all from the restart on are far earlier.
+    is_night = times[:first].min() - times[first:].max() > DAY / 2
+    if _is_shuffled(times, restarts):
+        restarts = _falls_across_a_pause(times)
+    elif not is_night:
         for codes in blocks:
             restarts = np.setdiff1d(restarts, _block_starts(codes[places], restarts))
     if not len(restarts):
@@ -68,6 +71,17 @@ def _is_shuffled(times: np.ndarray, restarts: np.ndarray) -> bool:
     # Days of two or three readings fall as often as shuffled rows do, but like clockwork.
     is_regular = falls == len(restarts) and len(np.unique(np.diff(restarts))) <= 1
     return not is_regular and bool(rises - falls < _CHANCE * math.sqrt(rises + falls))
+
+
+def _falls_across_a_pause(times: np.ndarray) -> np.ndarray:
+    """All that shuffled rows can show: a pause of over half a day is rather the day between a
+    morning and the evening before it."""
+    levels = np.unique(times)
+    pauses = np.diff(levels)
+    if pauses.max() <= DAY / 2:
+        return np.empty(0, int)
+    is_evening = times > levels[pauses.argmax()]
+    return np.flatnonzero(is_evening[:-1] & ~is_evening[1:]) + 1
 
 
 def _block_starts(codes: np.ndarray, restarts: np.ndarray) -> np.ndarray:

@@ -32,7 +32,8 @@ def check_one_day(times: Any, *blocks: np.ndarray) -> None:
     if column is None or not lacks_dates(column):
         return
     clock = pd.DatetimeIndex(column.sortable())
-    seconds = (clock - clock.normalize()).total_seconds().to_numpy()
+    # Not since midnight: times with an offset are in UTC, whose midnight is another.
+    seconds = (clock - clock.min()).total_seconds().to_numpy()
     if (change := new_day(seconds, blocks)) is not None:
         before, after = (str(column.cells[place]) for place in change)
         raise ValueError(

@@ -64,12 +64,26 @@ def test_shuffled_rows_show_no_days(levels):
         (clock("08:00", 60, "1min") + clock("08:30", 60, "1min"), None, 60),
         (["08:00", "20:00"] * 20, None, 2),
         (["06:00", "14:00", "22:00"] * 5, None, 3),
+        ([time.replace(":", "：") for time in clock("22:00", 40, "5min")], None, 24),
+        ([f"{time}+01:00" for time in clock("22:00", 40, "5min")], None, 24),
         (clock("00:00", 96, "1h"), [0] * 48 + [1] * 48, 24),
     ],
 )
 def test_days_that_begin_again_are_refused_at_their_first_row(times, y, row):
     with pytest.raises(ValueError, match=f"row {row},.*Give dates.*sort the rows"):
         plan(times, y)
+
+
+def test_a_shuffled_night_is_refused():
+    times = np.array(clock("22:00", 120, "2min"))[ORDERS["shuffled"]]
+    with pytest.raises(ValueError, match="'0[01]:..' follows '2[23]:..'"):
+        plan(times)
+
+
+@pytest.mark.parametrize("offset", ["+01:00", "-08:00"])
+def test_a_day_in_a_time_zone_is_one_day(offset):
+    times = [time + offset for time in clock("00:00", 120, "12min")]
+    np.testing.assert_array_equal(plan(times).position, ROW)
 
 
 def test_a_quantity_that_changes_at_midnight_explains_nothing():
