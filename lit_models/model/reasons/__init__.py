@@ -17,7 +17,7 @@ from lit_models.model.usual import QUANTILES, Profile, Usual
 from lit_models.tasks import Classes
 from lit_models.utils.arguments import whole
 
-_CACHED_CELLS = 1 << 17  # of a layer's chords, for all references
+_BLOCK_CELLS = 1 << 20  # of the inputs' slopes, for all references
 _FEWEST_ROWS = 16
 # A column that speaks against a class counts for so much of one that speaks for it. So where few
 # columns speak for it, those that matter still come before those that the networks hardly read.
@@ -121,8 +121,8 @@ class Reasons:
     ) -> np.ndarray:
         schema, networks = self._model.schema, self._model.networks
         references, owner = matrix_of(schema, usual.references()), owners(schema)
-        widest = max(network.width for network in networks)
-        step = max(_FEWEST_ROWS, _CACHED_CELLS // (QUANTILES * widest))
+        widest = max(matrix.shape[1], *(len(network.layers[0].weight) for network in networks))
+        step = max(_FEWEST_ROWS, _BLOCK_CELLS // (QUANTILES * widest))
         columns = np.empty((len(matrix), self._count), int)
         for start in range(0, len(matrix), step):
             rows = slice(start, start + step)

@@ -143,6 +143,17 @@ def test_contributions_add_up_and_go_to_the_columns_that_differ(scaling, pca, me
     np.testing.assert_allclose(parts.sum(axis=2), change, atol=1e-7)
     assert not parts[0, :, 1].any() and parts[1, :, 1].all()
 
+    def in_single_precision(network):
+        layers = [
+            Dense(layer.weight.astype("f4"), layer.bias.astype("f4"), layer.activation)
+            for layer in network.layers
+        ]
+        return Network(scaler, layers, network.share)
+
+    single = contributions(list(map(in_single_precision, networks)), rows, references, contrast)
+    assert single.dtype == np.float32 and not single[0, :, 1].any()
+    np.testing.assert_allclose(single, parts, atol=1e-3 * np.abs(parts).max())
+
 
 def test_a_row_survives_the_way_to_the_users_columns_and_back(messy):
     X, _ = messy
