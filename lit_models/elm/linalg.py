@@ -80,6 +80,14 @@ def factor(gram: Tensor, ridge: float) -> Tensor:
     return torch.linalg.cholesky(gram)
 
 
+def eigen(gram: Tensor) -> tuple[Tensor, Tensor]:
+    """The eigenvalues of one matrix, in rising order, and its eigenvectors as columns."""
+    if _numpy_is_faster(gram, len(gram) ** 3):
+        values, vectors = np.linalg.eigh(gram.numpy())
+        return torch.from_numpy(values), torch.from_numpy(vectors)
+    return torch.linalg.eigh(gram)
+
+
 def half_solve(lower: Tensor, b: Tensor) -> Tensor:
     return torch.linalg.solve_triangular(lower, b, upper=False)
 

@@ -67,10 +67,11 @@ def fit_readout(
     plan = plan.for_validation(labels)
     copies = joint_codes(plan.units, labels) if plan.only_copies else np.arange(len(y))
     sets = torch.from_numpy(copies).to(y.device)
+    least_ridge = (ridge or 0.0) if mixed else None
 
     def build(rows: Tensor | slice, left_out: Tensor) -> System:
-        own, known_ridge = LeftOut(left_out, sets[rows]), ridge if mixed else None
-        return ridge_system(layers, x[rows], y[rows], n_classes, own, known_ridge, track)
+        own = LeftOut(left_out, sets[rows])
+        return ridge_system(layers, x[rows], y[rows], n_classes, own, least_ridge, track)
 
     folds = [] if plan.only_copies else plan.validation(labels, int(rng.integers(2**31)))
     # A fold says nothing of a class that it has not been trained on.

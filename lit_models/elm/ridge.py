@@ -12,10 +12,12 @@ from lit_models.elm import linalg
 from lit_models.elm.layers import Layer, through
 from lit_models.elm.linalg import BLOCK_ROWS, Track, product
 
-# Above this many multiplications, and with a given ridge that is clear of their rounding, blocks
-# of rows are multiplied in single precision. Their sum and the solve stay in double.
+# Above this many multiplications, blocks of rows are multiplied in single precision, if the ridge
+# or the features' faintest direction is clear of the rounding. Their sum and the solve stay in
+# double.
 MIXED_WORK = 2e11
 _ROUGH_ROWS = 256  # enough for a rough mean and variance of the features
+_PILOT_SHARE = 0.1  # the most of the rows that are spent on finding that direction
 
 
 class LeftOut(NamedTuple):
@@ -38,7 +40,8 @@ def ridge_system(
     ridge: float | None,
     track: Track,
 ) -> "System":
-    """For the output of `layers`. A `ridge` that is known allows single precision."""
+    """For the output of `layers`. With the least `ridge` that will be used, which may be 0, it may
+    work in single precision."""
     if len(x) <= layers[-1].weight.shape[1]:
         return _Dual(through(layers, x), y, n_classes, left_out)
     return _Primal(layers, x, y, n_classes, left_out, ridge, track)
@@ -75,7 +78,7 @@ class System:
         return solution, self.residuals(fitted, quadratic, ridge)
 
     def solve_all(self, ridges: np.ndarray) -> Iterator[tuple[float, Tensor, Tensor]]:
-        values, vectors = torch.linalg.eigh(self.gram)
+        values, vectors = linalg.eigen(self.gram)
         ridges = ridges.clip(float(linalg.least_ridge(self.gram)))
         inverses = 1 / (values.clamp(min=0)[:, None] + values.new_tensor(ridges))
         right, probes = product(vectors.T, self.right), product(self.probes, vectors)
@@ -105,9 +108,10 @@ class _Primal(System):
         # Sums of squares about a rough mean keep the digits that centring afterwards would lose.
         rough = through(layers, x[:: math.ceil(len(x) / _ROUGH_ROWS)])
         shift, dtype = rough.mean(0, keepdim=True), torch.float64
-        errors = linalg.rounding(torch.float32, units, len(x) * float(rough.var(0).mean()))
-        if ridge is not None and ridge > errors and len(x) * units**2 > MIXED_WORK:
-            dtype = torch.float32
+        if ridge is not None and len(x) * units**2 > MIXED_WORK:
+            errors = linalg.rounding(torch.float32, units, len(x) * float(rough.var(0).mean()))
+            if ridge > errors or _eigenvalues_exceed(errors, layers, x):
+                dtype = torch.float32
         layers, shift = [layer.to(dtype) for layer in layers], shift.to(dtype)
 
         def block(start: int) -> tuple[Tensor, Tensor]:
@@ -150,6 +154,22 @@ class _Dual(System):
 
     def weight(self, solution: Tensor) -> Tensor:
         return product(self.features.T, solution)
+
+
+def _eigenvalues_exceed(bound: float, layers: Sequence[Layer], x: Tensor) -> bool:
+    """Whether those of the centred features' Gram matrix all do, as a sample of the rows shows.
+
+    With only two rows for each unit, the sample understates the least one about tenfold.
+    """
+    step = len(x) // (2 * layers[-1].weight.shape[1])
+    if step * _PILOT_SHARE < 1:
+        return False
+    h = through(layers, x[::step]).double()
+    h -= h.mean(0)
+    gram = h.new_zeros(h.shape[1], h.shape[1])
+    linalg.add_gram(gram, h)
+    gram.diagonal().sub_(bound / step)
+    return not torch.linalg.cholesky_ex(gram).info
 
 
 def _mean_diagonal(gram: Tensor) -> float:

@@ -144,6 +144,21 @@ def test_mixed_precision_is_close_and_needs_a_large_ridge(monkeypatch):
     assert errors[1e-4] < 1e-9
 
 
+def test_mixed_precision_needs_no_ridge_where_no_direction_is_faint(products, monkeypatch):
+    monkeypatch.setattr("lit_models.elm.ridge.MIXED_WORK", 0)
+
+    def error(h, y, **options):
+        found = regress(h, y, None, **options)
+        expected = scores_by_svd(h, y, found.ridge, h)
+        return np.abs(found.layer(torch.tensor(h)).numpy() - expected).max()
+
+    h, y = table(3000, 40)
+    assert 1e-7 < error(h, y) < 1e-4
+    assert error(h, y, mixed=False) < 1e-9
+    h[:, 1] = h[:, 0] + 1e-3 * h[:, 1]
+    assert error(h, y) < 1e-7
+
+
 def test_the_sample_keeps_rare_classes_and_weighs_them_down():
     y = torch.tensor([0] * 9000 + [1] * 990 + [3] * 10)
     rows, weights = readout.stratified(y, 200, np.random.default_rng(0))
