@@ -74,6 +74,8 @@ class Comparison:
         """What results.json holds. `verbose` shows a progress bar on standard error."""
         self._entries = {key: Entry(CONTENDERS[key].name) for key in self._models}
         self._failures: list[dict[str, Any]] = []
+        self._left_out: dict[str, dict[int, str]] = {}  # why a model has no fit on a split
+        self._model_notes: dict[str, dict[int, str]] = {}  # of each model, on each split
         self._described: list[tuple[Any, ...]] = []
         self._positions: dict[str, dict[int, str]] = {}  # of each search, on each split
         self._conditions: Counter[fits.Conditions] = Counter()
@@ -138,7 +140,7 @@ class Comparison:
     def _enter(self, key: str, number: int, fit: fits.Fit, parts: Parts) -> None:
         entry, task = self._entries[key], parts.plan.task
         if not fit.predictions:
-            self._cautions.append(f"Split {number + 1}: {fit.note}")
+            self._left_out.setdefault(key, {})[number] = fit.note
             return
         self._conditions[fit.conditions] += 1
         score: Any = report.score_quantity
@@ -151,9 +153,7 @@ class Comparison:
             history = report.History(fit.search.trials, fit.search.fitness, fit.search.direction)
             self._positions.setdefault(key, {})[number] = fit.search.positions
         entry.splits[number] = Scored(scores, fit.seconds, fit.cpu_seconds, history)
-        if not entry.note:
-            note = CONTENDERS[key].note or f"On split {number + 1}: {fit.note}"
-            self._entries[key] = replace(entry, note=note)
+        self._model_notes.setdefault(key, {})[number] = CONTENDERS[key].note or fit.note
 
     def _repeated_searches(self) -> dict[str, list[str]]:
         """For a search, the later ones that have tried the same positions on every split."""
@@ -166,8 +166,13 @@ class Comparison:
         return repeated
 
     def _write(self) -> dict[str, Any]:
-        cautions = [*self._cautions, *remarks.on_failures(self._failures)]
-        scored = {key: entry for key, entry in self._entries.items() if entry.splits}
+        left_out = [remarks.on_left_out(why, len(self._splits)) for why in self._left_out.values()]
+        cautions = [*self._cautions, *left_out, *remarks.on_failures(self._failures)]
+        scored = {
+            key: replace(entry, note=remarks.note_of(self._model_notes[key]))
+            for key, entry in self._entries.items()
+            if entry.splits
+        }
         if not scored:
             raise ValueError(" ".join(["No model could be trained.", *cautions]))
         for first, others in self._repeated_searches().items():
@@ -184,6 +189,7 @@ class Comparison:
             *remarks.on_components(self._settings.pca, searches),
             *remarks.on_conditions(self._conditions),
             *remarks.on_guessing(summary),
+            *remarks.on_freedom(summary),
         ]
         cautions = list(map(self._wording, cautions))
         notes = self.notes

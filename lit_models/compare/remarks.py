@@ -27,6 +27,29 @@ def on_few_splits(data: Data, found: int, repeats: int) -> list[str]:
     ]
 
 
+def note_of(notes: Mapping[int, str]) -> str:
+    """One note for those of all splits: the first, which says so if the others differ."""
+    split, note = next(iter(notes.items()))
+    return note if len(set(notes.values())) == 1 else f"On split {split + 1}: {note}"
+
+
+def on_left_out(reasons: Mapping[int, str], split_count: int) -> str:
+    """`reasons` has, for each split that lacks one model, the sentence that says why."""
+    if len(reasons) == split_count:
+        return note_of(reasons)
+    return f"{note_of(reasons)} It is missing from {len(reasons)} of the {split_count} splits."
+
+
+def on_freedom(summary: Summary) -> list[str]:
+    """With one degree of freedom, a lead must be nearly 13 standard errors to count."""
+    if summary.split_count == 1 or summary.overlap.take(summary.splits).freedom > 1:
+        return []
+    return [
+        "These splits give only 1 degree of freedom, so the intervals are very wide, and even a "
+        "large difference may count as a tie."
+    ]
+
+
 def on_failures(failures: Sequence[dict[str, Any]]) -> list[str]:
     where: dict[tuple[str, str], list[str]] = {}
     for failure in failures:

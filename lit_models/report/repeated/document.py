@@ -88,11 +88,11 @@ def _mean_scores(summary: Summary) -> Chart:
 
 def _searches(summary: Summary) -> list[Chart]:
     """The convergence of the searches, on the splits that all of them have."""
-    histories = {
-        entry.name: own
-        for entry in summary.entries
-        if (own := {split: s.history for split, s in entry.splits.items() if s.history})
-    }
+    histories = {}
+    for entry in summary.entries:
+        own = {split: scored.history for split, scored in entry.splits.items() if scored.history}
+        if own:
+            histories[entry.name] = own
     splits = sorted(set.intersection(*map(set, histories.values()))) if histories else []
     if not splits:
         return []
@@ -103,7 +103,8 @@ def _searches(summary: Summary) -> list[Chart]:
         means[name] = best.ffill().mean(axis=1, skipna=False)
     table = pd.DataFrame(means)
     table.index = pd.RangeIndex(1, len(table) + 1, name="Trials")
-    words = charts.convergence(own[splits[0]]).options
+    first_search = next(iter(histories.values()))
+    words = charts.convergence(first_search[splits[0]]).options
     caption = (
         f"The best {words['fitness']} so far on each search's validation rows, as a mean over the "
         f"splits ({'higher' if words['rising'] else 'lower'} is better). The best of many tries "

@@ -214,6 +214,17 @@ def test_what_undermines_the_scores_is_said(no_report, table):
     assert "only some splits: class 'b'" in remarks.on_classes({"a": 3, "b": 2}, 3)[0]
 
 
+def test_what_holds_for_every_split_is_said_once(no_report, monkeypatch):
+    monkeypatch.setitem(BASELINES, "svm", BASELINES["svm"]._replace(can_afford=lambda _: False))
+    assert compare(asked="linear,elm,svm", repeats=2) == 0
+    results = read("out/results.json")
+    left_out, few_splits = results["cautions"]
+    assert left_out.startswith("SVM was left out") and "only 1 degree of freedom" in few_splits
+    assert results["models"][0]["note"].startswith("LogisticRegression")
+    on_some = remarks.on_left_out({1: "Slow.", 2: "Slower."}, 4)
+    assert on_some == "On split 2: Slow. It is missing from 2 of the 4 splits."
+
+
 def test_the_models_with_fewer_components_are_named(no_report, monkeypatch):
     monkeypatch.setattr("lit_models.sdae.recipes._ROWS_SEEN", 1_000)
     small = ["--trials", "1", "--folds", "1", "--ensemble", "1", "--jobs", "1"]
