@@ -14,6 +14,9 @@ from lit_models.report.wording import ROWS, Wording
 _BASE_FONT = "DejaVu Sans"  # ships with matplotlib
 # Parts of the file names of good Chinese sans-serif fonts on Windows, macOS and Linux.
 _PREFERRED = ("msyh", "pingfang", "hiragino sans gb", "notosanscjk", "sourcehansans", "wqy", "hei")
+# The most characters of a label. A window's features, such as "ch1: 284.2-377.9 Hz (relative dB)",
+# should stay whole.
+_CLASS_WIDTH, _FEATURE_WIDTH = 22, 34
 
 
 class Lettering:
@@ -38,8 +41,8 @@ class Lettering:
         names = [*classes, *features.values(), *others]
         self.families, self._missing = _find_fonts({c for name in names for c in printable(name)})
         self.key: list[tuple[str, str]] = []
-        self.classes = list(self._labels("Class", dict(enumerate(classes)), 22).values())
-        self.features = self._labels("Feature", features, 28)
+        self.classes = list(self._labels("Class", dict(enumerate(classes)), _CLASS_WIDTH).values())
+        self.features = self._labels("Feature", features, _FEATURE_WIDTH)
 
     def text(self, name: str, otherwise: str) -> str:
         """`name` if it is visible and every character of it can be drawn."""
