@@ -2,6 +2,7 @@
 
 python -m scripts.benchmarks.interfaces [ROW ...] [--sizes small large] [--keep FOLDER]
 
+It prints a Markdown table of wall seconds, with CPU seconds in brackets.
 A row is named by its first column, or by a pattern such as "predict*". With --keep, the inputs,
 models and times last, and only the rows that have no time yet are run, unless --again is given.
 """
@@ -18,7 +19,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -87,10 +88,17 @@ class Bench:
         if kind == "recordings":
             self._write_recordings(path)
         else:
-            X, labels = self.data
+            _, labels = self.data
+            targets = ["target", *pd.Series(labels[kind]).astype("string").fillna("")]
+            lines = (f"{x},{y}\n" for x, y in zip(self._feature_lines, targets, strict=True))
             with atomic(path) as temporary:
-                X.assign(target=labels[kind]).to_csv(temporary, index=False)
+                temporary.write_text("".join(lines))
         return path
+
+    @cached_property
+    def _feature_lines(self) -> list[str]:
+        """Every table has the same features, and writing them as text takes seconds."""
+        return self.data[0].to_csv(index=False).splitlines()
 
     def _write_recordings(self, path: Path) -> None:
         rng, partly = np.random.default_rng(0), path.with_suffix(".part")
@@ -148,10 +156,10 @@ def exporting(run: str) -> Callable[[Bench], Action]:
     return prepare
 
 
-def fitting(name: str, kind: str = "classes", **params: Any) -> Callable[[Bench], Action]:
+def fitting(name: str, kind: str = "classes") -> Callable[[Bench], Action]:
     def prepare(bench: Bench) -> Action:
         X, labels = bench.data
-        estimator = getattr(lit_models, name)(random_state=0, **params)
+        estimator = getattr(lit_models, name)(random_state=0)
         if "n_trials" in estimator.get_params():
             estimator.set_params(n_trials=bench.trials)
         return partial(estimator.fit, X, labels[kind])
@@ -202,17 +210,20 @@ def gram_matrix(bench: Bench) -> Action:
 
 
 WINDOWS = ["--names", "{class}_{load}", "--window", long_recordings.WINDOW]
+QUICK_COMPARISON = ["--repeats", 2, "--models", "untuned,linear"]
 # Each row makes its inputs, and returns what is to be timed.
 ROWS: dict[str, Callable[[Bench], Action]] = {
     "inspect": lambda bench: psotune("inspect", bench.file("classes")),
     "inspect recordings": lambda bench: psotune("inspect", bench.file("recordings"), *WINDOWS),
     **training("fit", "classes"),
+    **training("fit --refit", "classes", "--refit"),
     **training("fit --model elm", "classes", "--model", "elm"),
     **training("fit quantity", "quantity"),
     **training("fit unlabelled", "unlabelled"),
     **training("fit --detect", "healthy", "--detect"),
     **training("fit recordings", "recordings", *WINDOWS),
-    **training("compare --repeats 2", "classes", "--repeats", 2),
+    # With all its models, it would take as long as all the other rows together.
+    **training("compare (untuned and linear)", "classes", *QUICK_COMPARISON),
     "predict": predicting("fit", "classes"),
     "predict --explain 3": predicting("fit", "classes", "--explain", 3),
     "predict quantity": predicting("fit quantity", "quantity"),
@@ -224,7 +235,6 @@ ROWS: dict[str, Callable[[Bench], Action]] = {
     "PSOSDAEClassifier.fit": fitting("PSOSDAEClassifier"),
     "PSOSDAERegressor.fit": fitting("PSOSDAERegressor", "quantity"),
     "SDAEClassifier.fit": fitting("SDAEClassifier"),
-    "SDAEClassifier.fit, no novelty": fitting("SDAEClassifier", false_alarms=None),
     "SDAERegressor.fit": fitting("SDAERegressor", "quantity"),
     "SDAEDetector.fit": fitting("SDAEDetector"),
     "PSOMLELMClassifier.fit": fitting("PSOMLELMClassifier"),
@@ -235,6 +245,15 @@ ROWS: dict[str, Callable[[Bench], Action]] = {
     "SDAE in a Trainer": partial(in_a_trainer, True),
     "Plain Lightning": partial(in_a_trainer, False),
 }
+# These searches are long, and other rows or benchmarks time them. They run only if asked for.
+ON_REQUEST = ("PSOSDAEClassifier.fit", "PSOSDAERegressor.fit", "PSOMLELMClassifier.fit")
+
+
+def shown(seconds: float) -> str:
+    """No more digits than another run would repeat."""
+    if seconds >= 10:
+        return f"{seconds:.0f}"
+    return f"{seconds:.1f}" if seconds >= 1 else f"{seconds:.2f}"
 
 
 def main(args: argparse.Namespace, folder: Path) -> None:
@@ -243,8 +262,9 @@ def main(args: argparse.Namespace, folder: Path) -> None:
     # Times with another budget are of other work.
     budget = f"-{args.trials}-trials" if args.trials else ""
     benches = [Bench(SIZES[name], folder / f"{name}{budget}", args.trials) for name in args.sizes]
-    print("| Interface |" + "".join(f" {name.capitalize()} | CPU |" for name in args.sizes))
-    print("|---" * (1 + 2 * len(benches)) + "|")
+    shapes = [f"{bench.size.rows:,} × {bench.size.features}" for bench in benches]
+    print(f"| Interface | {' | '.join(shapes)} |")
+    print("|---" * (1 + len(benches)) + "|")
     for row in ROWS:
         if not any(fnmatchcase(row, pattern) for pattern in args.rows):
             continue
@@ -252,13 +272,14 @@ def main(args: argparse.Namespace, folder: Path) -> None:
             bench.folder.mkdir(parents=True, exist_ok=True)
             if args.again or row not in bench.times:
                 bench.measure(row)
-        cells = [f"{seconds:.3g}" for bench in benches for seconds in bench.times[row]]
+        cells = ["{} ({})".format(*map(shown, bench.times[row])) for bench in benches]
         print(f"| {row} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
+    usual_rows = [row for row in ROWS if row not in ON_REQUEST]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", default=["*"], metavar="ROW")
+    parser.add_argument("rows", nargs="*", default=usual_rows, metavar="ROW")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--trials", type=int, help="of each search (default: its own)")
     parser.add_argument("--keep", type=Path, help="a folder in which the work lasts")
