@@ -182,10 +182,11 @@ class History:
             for number, plan in sorted(self._plans.items())
         ]
         status, steps, handicaps, values = self._outcome_columns()
-        complete = np.flatnonzero(status == COMPLETE)
-        of_best = handicaps[complete[values[complete, 0].argmin()]] if complete.size else 0.0
+        complete, of_best = np.flatnonzero(status == COMPLETE), 0.0
+        if complete.size:
+            best = complete[values[complete, 0].argmin()]
+            values, of_best = self._with_estimates(values, status, steps, best), handicaps[best]
         handicaps = np.where(np.isnan(handicaps), of_best, handicaps)
-        values = self._with_estimates(values, status, steps)
         return Trials(
             points=self._points.columns(space.names, n),
             values=_handicapped(values, handicaps),
@@ -199,16 +200,15 @@ class History:
         )
 
     def _with_estimates(
-        self, objectives: np.ndarray, status: np.ndarray, steps: np.ndarray
+        self, objectives: np.ndarray, status: np.ndarray, steps: np.ndarray, best: int
     ) -> np.ndarray:
         """A pruned trial would have ended as far behind the best one as it was when it stopped."""
         pruned = np.flatnonzero(status == PRUNED)
         complete = np.flatnonzero(status == COMPLETE)
-        if not pruned.size or not complete.size:
+        if not pruned.size:
             return objectives
         objectives = objectives.copy()
         values = objectives[:, 0]
-        best = complete[values[complete].argmin()]
         curve = self._trials[best].intermediate_values
         known = sorted(item for item in curve.items() if math.isfinite(item[1]))
         usual = np.median(values[complete]) - values[best]

@@ -53,7 +53,8 @@ def local_moves(
 
     def ranked(x: np.ndarray, exploration: float) -> np.ndarray:
         x = space.snap(np.where(np.isnan(fixed), x, fixed))
-        return x[np.argsort(-guide.score(x, pending, exploration), kind="stable")]
+        scores = guide.score(x, pending, exploration)
+        return x[np.lexsort((-scores, _is_being_tried(space, guide, x, pending)))]
 
     if guide.close:
         x, exploration = _leader_steps(space, guide, rng), _CLOSE_EXPLORATION
@@ -77,6 +78,19 @@ def local_moves(
         nudges = np.where(space.categorical, 0, _IDLE_CHANGE * (drawn - 0.5))
         x[:, idle] = np.where(redrawn, drawn, guide.centre + nudges)[idle]
     return x
+
+
+def _is_being_tried(
+    space: Space, guide: LocalGuide, x: np.ndarray, pending: np.ndarray
+) -> np.ndarray:
+    """Which points lie within the shortest step of a running trial's.
+
+    A model that is sure of itself expects even less of any other point than of such a repeat.
+    """
+    offsets = x[:, None] - pending
+    is_near = guide.distance(offsets) < _AROUND[0] * guide.radius
+    differs = offsets[..., space.discrete & guide.active].any(axis=2)
+    return (is_near & ~differs).any(axis=1)
 
 
 def _hop_share(guide: LocalGuide) -> float:

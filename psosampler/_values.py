@@ -55,7 +55,7 @@ def _highest_ordinary(values: np.ndarray, repeated_gap: float) -> float:
     ranges = levels[:-1] / 2 - levels[0] / 2
     # Values that span many orders of magnitude have such gaps all over. This one must stand out
     # on a log scale: from the gap before it, and from all that lies above it.
-    before = np.append(0, ranges[:-1]) / np.maximum(ranges, np.finfo(float).smallest_subnormal)
+    before = np.append(0, ranges[:-1]) / np.maximum(ranges, np.finfo(float).tiny)
     apart = gaps / _PENALTY_GAP * before > ranges
     apart &= gaps > np.sqrt(ranges) * np.sqrt(levels[-1] / 2 - levels[0] / 2)
     # A search that drops into a deep minimum leaves a gap too, but with every early trial above it.
@@ -64,6 +64,18 @@ def _highest_ordinary(values: np.ndarray, repeated_gap: float) -> float:
     if counts[-1] > 1:
         apart[-1] |= gaps[-1] / repeated_gap > ranges[-1]
     return levels[apart.argmax()] if apart.any() else np.inf
+
+
+def with_visible_ties(values: np.ndarray, unhandicapped: np.ndarray) -> np.ndarray:
+    """`values`, or their ranks if the handicaps part equal ones and reverse no others.
+
+    Beside the steps between unequal values, a model would take such handicaps for noise. Among
+    ranks, a tie has as much room as it has trials.
+    """
+    order = np.lexsort((values, unhandicapped))
+    tied = unhandicapped[order][1:] == unhandicapped[order][:-1]
+    rises = values[order][1:] > values[order][:-1]
+    return _ranks(values) if (rises & tied).any() and (rises | tied).all() else values
 
 
 def normalise(values: np.ndarray, constraints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

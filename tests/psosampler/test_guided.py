@@ -8,6 +8,7 @@ import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState, create_trial
+from scipy.spatial.distance import pdist
 
 from psosampler import PSOSampler, optimize_batched
 from psosampler._global_move import GlobalGuide
@@ -37,6 +38,20 @@ def search(objective, n_trials, batch=1, seed=0, **options):
 
 def distinct(study):
     return len({tuple(sorted(trial.params.items())) for trial in study.trials})
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_a_batch_after_a_warm_start_holds_no_near_copies(seed):
+    def objective(trial):
+        x = np.array([trial.suggest_float(f"x{i}", 0, 1) for i in range(6)])
+        choice = trial.suggest_categorical("c", range(4))
+        return (x - 0.3) ** 2 @ [3, 1, 0.3, 0.1, 0, 0] + 0.2 * (choice != 0)
+
+    study = optuna.create_study(sampler=PSOSampler(n_particles=8, seed=seed))
+    for i, start in enumerate(np.random.default_rng(seed).random((8, 6))):
+        study.enqueue_trial({f"x{j}": x for j, x in enumerate(start)} | {"c": i % 4})
+    optimize_batched(study, lambda trials: map(objective, trials), 24, 8)
+    assert pdist([list(trial.params.values()) for trial in study.trials]).min() > 1e-3
 
 
 @pytest.mark.parametrize(("n_trials", "batch"), [(100, 1), (200, 20)])

@@ -5,14 +5,17 @@ import math
 import numpy as np
 import optuna
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from optuna.distributions import FloatDistribution
 from optuna.trial import TrialState
+from scipy.stats import rankdata
 
-from psosampler import PSOSampler
+from psosampler import PSOSampler, optimize_batched
 from psosampler._history import History
 from psosampler._memory import remember
 from psosampler._space import Space
-from psosampler._values import penalised
+from psosampler._values import penalised, with_visible_ties
 
 SPACE = {"x": FloatDistribution(0, 1)}
 
@@ -125,3 +128,32 @@ def test_tiny_handicaps_among_tied_values_make_no_penalties():
     wrong = rng.integers(12, size=(40, 1)).astype(float)
     wrong[[3, 15, 22, 30]] = 0
     assert not penalised(wrong + 1e-5 * rng.random((40, 1)), wrong).any()
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 8)), min_size=1, max_size=8))
+def test_the_swarm_sees_the_order_of_the_handicapped_values(outcomes):
+    values, quarters = np.transpose(outcomes)
+    handicapped = values + quarters / 4
+    seen = with_visible_ties(handicapped, values)
+    assert rankdata(seen).tolist() == rankdata(handicapped).tolist()
+
+
+@pytest.mark.parametrize(
+    ("handicap", "seen"), [(0.25, [1.5, 0.5, 2.5]), (4.0, [9, 5, 8]), (0.0, [5, 5, 8])]
+)
+def test_only_handicaps_that_just_break_ties_become_ranks(handicap, seen):
+    values = np.array([5.0, 5.0, 8.0])
+    assert with_visible_ties(values + [handicap, 0, 0], values).tolist() == seen
+
+
+def test_a_tiny_handicap_leads_the_swarm_across_a_rough_plateau():
+    rng = np.random.default_rng(0)
+
+    def errors(trial):
+        cost, _ = trial.suggest_float("cost", 0, 1), trial.suggest_float("other", 0, 1)
+        trial.set_user_attr("pso_handicap", 1e-3 * cost)
+        return int(rng.choice(3, p=[0.7, 0.2, 0.1]))
+
+    study = optuna.create_study(sampler=PSOSampler(seed=0))
+    optimize_batched(study, lambda trials: map(errors, trials), 120, 20)
+    assert np.median([trial.params["cost"] for trial in study.trials[60:]]) < 0.1
