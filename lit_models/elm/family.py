@@ -59,6 +59,9 @@ class ELMFamily:
     def portfolio(self, problem: Problem) -> list[Params]:
         return []
 
+    def tie_weight(self, params: Params) -> float:
+        return 1.0
+
     def less_regularised(self, problem: Problem, params: Params) -> Params:
         return {}
 

@@ -100,7 +100,7 @@ class _TunedSDAE(SearchEstimator):
         if self._continued:  # a study's trials must all train alike
             init = self._continued.get("init")
         else:
-            init = suitable_init(problem, module, (self.space or {}).get("scaling"))
+            init = suitable_init(problem, module, self.space or {})
         return ReferenceSDAE(module=module, init=init, **settings)
 
     def _notes(self, problem: Problem, family: SDAEFamily) -> list[str]:

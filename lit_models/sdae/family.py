@@ -36,9 +36,9 @@ _WEIGHT_FLOATS, _ACTIVATION_FLOATS = 12, 6
 class SDAEFamily:
     """What the recipes share. Parameters n1, n2, ... are widths; the others are `module`'s."""
 
-    # The cores that fits of one kind are spread over, if they are enough work. It is not the
-    # machine's number, on which no result may depend.
-    least_packs: ClassVar[int] = 1
+    # Whether fits of one kind are laid out for two cores. The machine's own number is not used,
+    # since no result may depend on it.
+    for_two_cores: ClassVar[bool] = False
 
     class_weight: tuple[float, ...] | None = None
     pretraining: float = 0.1  # a layer's updates, as a share of those of fine-tuning
@@ -72,6 +72,9 @@ class SDAEFamily:
     def scaling(self, params: Params) -> str:
         raise NotImplementedError
 
+    def tie_weight(self, params: Params) -> float:
+        return 1.0
+
     def less_regularised(self, problem: Problem, params: Params) -> Params:
         return {}
 
@@ -95,9 +98,8 @@ class SDAEFamily:
             if gpus:
                 packs += packing.split(members, widths, cost / gpus * _SLACK)
             else:
-                overhead = _PACK_OVERHEAD / rows
-                limit = np.clip(cost / self.least_packs * _SLACK, 2 * overhead, _PACK_WORK / rows)
-                packs += packing.split(members, widths, limit, overhead)
+                divide = packing.for_two_cores if self.for_two_cores else packing.split
+                packs += divide(members, widths, _PACK_WORK / rows, _PACK_OVERHEAD / rows)
         return packs
 
     def train(

@@ -1,5 +1,6 @@
 """The textbook network, ranges and length of training: `recipe="reference"`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,21 +9,21 @@ from optuna.distributions import FloatDistribution, IntDistribution
 from lit_models.sdae.family import SDAEFamily, effort_of, hidden_sizes
 from lit_models.sdae.fitting import Schedule
 from lit_models.sdae.module import SDAE
-from lit_models.sdae.settings import Recipe
+from lit_models.sdae.settings import Member, Recipe
 from lit_models.sdae.tables import schedule_rows, share_space, share_start
 from lit_models.tuning.problem import Fit, Params, Problem, Space
 
-_EPOCHS = 200
-# The tied weights are sized for a first layer that is about as wide as its input. On wider tables
-# they do harm.
-_TIED_COLUMNS = 20
+_EPOCHS, _HIGHEST_RATE = 200, 0.01
+# Tied and orthogonal weights are sized for a first layer that is about as wide as its input. On
+# wider tables they do harm.
+_FEW_COLUMNS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReferenceSDAE(SDAEFamily):
     """Two sigmoid layers with masking noise, trained on the full batch for 200 epochs a stage."""
 
-    least_packs = 2  # a generation of narrow networks would fit in one
+    for_two_cores = True  # a generation of narrow networks would fit in one
 
     pretraining: float = 1.0
     init: str | None = None  # None is Glorot's, in a study whose settings name none
@@ -34,7 +35,7 @@ class ReferenceSDAE(SDAEFamily):
         return {
             "n1": IntDistribution(8, 50),
             "n2": IntDistribution(4, 30),
-            "lr": FloatDistribution(0.001, 0.01),
+            "lr": FloatDistribution(0.001, _HIGHEST_RATE),
             "noise": FloatDistribution(0.0, 0.3),
             "sparsity": FloatDistribution(0.0, 0.01),
             **share_space(problem),
@@ -43,6 +44,13 @@ class ReferenceSDAE(SDAEFamily):
     def start(self, problem: Problem) -> Params:
         start = {"n1": 20, "n2": 10, "lr": 0.01, "noise": 0.3, "sparsity": 0.0}
         return start | share_start(problem)
+
+    def tie_weight(self, params: Params) -> float:
+        """The epochs are fixed, so the rate decides how far training goes. Held-out margins go on
+        widening with it after the accuracy on new rows has begun to fall."""
+        if self.init != "orthogonal":  # a stored study's trials must all be weighed alike
+            return 1.0
+        return (params.get("lr", Member.lr) / _HIGHEST_RATE) ** 0.5
 
     def scaling(self, params: Params) -> str:
         return params.get("scaling", "minmax")
@@ -56,9 +64,12 @@ class ReferenceSDAE(SDAEFamily):
         return Schedule((*layers, epochs, epochs), schedule_rows(problem, problem.size(fit.fold)))
 
 
-def suitable_init(problem: Problem, module: type[SDAE], scaling: Any) -> str:
-    """The initial weights for a new study. `scaling` is what the user's space says of it."""
+def suitable_init(problem: Problem, module: type[SDAE], space: Mapping[str, Any]) -> str:
+    """The initial weights for a new study. `space` holds the user's changes to the ranges."""
     if module is not SDAE:  # it may have another activation, or an optimiser that they upset
         return "glorot"
-    is_narrow = problem.matrix.shape[1] <= _TIED_COLUMNS
-    return "tied" if is_narrow and scaling in (None, "minmax") else "glorot"
+    if problem.matrix.shape[1] > _FEW_COLUMNS or space.get("scaling") not in (None, "minmax"):
+        return "glorot"
+    is_shallower = "n2" in space and space["n2"] is None
+    is_deeper = space.get("n3") is not None
+    return "tied" if is_shallower or is_deeper else "orthogonal"

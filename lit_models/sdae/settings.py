@@ -57,15 +57,15 @@ class Recipe:
             "decoder": ("linear", "sigmoid"),
             "reconstruction": ("mse", "bce"),
             "schedule": ("constant", "cosine"),
-            "init": ("glorot", "tied"),
+            "init": ("glorot", "tied", "orthogonal"),
         }
         for name, allowed in choices.items():
             if getattr(self, name) not in allowed:
                 raise ValueError(f"{name} must be one of {allowed}, got {getattr(self, name)!r}.")
         if self.reconstruction == "bce" and self.decoder != "sigmoid":
             raise ValueError("reconstruction='bce' needs decoder='sigmoid'.")
-        if self.init == "tied" and (self.activation, self.decoder) != ("sigmoid", "linear"):
-            raise ValueError("init='tied' needs activation='sigmoid' and decoder='linear'.")
+        if self.init != "glorot" and (self.activation, self.decoder) != ("sigmoid", "linear"):
+            raise ValueError(f"init={self.init!r} needs activation='sigmoid' and decoder='linear'.")
         if not 0 < self.sparsity_target < 1:
             raise ValueError(f"sparsity_target must be in (0, 1), got {self.sparsity_target}.")
         if not all(0 <= weight < math.inf for weight in self.class_weight or ()):

@@ -1,7 +1,7 @@
 """The networks that trials trained on the folds, kept so that the ensemble need not train them."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -33,12 +33,12 @@ class Validated(NamedTuple):
 class FoldNetworks:
     """A study stores no weights, so a resumed search trains again those that it needs.
 
-    Rounding depends on a network's pack. So `batches` gives, for some positions, the batches in
-    which they were first trained, and the same packs give the very same networks.
+    Rounding depends on a network's pack. So positions train again in the `batches` in which they
+    were first trained, and the same packs give the very same networks.
     """
 
     workers: Workers
-    batches: Callable[[list[Params]], list[list[Params]]] = lambda positions: [positions]
+    batches: Sequence[list[Params]] = ()
     _kept: dict[PositionKey, Validated] = field(init=False, default_factory=dict)
     _scalers: dict[tuple[int | None, str], Scaler] = field(init=False, default_factory=dict)
 
@@ -71,7 +71,7 @@ class FoldNetworks:
         """Those that are not kept are trained, within `seconds`."""
         deadline, missing = time.monotonic() + seconds, self._missing(positions)
         found = dict(self._kept)
-        batches = self.batches(missing) if missing else []
+        batches = self._batches_of(missing)
         for done, batch in enumerate(batches):
             fits = self.fits(batch)
             wanted = {i for i, fit in enumerate(fits) if fit.params in missing}
@@ -88,6 +88,12 @@ class FoldNetworks:
         key = fit.fold, self.workers.family.scaling(fit.params)
         scaler = self._scalers.setdefault(key, outcome.network.scaler)
         return outcome._replace(network=replace(outcome.network, scaler=scaler))
+
+    def _batches_of(self, positions: list[Params]) -> list[list[Params]]:
+        """Positions that are in none, such as hurried ones, make a batch of their own."""
+        batches = [batch for batch in self.batches if any(p in batch for p in positions)]
+        others = [params for params in positions if not any(params in batch for batch in batches)]
+        return [*batches, others] if others else batches
 
     def _with_shared_scalers(self, position: Validated) -> Validated:
         fits = self.fits([position.params])

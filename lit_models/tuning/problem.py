@@ -235,6 +235,9 @@ class Family(Protocol):
     def less_regularised(self, problem: Problem, params: Params) -> Params:
         """The values to change for a network in an ensemble on all the rows."""
 
+    def tie_weight(self, params: Params) -> float:
+        """A factor on the margin loss, which orders positions of equal fitness."""
+
     def scaling(self, params: Params) -> str: ...
 
     def operations(self, problem: Problem, fit: Fit) -> float:

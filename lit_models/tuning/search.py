@@ -87,17 +87,6 @@ class Search:
         fallbacks = [params for params in self._hurried if position_key(params) not in finished]
         return ranked(trials, self.fitness) + distinct(fallbacks)
 
-    def batches(self, positions: list[Params]) -> list[list[Params]]:
-        """Those in which these positions were trained. Hurried ones make a batch of their own."""
-        trained = defaultdict(list)
-        for trial in self.study.trials:
-            # After a screening, the positions that went on have more fits than the others.
-            if n_fits := trial.user_attrs.get(_FITS):
-                trained[trial.user_attrs.get(_GENERATION), n_fits].append(trial.params)
-        batches = [batch for batch in trained.values() if any(p in batch for p in positions)]
-        others = [params for params in positions if not any(params in batch for batch in batches)]
-        return [*batches, others] if others else batches
-
     def _is_stalled(self) -> bool:
         """Whether trials were begun, but none was finished. Fewer at once may fit the time."""
         states = [trial.state for trial in self.study.trials]
@@ -182,10 +171,11 @@ class Search:
         if self.cost_penalty or SHARE in params:
             notes[_FITNESS] = fitness
         if score.tie_break is not None:
-            notes[_TIE_BREAK] = score.tie_break
+            tie_break = score.tie_break * self.workers.family.tie_weight(params)
+            notes[_TIE_BREAK] = tie_break
             if self.steer_ties:
                 step = accuracy_step(self.workers.problem)
-                notes[_HANDICAP] = tie_handicap(step, score.tie_break, self._size(params))
+                notes[_HANDICAP] = tie_handicap(step, tie_break, self._size(params))
         return Result(TrialState.COMPLETE, self._penalised(fitness, params), notes)
 
     def _penalised(self, value: float, params: Params) -> float:
@@ -212,6 +202,16 @@ def ranked(trials: Sequence[FrozenTrial], fitness: Fitness) -> list[Params]:
     scored.sort(key=lambda trial: trial.user_attrs.get(_TIE_BREAK, math.inf))
     scored.sort(key=lambda trial: fitness.sign * (trial.value or 0.0))
     return distinct([trial.params for trial in scored])
+
+
+def trained_batches(trials: Sequence[FrozenTrial]) -> list[list[Params]]:
+    """The positions that were trained together."""
+    batches = defaultdict(list)
+    for trial in trials:
+        # After a screening, the positions that went on have more fits than the others.
+        if n_fits := trial.user_attrs.get(_FITS):
+            batches[trial.user_attrs.get(_GENERATION), n_fits].append(trial.params)
+    return list(batches.values())
 
 
 def count_fits(trials: Sequence[FrozenTrial]) -> int:

@@ -162,14 +162,14 @@ class SharedStudy:
         started = len(self.trials) - queued
         count = int(min(size, max(total - started, queued)))
         numbers = []
-        for place in range(started, started + count):
-            self.reseeder.reseed(place)
-            with _silent():  # a grid that has run out warns of the repeat, which is dropped here
+        with _silent():  # a grid that has run out warns of the repeat, which is dropped here
+            for place in range(started, started + count):
+                self.reseeder.reseed(place)
                 number = self.study.ask(space_for(self.sampler, space)).number
-            if has_run_out(self.sampler, self.trials):
-                self._copy_to_memory(self.trials[:-1], self._sampler_state())
-                break
-            numbers.append(number)
+                if has_run_out(self.sampler, self.trials):
+                    self._copy_to_memory(self.trials[:-1], self._sampler_state())
+                    break
+                numbers.append(number)
         trials = self.trials
         return [trials[number] for number in numbers]
 

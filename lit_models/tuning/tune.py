@@ -21,7 +21,7 @@ from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.fold_networks import FoldNetworks
 from lit_models.tuning.problem import Family, Params, Problem, Space
 from lit_models.tuning.samplers import copy_sampler, dictates_positions
-from lit_models.tuning.search import Search, count_fits
+from lit_models.tuning.search import Search, count_fits, trained_batches
 from lit_models.tuning.study import SharedStudy
 from lit_models.tuning.unlabelled import SHARE
 from lit_models.tuning.workers import Workers, start_workers
@@ -129,7 +129,6 @@ class Tuning:
         )
         if self.sampler == "guided" and self.fitness.scoring == "accuracy":
             search.steer_ties = self.steer_ties
-        final_training.on_folds.batches = search.batches
         budget = self.deadline - time.monotonic()
 
         def seconds_left() -> float:
@@ -164,6 +163,7 @@ class Tuning:
         finally:
             self.study = shared.for_user()
             self.ranking = search.ranking() or self.ranking
+            final_training.on_folds.batches = trained_batches(shared.trials)
             self.n_fits += count_fits(shared.trials)
             self.search_seconds += shared.seconds
             self._began = time.monotonic()

@@ -26,6 +26,7 @@ from lit_models import training
 from lit_models.training.lightning import pl
 from lit_models.training.quiet import ignore_warnings
 from lit_models.tuning import processes
+from lit_models.tuning.loads import busiest_load
 from lit_models.tuning.problem import Family, Fit, Problem
 from lit_models.tuning.work import JOBS, Job, Outcome, run_pack
 from lit_models.utils.threads import OWN_THREAD
@@ -76,7 +77,7 @@ class Workers:
         packs = self.family.packs(self.problem, fits, self.gpus)
         packs = [pack for pack in packs if not wanted.isdisjoint(pack)]
         costs = [sum(self.family.operations(self.problem, fits[i]) for i in p) for p in packs]
-        busiest = _busiest_load(costs, self.count)
+        busiest = busiest_load(costs, self.count)
         began = time.monotonic()
         futures = {}
         try:
@@ -103,14 +104,6 @@ class Workers:
         running = [future for future in futures if not future.cancel()]
         wait(running, _CALL_OFF_SECONDS)
         self.stop.clear()
-
-
-def _busiest_load(costs: Sequence[float], workers: int) -> float:
-    """The most that one worker does, if each pack, largest first, goes to the least busy."""
-    loads = [0.0] * workers
-    for cost in sorted(costs, reverse=True):
-        loads[loads.index(min(loads))] += cost
-    return max(loads)
 
 
 def _wait_for(futures: list[Future[Any]], tick: Callable[[], None]) -> None:

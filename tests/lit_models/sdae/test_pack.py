@@ -232,6 +232,21 @@ def test_tied_layers_begin_at_rest_and_train_as_if_alone():
         SDAE(6, 3, activation="relu", init="tied")
 
 
+def test_an_orthogonal_autoencoder_begins_as_the_identity_and_trains_as_if_alone():
+    members = [Member(hidden_sizes=sizes, noise=0.1, sparsity=0.01) for sizes in [(6, 9), (20, 24)]]
+    recipe, x = Recipe(init="orthogonal"), 2 * table(30)[0] - 1
+    net = pack_of(members, recipe, padded=True).net
+    for m in range(len(members)):
+        first = net.dense_layers(m)[0].weight
+        gram = first @ first.T
+        np.testing.assert_allclose(gram / gram[0, 0], np.eye(6), atol=1e-5)
+        np.testing.assert_allclose(forward(net.autoencoder(m), x), x, atol=0.1)
+        assert not net.dense_layers(m)[-1].weight.any()
+    check(members, recipe, TABLES[:2], [3] * 4, 30)
+    with pytest.raises(ValueError, match="needs two hidden layers, got 3"):
+        SDAE(6, 3, (8, 8, 8), init="orthogonal")
+
+
 def test_a_diverging_member_harms_no_other():
     def trained(lr):
         members = [Member(hidden_sizes=(9, 4), lr=lr), *MEMBERS[1:]]

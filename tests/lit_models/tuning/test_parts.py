@@ -121,6 +121,10 @@ def test_packs_are_split_where_that_saves_padding_or_fills_two_cores():
     assert packed([(12, 6)] * 100) == [[(12, 6)] * 50] * 2
     mixed = packed([(8, 4)] * 12 + [(50, 30)])
     assert mixed == [[(8, 4)] * 12, [(50, 30)]]
+    # The core that gets the wide networks gets fewer of the narrow ones.
+    fewer, more, wide = packed([(8, 4)] * 95 + [(50, 30)] * 5)
+    assert wide == [(50, 30)] * 5
+    assert 0 < len(fewer) < len(more) / 2
 
 
 def test_ranges_follow_the_tables_shape():

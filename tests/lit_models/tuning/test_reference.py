@@ -1,5 +1,6 @@
-"""The reference recipe's initial weights: where they are tied, and that a study keeps its own."""
+"""The reference recipe's initial weights: which a table gets, and that a study keeps its own."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -35,30 +36,44 @@ def inits(monkeypatch):
 @pytest.mark.parametrize(
     ("copies", "options", "init"),
     [
-        (5, {}, "tied"),
+        (5, {}, "orthogonal"),
+        (1, {"space": {"n2": None}}, "tied"),
+        (1, {"space": {"n3": (4, 8)}}, "tied"),
         (6, {}, "glorot"),
         (6, {"pca": 3}, "glorot"),
         (1, {"space": {"scaling": "steps"}}, "glorot"),
         (1, {"module": Own}, "glorot"),
     ],
 )
-def test_only_few_columns_in_the_usual_range_get_tied_weights(inits, copies, options, init):
+def test_only_few_columns_in_the_usual_range_get_special_weights(inits, copies, options, init):
     rows = np.tile(X, copies) + np.random.default_rng(0).normal(0, 0.1, (len(X), 4 * copies))
     PSOSDAEClassifier(**TINY, **options, n_trials=1).fit(rows, Y)
     assert inits == {init}
 
 
-@pytest.mark.parametrize("names_its_init", [True, False])
-def test_a_stored_study_goes_on_as_it_began(inits, tmp_path, names_its_init):
+@pytest.mark.parametrize("init", ["orthogonal", "tied", None])
+def test_a_stored_study_goes_on_as_it_began(inits, tmp_path, init):
     model = PSOSDAEClassifier(**TINY, n_trials=2, storage=tmp_path / "study.db").fit(X, Y)
-    if not names_its_init:
-        with closing(sqlite3.connect(tmp_path / "study.db")) as database, database:
-            database.execute(
-                "UPDATE study_user_attributes SET value_json = json_remove(value_json, '$.init') "
-                "WHERE key = 'psotune:settings'"
-            )
+    with closing(sqlite3.connect(tmp_path / "study.db")) as database, database:
+        database.execute(  # a null removes the key
+            "UPDATE study_user_attributes SET value_json = json_patch(value_json, ?) "
+            "WHERE key = 'psotune:settings'",
+            [json.dumps({"init": init})],
+        )
     inits.clear()
     later = model.set_params(n_trials=4).fit(X, Y).study_.trials[2:]
     model.refit(X, Y)
-    assert inits == {"tied" if names_its_init else "glorot"}
-    assert ["pso_handicap" in trial.user_attrs for trial in later] == [names_its_init] * 2
+    assert inits == {init or "glorot"}
+    assert ["pso_handicap" in trial.user_attrs for trial in later] == [init is not None] * 2
+
+
+@pytest.mark.parametrize(("columns", "ratio"), [(1, 2.0), (6, 1.0)])
+def test_of_equal_margins_the_lower_rate_wins_with_orthogonal_weights(
+    inits, monkeypatch, columns, ratio
+):
+    monkeypatch.setattr("lit_models.tuning.fitness.margin_loss", lambda *_: 0.3)
+    space = {"n1": 8, "n2": 4, "lr": [0.002, 0.008], "noise": 0.0, "sparsity": 0.0}
+    rows = np.tile(X, columns) + np.random.default_rng(0).normal(0, 0.1, (len(X), 4 * columns))
+    trials = PSOSDAEClassifier(**TINY, space=space, n_trials=2).fit(rows, Y).study_.trials
+    tie_breaks = {trial.params["lr"]: trial.user_attrs["tie_break"] for trial in trials}
+    assert tie_breaks[0.008] / tie_breaks[0.002] == pytest.approx(ratio)
