@@ -47,7 +47,8 @@ class ReferenceSDAE(SDAEFamily):
 
     def tie_weight(self, params: Params) -> float:
         """The epochs are fixed, so the rate decides how far training goes. Held-out margins go on
-        widening with it after the accuracy on new rows has begun to fall."""
+        widening with it after the accuracy on new rows has begun to fall, so alone they would lead
+        the swarm too far."""
         if self.init != "orthogonal":  # a stored study's trials must all be weighed alike
             return 1.0
         return (params.get("lr", Member.lr) / _HIGHEST_RATE) ** 0.5

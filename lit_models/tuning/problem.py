@@ -236,7 +236,7 @@ class Family(Protocol):
         """The values to change for a network in an ensemble on all the rows."""
 
     def tie_weight(self, params: Params) -> float:
-        """A factor on the margin loss, which orders positions of equal fitness."""
+        """Of equally accurate positions, a steered swarm prefers those where this is low."""
 
     def scaling(self, params: Params) -> str: ...
 

@@ -171,11 +171,11 @@ class Search:
         if self.cost_penalty or SHARE in params:
             notes[_FITNESS] = fitness
         if score.tie_break is not None:
-            tie_break = score.tie_break * self.workers.family.tie_weight(params)
-            notes[_TIE_BREAK] = tie_break
+            notes[_TIE_BREAK] = score.tie_break
             if self.steer_ties:
                 step = accuracy_step(self.workers.problem)
-                notes[_HANDICAP] = tie_handicap(step, tie_break, self._size(params))
+                size = self._size(params) * self.workers.family.tie_weight(params)
+                notes[_HANDICAP] = tie_handicap(step, score.tie_break, size)
         return Result(TrialState.COMPLETE, self._penalised(fitness, params), notes)
 
     def _penalised(self, value: float, params: Params) -> float:

@@ -68,12 +68,13 @@ def test_a_stored_study_goes_on_as_it_began(inits, tmp_path, init):
 
 
 @pytest.mark.parametrize(("columns", "ratio"), [(1, 2.0), (6, 1.0)])
-def test_of_equal_margins_the_lower_rate_wins_with_orthogonal_weights(
+def test_of_equal_margins_the_swarm_prefers_a_low_rate_with_orthogonal_weights(
     inits, monkeypatch, columns, ratio
 ):
-    monkeypatch.setattr("lit_models.tuning.fitness.margin_loss", lambda *_: 0.3)
+    monkeypatch.setattr("lit_models.tuning.fitness.margin_loss", lambda *_: 0.001)
     space = {"n1": 8, "n2": 4, "lr": [0.002, 0.008], "noise": 0.0, "sparsity": 0.0}
     rows = np.tile(X, columns) + np.random.default_rng(0).normal(0, 0.1, (len(X), 4 * columns))
     trials = PSOSDAEClassifier(**TINY, space=space, n_trials=2).fit(rows, Y).study_.trials
-    tie_breaks = {trial.params["lr"]: trial.user_attrs["tie_break"] for trial in trials}
-    assert tie_breaks[0.008] / tie_breaks[0.002] == pytest.approx(ratio)
+    handicaps = {trial.params["lr"]: trial.user_attrs["pso_handicap"] for trial in trials}
+    assert handicaps[0.008] / handicaps[0.002] == pytest.approx(ratio, rel=0.01)
+    assert {trial.user_attrs["tie_break"] for trial in trials} == {0.001}
