@@ -28,19 +28,19 @@ OPENML_IDS = {
 NAMES = [*BUNDLED, *OPENML_IDS]
 # Sets with an official split: this many leading rows train, and the rest test.
 TRAIN_ROWS = {"satimage": 4435, "mnist": 60000}
-_FIRST_FOR_REPORTING = "i"  # tables of classes/ with an earlier name serve for design
+_FIRST_FOR_REPORTING = "i"  # further tables with an earlier name serve for design
 
 
-def more_tables(data_dir: str | Path | None) -> list[str]:
-    """The names of the tables in the folder's classes/."""
+def more_tables(data_dir: str | Path | None, kind: str = "classes") -> list[str]:
+    """The names of the tables in the folder's classes/, or its quantities/."""
     if data_dir is None:
         return []
-    return sorted(path.stem for path in Path(data_dir, "classes").glob("*.csv"))
+    return sorted(path.stem for path in Path(data_dir, kind).glob("*.csv"))
 
 
-def design_tables(data_dir: str | Path | None) -> list[str]:
+def design_tables(data_dir: str | Path | None, kind: str = "classes") -> list[str]:
     """Those of `more_tables` that may shape the product. The others are only for reporting."""
-    return [name for name in more_tables(data_dir) if name < _FIRST_FOR_REPORTING]
+    return [name for name in more_tables(data_dir, kind) if name < _FIRST_FOR_REPORTING]
 
 
 def load(

@@ -13,8 +13,8 @@ from lit_models.estimators.weights import class_weights, decision_weights
 from lit_models.model import Model
 from lit_models.sdae.family import LENGTH, SDAEFamily, own_arguments
 from lit_models.sdae.module import SDAE
-from lit_models.sdae.portfolio import PortfolioSDAE
-from lit_models.sdae.recipes import DefaultSDAE, FewLabelsSDAE, QuantitySDAE
+from lit_models.sdae.portfolio import LearnedSDAE, PortfolioSDAE, QuantitySDAE
+from lit_models.sdae.recipes import DefaultSDAE, FewLabelsSDAE
 from lit_models.sdae.reference import ReferenceSDAE, suitable_init
 from lit_models.sdae.settings import Member
 from lit_models.tuning.calibration import rescaled
@@ -103,6 +103,15 @@ class _TunedSDAE(SearchEstimator):
             init = suitable_init(problem, module, self.space or {})
         return ReferenceSDAE(module=module, init=init, **settings)
 
+    def _budget(
+        self, problem: Problem, family: Family, space: Space, drop_early: bool
+    ) -> dict[str, int]:
+        usual = super()._budget(problem, family, space, drop_early)
+        if not isinstance(family, LearnedSDAE):
+            return usual
+        most = _TRIALS_ON_FOLDS if len(problem.folds) > 1 else _TRIALS_ON_ONE_SPLIT
+        return usual | {"n_trials": min(usual["n_trials"], most)}
+
     def _notes(self, problem: Problem, family: SDAEFamily) -> list[str]:
         size = family.schedule(problem, Fit(family.start(problem), 0)).batch_size
         return [f"Networks train on mini-batches of {size} rows."] if size < problem.size(0) else []
@@ -179,12 +188,7 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
         self, problem: Problem, family: Family, space: Space, drop_early: bool
     ) -> dict[str, int]:
         usual = super()._budget(problem, family, space, drop_early)
-        if _has_few_labels(problem):
-            return usual | {"n_trials": _FEW_LABELS_TRIALS}
-        if isinstance(family, PortfolioSDAE):
-            most = _TRIALS_ON_FOLDS if len(problem.folds) > 1 else _TRIALS_ON_ONE_SPLIT
-            return usual | {"n_trials": min(usual["n_trials"], most)}
-        return usual
+        return usual | {"n_trials": _FEW_LABELS_TRIALS} if _has_few_labels(problem) else usual
 
     def _calibrates(self) -> bool:
         return self.recipe != "reference"

@@ -22,7 +22,7 @@ from lit_models.training.clock import Clock
 from lit_models.tuning.problem import Fit, Params, Problem, Space
 from lit_models.tuning.unlabelled import SHARE
 
-LENGTH, _LONGEST = "training_length", 1000  # a parameter that only a user's `space` has
+LENGTH, _LONGEST = "training_length", 1000
 # Multiplications in a forward pass, above which a pack is split on the CPU. Smaller packs spend
 # their time in Python; larger ones pad more, fall out of the cache and leave cores idle.
 _PACK_WORK = 10_000_000

@@ -1,53 +1,51 @@
-"""The default search for classes: short trainings, from positions that complement each other."""
+"""The default searches, which begin with positions that complement each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
-from optuna.distributions import IntDistribution
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-from lit_models.sdae.family import effort_of, hidden_sizes
+from lit_models.sdae import starts
+from lit_models.sdae.family import LENGTH, effort_of, hidden_sizes
 from lit_models.sdae.fitting import Schedule
-from lit_models.sdae.recipes import DefaultSDAE, default_schedule, regularisation
-from lit_models.tuning.problem import Fit, Params, Problem
+from lit_models.sdae.recipes import SMALL, DefaultSDAE, default_schedule, regularisation
+from lit_models.sdae.starts import Start
+from lit_models.tuning.problem import Fit, Params, Problem, Space
 
-
-class Start(NamedTuple):
-    """A position for a small table. A larger one gets less regularisation."""
-
-    scaling: str
-    lr: float
-    noise: float
-    finetune_noise: float
-    dropout: float
-    weight_decay: float
-    mixup: float
-
-
-# Learned by scripts/portfolio.py. Each adds the most to an ensemble of those before it.
-PORTFOLIO = (
-    Start("steps", 0.025, 0.37, 0.33, 0.43, 0.15, 0.33),
-    Start("standard", 0.025, 0.36, 0.066, 0.075, 0.11, 0.098),
-    Start("quantile", 0.012, 0.17, 0.96, 0.042, 0.071, 0.093),
-    Start("steps", 0.044, 0.24, 0.053, 0.03, 0.24, 0.22),
-    Start("whiten", 0.011, 0.084, 0.22, 0.034, 0.13, 0.075),
-    Start("steps", 0.031, 0.19, 1.0, 0.059, 0.066, 0.08),
-    Start("whiten", 0.043, 0.15, 0.58, 0.12, 0.51, 0.061),
-    Start("steps", 0.034, 0.07, 0.1, 0.24, 0.55, 0.13),
-)
+# Noisy labels are learned best briefly and with strong decay, and a fine boundary needs long.
+# The lengths are few, because only networks of one length can share a pack.
+BRIEFEST, BRIEF, USUAL, LONG = 0.16, 0.4, 1.0, 2.5
+_LONG_ROWS = 20_000  # on more, a search with long trainings would take over a minute
+_MOST_DECAY_IF_SMALL, _MOST_DECAY_IF_LARGE = 8.0, 2.0  # leave a network all but linear
+_RANGES_EDITION = 2  # raise it when a `space` changes, so that stored studies keep their ranges
 # A layer has a constant unit too, and products are quickest in blocks of this many.
 _BLOCK = 16
-# Up to `_MANY_ROWS`, classes are learned as well in this share of the usual training. A larger
+# Up to `_MANY_ROWS`, classes are learned as well in this share of a quantity's training. A larger
 # table gets few passes anyway, so its share grows by this power of its size, up to the whole.
-_SHORT, _MANY_ROWS, _GROWTH = 0.4, 10_000, 0.25
+_SHARE, _MANY_ROWS, _GROWTH = 0.4, 10_000, 0.25
 _BATCH = 256  # learns as much from a row as 128 does, with half of the updates
 
 
 @dataclass(frozen=True, kw_only=True)
-class PortfolioSDAE(DefaultSDAE):
-    pretraining: float = 0.05
+class LearnedSDAE(DefaultSDAE):
+    """Has a portfolio, and searches the length of training."""
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"ranges": _RANGES_EDITION}
+
+    def space(self, problem: Problem) -> Space:
+        space = super().space(problem)
+        decay = space["weight_decay"]
+        assert isinstance(decay, FloatDistribution)
+        most_decay = _MOST_DECAY_IF_SMALL if len(problem.y) <= SMALL else _MOST_DECAY_IF_LARGE
+        return space | {
+            "weight_decay": FloatDistribution(decay.low, most_decay, log=True),
+            LENGTH: CategoricalDistribution(self._lengths(problem)),
+        }
 
     def portfolio(self, problem: Problem) -> list[Params]:
-        return [self.position(problem, start) for start in PORTFOLIO]
+        return [self.position(problem, start) for start in self._starts(problem)]
 
     def position(self, problem: Problem, start: Start) -> Params:
         strength = regularisation(problem)
@@ -58,6 +56,33 @@ class PortfolioSDAE(DefaultSDAE):
         }
         return self.start(problem) | start._asdict() | lighter
 
+    def _starts(self, problem: Problem) -> Sequence[Start]:
+        raise NotImplementedError
+
+    def _lengths(self, problem: Problem) -> list[float]:
+        """The first stands in for a start's length that is not among them."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class PortfolioSDAE(LearnedSDAE):
+    """For classes."""
+
+    pretraining: float = 0.05
+
+    def schedule(self, problem: Problem, fit: Fit) -> Schedule:
+        share = min(1.0, _SHARE * max(1.0, len(problem.y) / _MANY_ROWS) ** _GROWTH)
+        # A wide table's training is not shortened twice.
+        effort = effort_of(fit) * min(share, self._need(problem))
+        depth = len(hidden_sizes(fit.params))
+        return default_schedule(problem.size(fit.fold), depth, self.pretraining, effort, _BATCH)
+
+    def _starts(self, problem: Problem) -> Sequence[Start]:
+        return starts.CLASSES_IF_SMALL if len(problem.y) <= SMALL else starts.CLASSES_IF_LARGE
+
+    def _lengths(self, problem: Problem) -> list[float]:
+        return [USUAL, BRIEF, LONG] if len(problem.y) <= _LONG_ROWS else [USUAL, BRIEF]
+
     def _range(self, width: int) -> IntDistribution:
         # Much wider layers seldom gain what they cost.
         return IntDistribution(max(width - 2 * _BLOCK, _BLOCK - 1), width + _BLOCK, step=_BLOCK)
@@ -66,9 +91,30 @@ class PortfolioSDAE(DefaultSDAE):
         usual = super()._usual_widths(problem)
         return {name: round(width / _BLOCK) * _BLOCK - 1 for name, width in usual.items()}
 
-    def schedule(self, problem: Problem, fit: Fit) -> Schedule:
-        share = min(1.0, _SHORT * max(1.0, len(problem.y) / _MANY_ROWS) ** _GROWTH)
-        # A wide table's training is not shortened twice.
-        effort = effort_of(fit) * min(share, self._need(problem))
-        depth = len(hidden_sizes(fit.params))
-        return default_schedule(problem.size(fit.fold), depth, self.pretraining, effort, _BATCH)
+
+@dataclass(frozen=True, kw_only=True)
+class QuantitySDAE(LearnedSDAE):
+    """A quantity is often nearly free of noise, so its usual training is long, and the ranges
+    reach down to lighter regularisation."""
+
+    def space(self, problem: Problem) -> Space:
+        return super().space(problem) | {
+            "finetune_noise": FloatDistribution(0.003, 1.0, log=True),
+            "dropout": FloatDistribution(0.0, 0.15),
+        }
+
+    def start(self, problem: Problem) -> Params:
+        strength = regularisation(problem)
+        return super().start(problem) | {
+            "lr": 0.025,
+            "finetune_noise": round(0.08 * strength, 3),
+            "dropout": 0.0,
+            "weight_decay": round(0.15 * strength, 3),
+            "mixup": 0.0,
+        }
+
+    def _starts(self, problem: Problem) -> Sequence[Start]:
+        return starts.QUANTITIES
+
+    def _lengths(self, problem: Problem) -> list[float]:
+        return [USUAL, BRIEF, BRIEFEST]

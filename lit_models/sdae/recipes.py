@@ -12,7 +12,7 @@ from lit_models.sdae.tables import schedule_rows, share_space, share_start
 from lit_models.tuning.problem import Fit, Params, Problem, Space
 from lit_models.tuning.spaces import useful_scalings
 
-_SMALL = 3_000  # rows; a larger table gets a third layer, and lighter regularisation
+SMALL = 3_000  # rows; a larger table gets a third layer, and lighter regularisation
 _WIDE = 800  # columns; a table that has more, and more than it has rows, is learned in fewer steps
 _LEAST_STEPS = 0.25  # of the usual number, however wide the table
 _FIRST_LAYER_WEIGHTS, _NARROWEST = 100_000, 24  # more would cost more than they are worth
@@ -37,11 +37,11 @@ class DefaultSDAE(SDAEFamily):
             **widths,
             "lr": FloatDistribution(0.005, 0.06, log=True),
             "noise": FloatDistribution(0.0, 0.5),
-            "finetune_noise": FloatDistribution(0.01 if rows > _SMALL else 0.025, 1.5, log=True),
-            "dropout": FloatDistribution(0.0, 0.2 if rows > _SMALL else 0.5),
-            "weight_decay": FloatDistribution(0.003 if rows > _SMALL else 0.015, 1.0, log=True),
+            "finetune_noise": FloatDistribution(0.01 if rows > SMALL else 0.025, 1.5, log=True),
+            "dropout": FloatDistribution(0.0, 0.2 if rows > SMALL else 0.5),
+            "weight_decay": FloatDistribution(0.003 if rows > SMALL else 0.015, 1.0, log=True),
         }
-        if rows <= _SMALL:
+        if rows <= SMALL:
             space["mixup"] = FloatDistribution(0.0, 0.7)
         return space | share_space(problem)
 
@@ -55,7 +55,7 @@ class DefaultSDAE(SDAEFamily):
             "finetune_noise": round(0.4 * strength, 3),
             "dropout": round(0.15 * strength**2, 3),
             "weight_decay": round(0.25 * strength**2, 3),
-            "mixup": 0.3 if len(problem.y) <= _SMALL else 0.0,
+            "mixup": 0.3 if len(problem.y) <= SMALL else 0.0,
             **share_start(problem),
         }
 
@@ -66,7 +66,7 @@ class DefaultSDAE(SDAEFamily):
         return {name: factor * params[name] for name in names if name in params}
 
     def _usual_widths(self, problem: Problem) -> dict[str, int]:
-        widths = [128, 128, 96] if len(problem.y) > _SMALL else [96, 64]
+        widths = [128, 128, 96] if len(problem.y) > SMALL else [96, 64]
         affordable = _FIRST_LAYER_WEIGHTS // problem.inputs("standard") // 8 * 8
         widths[0] = int(np.clip(affordable, _NARROWEST, widths[0]))
         return {f"n{i + 1}": width for i, width in enumerate(widths)}
@@ -111,29 +111,6 @@ class FewLabelsSDAE(DefaultSDAE):
     def start(self, problem: Problem) -> Params:
         lighter = {"finetune_noise": 0.12, "dropout": 0.05, "weight_decay": 0.08, "mixup": 0.2}
         return super().start(problem) | lighter
-
-
-@dataclass(frozen=True, kw_only=True)
-class QuantitySDAE(DefaultSDAE):
-    """A quantity is often nearly free of noise, so the ranges reach down to lighter
-    regularisation."""
-
-    def space(self, problem: Problem) -> Space:
-        return super().space(problem) | {
-            "finetune_noise": FloatDistribution(0.003, 1.0, log=True),
-            "dropout": FloatDistribution(0.0, 0.15),
-            "weight_decay": FloatDistribution(0.01, 1.5, log=True),
-        }
-
-    def start(self, problem: Problem) -> Params:
-        strength = regularisation(problem)
-        return super().start(problem) | {
-            "lr": 0.025,
-            "finetune_noise": round(0.08 * strength, 3),
-            "dropout": 0.0,
-            "weight_decay": round(0.15 * strength, 3),
-            "mixup": 0.0,
-        }
 
 
 def regularisation(problem: Problem) -> float:

@@ -21,6 +21,7 @@ from lit_models.tuning.workers import Workers
 SCREENING_EFFORT, PROMOTED_SHARE = 0.2, 0.5
 # In a smaller table, screening favours the networks that would go on to overfit.
 DROPPING_ROWS = 10_000
+_GENERATIONS_OF_STARTS = 1.5  # at most, so that a small swarm soon moves by itself
 _FIRST_PACE = 1e-3  # seconds for a trial until one has been timed: any time is worth a first try
 _POLL_SECONDS = 0.5  # while other workers hold the last trials
 _GENERATION, _FITS, _FITNESS, _TIE_BREAK = "generation", "n_fits", "fitness", "tie_break"
@@ -60,6 +61,7 @@ class Search:
         show: Callable[[Sequence[FrozenTrial]], None],
     ) -> None:
         """Go on until the study has `n_trials` trials, or the time or the positions run out."""
+        starts = self.starts[: int(_GENERATIONS_OF_STARTS * self.size)]
         pace = _FIRST_PACE  # seconds for one trial of the last generation
         while True:
             left = max(seconds_left(), 0.0)
@@ -67,7 +69,7 @@ class Search:
             if left < math.inf and self._is_stalled():
                 size = min(size, self.workers.count)
             began = time.monotonic()
-            trials = self.study.ask(self.space, size, n_trials, self.starts[: self.size])
+            trials = self.study.ask(self.space, size, n_trials, starts)
             show(self.study.trials)
             if trials is None or not size:
                 return

@@ -37,6 +37,7 @@ GRACE_SECONDS = 30.0  # without a heartbeat, before a worker on another machine 
 _START_TOLERANCE = 2.0  # seconds by which two readings of one process's start may differ
 _SETTINGS, _SECONDS = "psotune:settings", "psotune:seconds"
 _SAMPLER_STATE = "psotune:sampler"  # what a sampler keeps with the study, such as QMC's count
+_EDITION = "format_version", "ranges"  # the settings that tell which default ranges a study has
 
 
 class Result(NamedTuple):
@@ -209,12 +210,13 @@ class SharedStudy:
         self.began -= checked(self.database.attribute(connection, _SECONDS) or 0.0, float, where)
 
     def _as_of(self, stored: dict[str, Any]) -> dict[str, Any]:
-        """An earlier version had other default ranges, and its studies keep them."""
-        if stored["format_version"] == FORMAT_VERSION:
+        """An earlier edition had other default ranges, and its studies keep them."""
+        edition = {key: stored.get(key) for key in _EDITION if key in self.settings}
+        if edition.items() <= self.settings.items():
             return self.settings
         space = {name: d for name, d in stored["space"].items() if name not in self.chosen}
         space |= {name: d for name, d in self.settings["space"].items() if name in self.chosen}
-        return self.settings | {"format_version": stored["format_version"], "space": space}
+        return self.settings | edition | {"space": space}
 
     def _unclaimed(self, connection: Connection | None) -> tuple[list[FrozenTrial], bool]:
         """Catch up with the database. Returns the unfinished trials that nobody is running, and

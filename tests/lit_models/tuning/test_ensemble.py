@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 
-from lit_models import PSOSDAEClassifier
+from lit_models import PSOSDAEClassifier, PSOSDAERegressor
 from lit_models.data.plan import SplitPlan
 from lit_models.data.scaling import SCALINGS, Scaler
 from lit_models.model import Dense, Network
 from lit_models.model.network import mean_output
-from lit_models.sdae.portfolio import PORTFOLIO, PortfolioSDAE
+from lit_models.sdae.portfolio import LearnedSDAE, PortfolioSDAE
 from lit_models.sdae.recipes import DefaultSDAE
+from lit_models.sdae.starts import CLASSES_IF_LARGE, CLASSES_IF_SMALL
 from lit_models.tasks import Classes
 from lit_models.tuning import picks, spaces
 from lit_models.tuning.fold_networks import Validated
@@ -88,7 +89,7 @@ def test_every_scaling_is_tried_before_any_twice_and_inside_the_ranges(scalings,
     space = spaces.override(family.space(problem), {"scaling": scalings, "lr": (0.01, 0.02)}, [])
     starts = spaces.starts(family, problem, space)
     assert {params["scaling"] for params in starts[: len(scalings)]} == set(scalings)
-    assert len(distinct(starts)) == len(starts) >= len(PORTFOLIO)
+    assert len(distinct(starts)) == len(starts) >= len(CLASSES_IF_LARGE)
     assert all(spaces.inside(params, space) == params for params in starts)
 
 
@@ -123,8 +124,46 @@ def test_the_ensemble_uses_the_trials_networks_and_a_resumed_search_trains_the_s
 
 def test_a_search_that_is_extended_tries_the_rest_of_the_portfolio(short_training, tmp_path):
     search(n_trials=3, n_particles=8, storage=tmp_path / "study.db")
-    extended = search(n_trials=8, n_particles=8, storage=tmp_path / "study.db")
-    assert {t.params["lr"] for t in extended.study_.trials} == {start.lr for start in PORTFOLIO}
+    extended = search(n_trials=13, n_particles=8, storage=tmp_path / "study.db")
+    *starts, flown = [(t.params["lr"], t.params["noise"]) for t in extended.study_.trials]
+    assert sorted(starts) == sorted((start.lr, start.noise) for start in CLASSES_IF_SMALL)
+    assert flown not in starts
+
+
+@pytest.mark.parametrize("kind", [PSOSDAEClassifier, PSOSDAERegressor])
+def test_a_study_of_earlier_ranges_goes_on_within_them(kind, short_training, tmp_path, monkeypatch):
+    def fitted(n_trials, storage, **options):
+        tiny = {"n_particles": 2, "cv": 2, "ensemble": 1, "n_jobs": 1, "false_alarms": None}
+        return kind(n_trials=n_trials, storage=tmp_path / storage, **tiny, **options).fit(X, Y)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LearnedSDAE, "settings", DefaultSDAE.settings)
+        patch.setattr(LearnedSDAE, "space", DefaultSDAE.space)
+        straight = fitted(6, "straight.db").study_.trials
+        fitted(4, "earlier.db")
+    resumed = fitted(6, "earlier.db").study_.trials
+    assert [(t.params, t.value) for t in resumed] == [(t.params, t.value) for t in straight]
+    assert "training_length" not in resumed[-1].params
+    assert "training_length" in fitted(1, "new.db").best_params_
+    for storage in ("earlier.db", "new.db"):
+        with pytest.raises(ValueError, match="these differ: space"):
+            fitted(8, storage, space={"lr": 0.01})
+
+
+def test_pure_noise_is_learned_briefly_and_so_hardly_at_all():
+    rng = np.random.default_rng(0)
+    options = {"n_trials": 8, "cv": 2, "ensemble": 1, "n_jobs": 1, "false_alarms": None}
+    model = PSOSDAERegressor(**options, random_state=0)
+    model.fit(rng.normal(size=(200, 8)), rng.normal(size=200))
+    assert model.best_params_["training_length"] < 1
+    assert model.predict(rng.normal(size=(200, 8))).std() < 0.3  # the labels' is 1
+
+
+@pytest.mark.parametrize("rows, longest", [(200, 2.5), (20_000, 2.5), (20_001, 1)])
+def test_only_tables_that_can_afford_it_get_long_trainings(rows, longest):
+    problem, family = replace(problem_of(SIGN, SIGN), y=np.arange(rows) % 2), PortfolioSDAE()
+    starts = spaces.starts(family, problem, family.space(problem))
+    assert max(start["training_length"] for start in starts) == longest
 
 
 def test_a_study_of_the_longer_training_goes_on_with_it(short_training, tmp_path, monkeypatch):
