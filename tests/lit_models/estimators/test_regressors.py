@@ -30,7 +30,7 @@ def wear(rows, seed):
     "model",
     [
         SDAERegressor(random_state=0),
-        PSOSDAERegressor(**TINY),
+        PSOSDAERegressor(**TINY | {"n_trials": 8}),
         PSOSDAERegressor(**TINY | {"ensemble": 1, "space": {"scaling": "steps"}}),
     ],
 )

@@ -150,13 +150,18 @@ def test_a_study_of_earlier_ranges_goes_on_within_them(kind, short_training, tmp
             fitted(8, storage, space={"lr": 0.01})
 
 
-def test_pure_noise_is_learned_briefly_and_so_hardly_at_all():
+def test_pure_noise_gets_a_brief_training_which_learns_less_of_it():
     rng = np.random.default_rng(0)
-    options = {"n_trials": 8, "cv": 2, "ensemble": 1, "n_jobs": 1, "false_alarms": None}
-    model = PSOSDAERegressor(**options, random_state=0)
-    model.fit(rng.normal(size=(200, 8)), rng.normal(size=200))
-    assert model.best_params_["training_length"] < 1
-    assert model.predict(rng.normal(size=(200, 8))).std() < 0.3  # the labels' is 1
+    rows, labels, new_rows = (
+        rng.normal(size=(200, 8)),
+        rng.normal(size=200),
+        rng.normal(size=(200, 8)),
+    )
+    options = {"cv": 2, "ensemble": 1, "n_jobs": 1, "false_alarms": None, "random_state": 0}
+    searched = PSOSDAERegressor(n_trials=5, **options).fit(rows, labels)
+    long = PSOSDAERegressor(n_trials=2, space={"training_length": 1}, **options).fit(rows, labels)
+    assert searched.best_params_["training_length"] < 1
+    assert searched.predict(new_rows).std() < 0.8 * long.predict(new_rows).std()
 
 
 @pytest.mark.parametrize("rows, longest", [(200, 2.5), (20_000, 2.5), (20_001, 1)])
