@@ -8,7 +8,7 @@ import numpy as np
 
 from psosampler._space import Space, row_hashes
 from psosampler._trials import COMPLETE, FAILED, PRUNED, Trials
-from psosampler._values import normalise, penalised, typical, with_visible_ties
+from psosampler._values import are_mostly_tied, normalise, penalised, typical, with_visible_ties
 
 # A long study is remembered by its best and its latest trials, so a proposal's cost stays flat.
 _BEST, _LATEST, _FAILURES = 200, 300, 200
@@ -62,8 +62,9 @@ def remember(space: Space, trials: Trials, start: int) -> Memory | None:
     complete = trials.status[numbers] == COMPLETE
     if len(numbers) < _FEWEST or not complete.any():
         return None
-    if values.shape[1] == 1:
-        unhandicapped = np.nan_to_num(trials.unhandicapped[numbers, 0])
+    unhandicapped = np.nan_to_num(trials.unhandicapped[numbers, 0])
+    # Ranks would hide the shape of a smooth objective.
+    if values.shape[1] == 1 and are_mostly_tied(unhandicapped[complete]):
         values[:, 0] = with_visible_ties(values[:, 0], unhandicapped)
     y, units = normalise(values, np.nan_to_num(trials.constraints[numbers]))
     if (y == y[0]).all():

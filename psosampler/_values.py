@@ -66,6 +66,12 @@ def _highest_ordinary(values: np.ndarray, repeated_gap: float) -> float:
     return levels[apart.argmax()] if apart.any() else np.inf
 
 
+def are_mostly_tied(values: np.ndarray) -> bool:
+    """Whether the better half has two trials or more for each value, as counts of errors do."""
+    better = values[values <= np.median(values)]
+    return 2 * len(np.unique(better)) <= len(better)
+
+
 def with_visible_ties(values: np.ndarray, unhandicapped: np.ndarray) -> np.ndarray:
     """`values`, or their ranks if the handicaps part equal ones and reverse no others.
 

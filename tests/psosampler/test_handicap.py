@@ -15,7 +15,7 @@ from psosampler import PSOSampler, optimize_batched
 from psosampler._history import History
 from psosampler._memory import remember
 from psosampler._space import Space
-from psosampler._values import penalised, with_visible_ties
+from psosampler._values import normalise, penalised, with_visible_ties
 
 SPACE = {"x": FloatDistribution(0, 1)}
 
@@ -146,14 +146,35 @@ def test_only_handicaps_that_just_break_ties_become_ranks(handicap, seen):
     assert with_visible_ties(values + [handicap, 0, 0], values).tolist() == seen
 
 
-def test_a_tiny_handicap_leads_the_swarm_across_a_rough_plateau():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize(
+    ("values", "are_ranked"),
+    [([0, 0, 0, 1, 1, 1, 5, 9, 9, 20], True), ([0, 1, 2, 3, 5, 6, 7, 9, 9, 10], False)],
+)
+def test_ranks_are_modelled_only_where_the_better_trials_tie(values, are_ranked, monkeypatch):
+    seen = []
 
-    def errors(trial):
-        cost, _ = trial.suggest_float("cost", 0, 1), trial.suggest_float("other", 0, 1)
-        trial.set_user_attr("pso_handicap", 1e-3 * cost)
-        return int(rng.choice(3, p=[0.7, 0.2, 0.1]))
+    def watched(values, constraints):
+        seen.append(values[:, 0].tolist())
+        return normalise(values, constraints)
+
+    monkeypatch.setattr("psosampler._memory.normalise", watched)
+    study = optuna.create_study(sampler=PSOSampler(n_particles=4, seed=0))
+    space = {"x": FloatDistribution(0, 1)}
+    for i, value in enumerate(values):
+        trial = study.ask(space)
+        trial.set_user_attr("pso_handicap", 1e-6 * i)
+        study.tell(trial, value)
+    study.ask(space)
+    expected = np.arange(len(values)) if are_ranked else values
+    np.testing.assert_allclose(np.diff(seen[-1]), np.diff(expected), atol=1e-4)
+
+
+def test_a_tiny_handicap_leaves_a_smooth_minimum_sharp():
+    def capped_bowl(trial):
+        x = np.array([trial.suggest_float(f"x{i}", 0, 1) for i in range(4)])
+        trial.set_user_attr("pso_handicap", 1e-9 * x[0])
+        return min(np.square(x - 0.4).sum(), 0.3)
 
     study = optuna.create_study(sampler=PSOSampler(seed=0))
-    optimize_batched(study, lambda trials: map(errors, trials), 120, 20)
-    assert np.median([trial.params["cost"] for trial in study.trials[60:]]) < 0.1
+    optimize_batched(study, lambda trials: map(capped_bowl, trials), 64, 4)
+    assert study.best_value < 1e-6
