@@ -79,7 +79,7 @@ class SearchEstimator(NetworkEstimator):
     verbose: bool = False
     random_state: Any = None
 
-    _continued = None  # the settings of the stored study that `fit` went on with
+    _begun_with = None  # the settings of the study, which a resumed search and `refit` keep to
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "n_trials": [_count(1), None],
         "timeout": [Interval(Real, 0, None, closed="neither"), None],
@@ -144,13 +144,14 @@ class SearchEstimator(NetworkEstimator):
 
         fitness = fitness_on(problem)
         stored = self._stored_settings(fitness.direction)
-        self._continued = stored
+        self._begun_with = stored
         drawn = not is_splitter(cv) and not isinstance(groups, SplitPlan) and sample_weight is None
         if drawn and (earlier := self._earlier_folds(problem, stored, cv, groups, times)):
             problem = replace(problem, folds=earlier)
             fitness = fitness_on(problem)
             scored_on = "the folds that release 0.2.0 drew for this study"
         family = self._family(problem)
+        self._begun_with = stored or family.settings()
         space = spaces.override(family.space(problem), self.space or {}, self._extra_names())
         drop_early = settings.get("drop_early", len(rows.y) > DROPPING_ROWS)
         settings = self._budget(problem, family, space, drop_early) | settings

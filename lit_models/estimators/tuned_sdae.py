@@ -97,10 +97,10 @@ class _TunedSDAE(SearchEstimator):
         module = checked_module(self.module)
         if self.recipe != "reference":
             return default(module=module, **settings)
-        if self._continued:  # a study's trials must all train alike
-            init = self._continued.get("init")
+        if self._begun_with:  # a study's trials must all train alike
+            init = self._begun_with.get("init")
         else:
-            init = suitable_init(problem, module, self.space or {})
+            init = suitable_init(problem, module, (self.space or {}).get("scaling"))
         return ReferenceSDAE(module=module, init=init, **settings)
 
     def _budget(
@@ -180,7 +180,9 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
             default = FewLabelsSDAE
         elif problem.unlabelled is not None:  # guessed classes make the table longer than it seems
             default = DefaultSDAE
-        elif self._continued and str(self._continued.get("model")).startswith(DefaultSDAE.__name__):
+        elif self._begun_with and str(self._begun_with.get("model")).startswith(
+            DefaultSDAE.__name__
+        ):
             default = DefaultSDAE  # a study's trials must all train alike
         return self._recipe(problem, default, class_weight=weights)
 

@@ -38,7 +38,7 @@ class SDAEFamily:
 
     # Whether fits of one kind are laid out for two cores. The machine's own number is not used,
     # since no result may depend on it.
-    for_two_cores: ClassVar[bool] = False
+    packs_for_two_cores: ClassVar[bool] = False
 
     class_weight: tuple[float, ...] | None = None
     pretraining: float = 0.1  # a layer's updates, as a share of those of fine-tuning
@@ -98,7 +98,7 @@ class SDAEFamily:
             if gpus:
                 packs += packing.split(members, widths, cost / gpus * _SLACK)
             else:
-                divide = packing.for_two_cores if self.for_two_cores else packing.split
+                divide = packing.for_two_cores if self.packs_for_two_cores else packing.split
                 packs += divide(members, widths, _PACK_WORK / rows, _PACK_OVERHEAD / rows)
         return packs
 

@@ -38,10 +38,10 @@ def initial_weights(
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """The encoders with the output layer, and the decoders. `widths` begins with the features."""
     shapes = list(pairwise(widths))
-    if init == "orthogonal":
+    if init == "orthogonal" and len(shapes) == len(_STARTS) + 1:
         return _orthogonal(shapes, seed)
     layers = [glorot(seed, i, units, inputs) for i, (inputs, units) in enumerate(shapes)]
-    if init == "tied":
+    if init in ("tied", "orthogonal"):  # the orthogonal weights are sized for two layers
         return _tied(layers)
     decoders = [
         glorot(seed, len(widths) + i, inputs, units)
@@ -70,8 +70,6 @@ def _orthogonal(
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """The output layer begins at zero."""
     *hidden, (top, outputs) = shapes
-    if len(hidden) != len(_STARTS):
-        raise ValueError(f"init='orthogonal' needs two hidden layers, got {len(hidden)}.")
     pairs = [_autoencoder(seed, i, inputs, units) for i, (inputs, units) in enumerate(hidden)]
     output_layer = np.zeros((outputs, 1 + top), np.float32)
     return [*(encoder for encoder, _ in pairs), output_layer], [decoder for _, decoder in pairs]

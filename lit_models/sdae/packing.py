@@ -45,8 +45,11 @@ def for_two_cores(
 ) -> list[list[int]]:
     """Packs with little padding, the largest of them cut so that two cores finish together."""
 
+    def with_overheads(padded: int, count: int) -> float:
+        return padded + _MEMBER_COST * count + overhead
+
     def cost(pack: list[int]) -> float:
-        return padded_cost([widths[i] for i in pack]) + _MEMBER_COST * len(pack) + overhead
+        return with_overheads(padded_cost([widths[i] for i in pack]), len(pack))
 
     tight = _tight(members, widths, overhead)
     packs = sorted((part for pack in tight for part in split(pack, widths, limit)), key=cost)
@@ -56,8 +59,8 @@ def for_two_cores(
         return packs
     least = busiest_load([*costs, largest_cost], 2)
     for cut in _cuts(largest, widths):
-        before = cut.before + _MEMBER_COST * cut.place + overhead
-        after = cut.after + _MEMBER_COST * (len(largest) - cut.place) + overhead
+        before = with_overheads(cut.before, cut.place)
+        after = with_overheads(cut.after, len(largest) - cut.place)
         load = busiest_load([*costs, before, after], 2)
         if load < least:
             least, packs = load, [*smaller, *cut.parts()]

@@ -1,6 +1,5 @@
 """The textbook network, ranges and length of training: `recipe="reference"`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +16,15 @@ _EPOCHS, _HIGHEST_RATE = 200, 0.01
 # Tied and orthogonal weights are sized for a first layer that is about as wide as its input. On
 # wider tables they do harm.
 _FEW_COLUMNS = 20
+# Orthogonal weights hold a network back, which helps on few rows and underfits more.
+_FEW_ROWS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReferenceSDAE(SDAEFamily):
     """Two sigmoid layers with masking noise, trained on the full batch for 200 epochs a stage."""
 
-    for_two_cores = True  # a generation of narrow networks would fit in one
+    packs_for_two_cores = True  # a generation of narrow networks would fit in one
 
     pretraining: float = 1.0
     init: str | None = None  # None is Glorot's, in a study whose settings name none
@@ -65,12 +66,11 @@ class ReferenceSDAE(SDAEFamily):
         return Schedule((*layers, epochs, epochs), schedule_rows(problem, problem.size(fit.fold)))
 
 
-def suitable_init(problem: Problem, module: type[SDAE], space: Mapping[str, Any]) -> str:
-    """The initial weights for a new study. `space` holds the user's changes to the ranges."""
+def suitable_init(problem: Problem, module: type[SDAE], scaling: Any) -> str:
+    """The initial weights for a new study. `scaling` is what the user's space says of it."""
     if module is not SDAE:  # it may have another activation, or an optimiser that they upset
         return "glorot"
-    if problem.matrix.shape[1] > _FEW_COLUMNS or space.get("scaling") not in (None, "minmax"):
+    rows, columns = problem.matrix.shape
+    if columns > _FEW_COLUMNS or scaling not in (None, "minmax"):
         return "glorot"
-    is_shallower = "n2" in space and space["n2"] is None
-    is_deeper = space.get("n3") is not None
-    return "tied" if is_shallower or is_deeper else "orthogonal"
+    return "orthogonal" if rows <= _FEW_ROWS else "tied"

@@ -72,10 +72,10 @@ def accuracy_step(problem: Problem) -> float:
     return 1 / (len(sizes) * math.lcm(*sizes))
 
 
-def tie_handicap(step: float, margin_loss: float, size: float) -> float:
-    """Orders positions of equal accuracy by their margin loss times their relative size.
+def tie_handicap(step: float, margin_loss: float, weight: float) -> float:
+    """Orders positions of equal accuracy by their margin loss times a `weight`, such as their size.
 
     It stays under half of the accuracy's `step`, so it never reverses two unequal accuracies.
     """
-    cost = margin_loss * size
+    cost = margin_loss * weight
     return step / 2 * cost / (1 + cost)

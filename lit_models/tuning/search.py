@@ -176,8 +176,8 @@ class Search:
             notes[_TIE_BREAK] = score.tie_break
             if self.steer_ties:
                 step = accuracy_step(self.workers.problem)
-                size = self._size(params) * self.workers.family.tie_weight(params)
-                notes[_HANDICAP] = tie_handicap(step, score.tie_break, size)
+                weight = self._size(params) * self.workers.family.tie_weight(params)
+                notes[_HANDICAP] = tie_handicap(step, score.tie_break, weight)
         return Result(TrialState.COMPLETE, self._penalised(fitness, params), notes)
 
     def _penalised(self, value: float, params: Params) -> float:

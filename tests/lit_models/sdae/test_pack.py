@@ -243,8 +243,8 @@ def test_an_orthogonal_autoencoder_begins_as_the_identity_and_trains_as_if_alone
         np.testing.assert_allclose(forward(net.autoencoder(m), x), x, atol=0.1)
         assert not net.dense_layers(m)[-1].weight.any()
     check(members, recipe, TABLES[:2], [3] * 4, 30)
-    with pytest.raises(ValueError, match="needs two hidden layers, got 3"):
-        SDAE(6, 3, (8, 8, 8), init="orthogonal")
+    deep, tied = (SDAE(6, 3, (8, 8, 8), init=init) for init in ("orthogonal", "tied"))
+    np.testing.assert_array_equal(deep.dense_layers()[1].weight, tied.dense_layers()[1].weight)
 
 
 def test_a_diverging_member_harms_no_other():

@@ -37,8 +37,6 @@ def inits(monkeypatch):
     ("copies", "options", "init"),
     [
         (5, {}, "orthogonal"),
-        (1, {"space": {"n2": None}}, "tied"),
-        (1, {"space": {"n3": (4, 8)}}, "tied"),
         (6, {}, "glorot"),
         (6, {"pca": 3}, "glorot"),
         (1, {"space": {"scaling": "steps"}}, "glorot"),
@@ -49,6 +47,22 @@ def test_only_few_columns_in_the_usual_range_get_special_weights(inits, copies, 
     rows = np.tile(X, copies) + np.random.default_rng(0).normal(0, 0.1, (len(X), 4 * copies))
     PSOSDAEClassifier(**TINY, **options, n_trials=1).fit(rows, Y)
     assert inits == {init}
+
+
+@pytest.mark.parametrize(("searched", "init"), [(150, "orthogonal"), (300, "tied")])
+def test_the_searched_rows_decide_the_weights_of_a_refit_too(inits, searched, init):
+    rows, labels = np.tile(X, (3, 1)), np.tile(Y, 3)
+    rows = rows + np.random.default_rng(0).normal(0, 0.1, rows.shape)
+    model = PSOSDAEClassifier(**TINY, n_trials=1).fit(rows[:searched], labels[:searched])
+    model.refit(rows, labels)
+    assert inits == {init}
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+def test_an_unfitted_estimator_refits_positions_of_any_depth(inits, depth):
+    position = {f"n{i + 1}": 8 for i in range(depth)}
+    model = PSOSDAEClassifier(**TINY).refit(X, Y, positions=[position])
+    assert len(model.networks[0].layers) == depth + 1
 
 
 @pytest.mark.parametrize("init", ["orthogonal", "tied", None])
