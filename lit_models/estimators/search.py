@@ -28,8 +28,8 @@ from lit_models.tuning import spaces
 from lit_models.tuning.ensemble import Ensemble, FinalTraining
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.fold_networks import FoldNetworks
-from lit_models.tuning.problem import Family, Fit, Params, Problem, Space, folds_digest
-from lit_models.tuning.samplers import copy_sampler
+from lit_models.tuning.problem import LENGTH, Family, Fit, Params, Problem, Space, folds_digest
+from lit_models.tuning.samplers import copy_sampler, tries_every_point
 from lit_models.tuning.search import DROPPING_ROWS, PROMOTED_SHARE, SCREENING_EFFORT, history
 from lit_models.tuning.settings import shown
 from lit_models.tuning.study import stored_settings
@@ -153,6 +153,8 @@ class SearchEstimator(NetworkEstimator):
         family = self._family(problem)
         self._begun_with = stored or family.settings()
         space = spaces.override(family.space(problem), self.space or {}, self._extra_names())
+        if tries_every_point(self.sampler) and LENGTH not in (self.space or {}):
+            space.pop(LENGTH, None)
         drop_early = settings.get("drop_early", len(rows.y) > DROPPING_ROWS)
         settings = self._budget(problem, family, space, drop_early) | settings
         tuning = Tuning(

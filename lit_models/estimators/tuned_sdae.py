@@ -11,7 +11,7 @@ from lit_models.estimators.sdae import checked_module
 from lit_models.estimators.search import SearchEstimator
 from lit_models.estimators.weights import class_weights, decision_weights
 from lit_models.model import Model
-from lit_models.sdae.family import LENGTH, SDAEFamily, own_arguments
+from lit_models.sdae.family import SDAEFamily, own_arguments
 from lit_models.sdae.module import SDAE
 from lit_models.sdae.portfolio import LearnedSDAE, PortfolioSDAE, QuantitySDAE
 from lit_models.sdae.recipes import DefaultSDAE, FewLabelsSDAE
@@ -19,7 +19,7 @@ from lit_models.sdae.reference import ReferenceSDAE, suitable_init
 from lit_models.sdae.settings import Member
 from lit_models.tuning.calibration import rescaled
 from lit_models.tuning.ensemble import Ensemble
-from lit_models.tuning.problem import Family, Fit, Problem, Space
+from lit_models.tuning.problem import LENGTH, Family, Fit, Problem, Space
 from lit_models.tuning.unlabelled import SHARE
 
 _MOST_PRETRAINING = 100
@@ -199,7 +199,7 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
         weights = decision_weights if self._calibrates() else class_weights
         return weights(self.class_weight, problem, self.scoring)
 
-    def _completed(self, outline: Model, trained: Ensemble, family: Any) -> Model:
+    def _completed(self, outline: Model, trained: Ensemble, family: SDAEFamily) -> Model:
         weights = family.class_weight
         if weights is not None and not self._calibrates():
             # The weights move from the logits to the decision, which so stays the protocol's.

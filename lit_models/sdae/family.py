@@ -19,10 +19,10 @@ from lit_models.sdae.module import SDAE
 from lit_models.sdae.settings import Member, Recipe
 from lit_models.sdae.tables import training_table
 from lit_models.training.clock import Clock
-from lit_models.tuning.problem import Fit, Params, Problem, Space
+from lit_models.tuning.problem import LENGTH, Fit, Params, Problem, Space
 from lit_models.tuning.unlabelled import SHARE
 
-LENGTH, _LONGEST = "training_length", 1000
+_LONGEST = 1000  # training, as a multiple of the recipe's
 # Multiplications in a forward pass, above which a pack is split on the CPU. Smaller packs spend
 # their time in Python; larger ones pad more, fall out of the cache and leave cores idle.
 _PACK_WORK = 10_000_000

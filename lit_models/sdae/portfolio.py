@@ -7,11 +7,11 @@ from typing import Any
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 from lit_models.sdae import starts
-from lit_models.sdae.family import LENGTH, effort_of, hidden_sizes
+from lit_models.sdae.family import effort_of, hidden_sizes
 from lit_models.sdae.fitting import Schedule
 from lit_models.sdae.recipes import SMALL, DefaultSDAE, default_schedule, regularisation
 from lit_models.sdae.starts import Start
-from lit_models.tuning.problem import Fit, Params, Problem, Space
+from lit_models.tuning.problem import LENGTH, Fit, Params, Problem, Space
 
 # Noisy labels are learned best briefly and with strong decay, and a fine boundary needs long.
 # The lengths are few, because only networks of one length can share a pack.
@@ -60,7 +60,6 @@ class LearnedSDAE(DefaultSDAE):
         raise NotImplementedError
 
     def _lengths(self, problem: Problem) -> list[float]:
-        """The first stands in for a start's length that is not among them."""
         raise NotImplementedError
 
 

@@ -54,7 +54,13 @@ class FinalTraining:
     def estimate(self, ranking: Sequence[Params], seconds: float = math.inf) -> float:
         """The seconds that `train` would take if it were given `seconds`."""
         candidates = self.candidates(ranking)
-        finals = [Fit(params, None) for params in (candidates * self.size)[: self.size]]
+        problem, family = self.workers.problem, self.workers.family
+        # The picks may repeat a candidate, and most likely the best.
+        mixed = [Fit(params, None) for params in (candidates * self.size)[: self.size]]
+        best_alone = mixed[:1] * self.size
+        finals = max(
+            mixed, best_alone, key=lambda fits: sum(family.operations(problem, f) for f in fits)
+        )
         missing = self.on_folds.missing_fits(candidates) if self.needs_folds else []
         needed = self.workers.estimate(missing + finals)
         return needed if needed <= _HURRY * seconds else self.workers.estimate(finals)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Params = dict[str, Any]
 Space = dict[str, BaseDistribution]
 PositionKey = tuple[tuple[str, Any], ...]
+LENGTH = "training_length"  # a parameter that multiplies a position's updates
 _BLOCK_CELLS = 1 << 20
 # Ten held-out rows favour either side by chance. So a position that leaves the unlabelled rows out
 # must win by about so many rows: much among ten, and nothing among hundreds.

@@ -66,6 +66,11 @@ def dictates_positions(sampler: object) -> bool:
     return isinstance(sampler, GridSampler | PartialFixedSampler)
 
 
+def tries_every_point(sampler: object) -> bool:
+    """Whether the user has counted the positions, so that no parameter may be added to them."""
+    return isinstance(sampler, GridSampler | BruteForceSampler)
+
+
 def space_for(sampler: BaseSampler, space: Space) -> Space:
     """Brute force wants a step for every range of floats, even one that holds a single value."""
     space = dict(space)

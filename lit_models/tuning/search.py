@@ -12,7 +12,15 @@ from optuna.trial import FrozenTrial, TrialState
 
 from lit_models.tuning.ensemble import FinalTraining
 from lit_models.tuning.fitness import Fitness, accuracy_step, tie_handicap
-from lit_models.tuning.problem import Fit, Params, PositionKey, Space, distinct, position_key
+from lit_models.tuning.problem import (
+    LENGTH,
+    Fit,
+    Params,
+    PositionKey,
+    Space,
+    distinct,
+    position_key,
+)
 from lit_models.tuning.study import Result, SharedStudy
 from lit_models.tuning.unlabelled import SHARE
 from lit_models.tuning.workers import Workers
@@ -123,8 +131,7 @@ class Search:
         if self.drop_early and len(positions) > 1:
             screening_share = SCREENING_EFFORT / (SCREENING_EFFORT + PROMOTED_SHARE)
             screened = self._score(positions, SCREENING_EFFORT, seconds * screening_share)
-            order = self._best_first(positions, screened)
-            promoted = sorted(order[: math.ceil(PROMOTED_SHARE * len(order))])
+            promoted = _promoted(positions, self._best_first(positions, screened))
 
         finalists = [positions[i] for i in promoted]
         scores = self._score(finalists, 1.0, deadline - time.monotonic())
@@ -193,6 +200,18 @@ class Search:
         own = family.operations(problem, Fit(params, 0))
         usual = family.operations(problem, Fit(family.start(problem), 0))
         return own / usual
+
+
+def _promoted(positions: Sequence[Params], best_first: Sequence[int]) -> list[int]:
+    """The better half of the positions of each length, to within a factor of two.
+
+    A screening favours long trainings, since it ends before they overfit.
+    """
+    by_length = defaultdict(list)
+    for i in best_first:
+        by_length[round(math.log2(positions[i].get(LENGTH, 1.0)))].append(i)
+    halves = [rivals[: math.ceil(PROMOTED_SHARE * len(rivals))] for rivals in by_length.values()]
+    return sorted(i for half in halves for i in half)
 
 
 def ranked(trials: Sequence[FrozenTrial], fitness: Fitness) -> list[Params]:

@@ -76,7 +76,7 @@ def inside(params: Params, space: Space) -> Params:
     for name, d in space.items():
         value = params.get(name)
         if isinstance(d, CategoricalDistribution):
-            value = value if value in d.choices else d.choices[0]
+            value = _nearest_choice(value, d.choices)
         elif isinstance(d, IntDistribution | FloatDistribution):
             value = (d.low + d.high) / 2 if value is None else value
             if d.step:
@@ -86,6 +86,14 @@ def inside(params: Params, space: Space) -> Params:
     return position
 
 
+def _nearest_choice(value: Any, choices: Sequence[Any]) -> Any:
+    if value in choices:
+        return value
+    if all(isinstance(number, Real) for number in (value, *choices)):
+        return min(choices, key=lambda choice: abs(choice - value))
+    return choices[0]
+
+
 def starts(family: Family, problem: Problem, space: Space) -> list[Params]:
     """The positions to try first. The scaling matters most, so the scalings take turns."""
     positions = [inside(params, space) for params in family.portfolio(problem)]
@@ -93,7 +101,13 @@ def starts(family: Family, problem: Problem, space: Space) -> list[Params]:
     if isinstance(scalings, CategoricalDistribution):
         tried = {params["scaling"] for params in positions}
         positions += [usual | {"scaling": name} for name in scalings.choices if name not in tried]
-    return in_turns(distinct(positions or [usual]), family, 1)
+    positions = in_turns(distinct(positions or [usual]), family, 1)
+    for name, d in space.items():
+        if isinstance(d, CategoricalDistribution):  # a user's choices are each tried early too
+            untried = [c for c in d.choices if all(params[name] != c for params in positions)]
+            for params, choice in zip(positions[1:], untried, strict=False):
+                params[name] = choice
+    return positions
 
 
 def in_turns(positions: Sequence[Params], family: Family, at_a_time: int) -> list[Params]:

@@ -212,7 +212,7 @@ class SharedStudy:
     def _as_of(self, stored: dict[str, Any]) -> dict[str, Any]:
         """An earlier edition had other default ranges, and its studies keep them."""
         edition = {key: stored.get(key) for key in _EDITION if key in self.settings}
-        if edition.items() <= self.settings.items():
+        if all(self.settings[key] == value for key, value in edition.items()):
             return self.settings
         space = {name: d for name, d in stored["space"].items() if name not in self.chosen}
         space |= {name: d for name, d in self.settings["space"].items() if name in self.chosen}

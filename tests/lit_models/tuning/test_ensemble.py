@@ -1,11 +1,13 @@
 """The first positions of a search, and the ensemble that is picked from its trials."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from optuna.samplers import BruteForceSampler, GridSampler
 from sklearn.datasets import load_iris
 
 from lit_models import PSOSDAEClassifier, PSOSDAERegressor
@@ -93,6 +95,18 @@ def test_every_scaling_is_tried_before_any_twice_and_inside_the_ranges(scalings,
     assert all(spaces.inside(params, space) == params for params in starts)
 
 
+def test_the_starts_take_the_nearest_of_a_users_choices_and_try_each():
+    problem, family = problem_of(SIGN, SIGN), PortfolioSDAE()
+    choices = {"training_length": [3, 0.5], "n1": [32, 128], "lr": [0.001, 0.002, 0.02]}
+    space = spaces.override(family.space(problem), choices, [])
+    starts = spaces.starts(family, problem, space)
+    assert all({start[name] for start in starts} == set(choices[name]) for name in choices)
+    long = [start for start in starts if start["training_length"] == 3]
+    assert {s["noise"] for s in long} == {
+        s.noise for s in CLASSES_IF_SMALL if s.training_length > 2
+    }
+
+
 @pytest.fixture
 def trained(monkeypatch, short_training):
     """The fold of each network that was asked for."""
@@ -162,6 +176,25 @@ def test_pure_noise_gets_a_brief_training_which_learns_less_of_it():
     long = PSOSDAERegressor(n_trials=2, space={"training_length": 1}, **options).fit(rows, labels)
     assert searched.best_params_["training_length"] < 1
     assert searched.predict(new_rows).std() < 0.8 * long.predict(new_rows).std()
+
+
+def test_a_screening_sets_only_trainings_of_one_length_against_each_other(
+    short_training, monkeypatch
+):
+    monkeypatch.setattr("lit_models.estimators.search.DROPPING_ROWS", 0)
+    trials = search(n_trials=8, n_particles=8, ensemble=1).study_.trials
+    tried = Counter(trial.params["training_length"] for trial in trials)
+    finished = Counter(t.params["training_length"] for t in trials if t.value is not None)
+    assert len(tried) > 1
+    assert finished == {length: (count + 1) // 2 for length, count in tried.items()}
+
+
+@pytest.mark.parametrize("sampler", [GridSampler({"lr": [0.01, 0.02]}), BruteForceSampler()])
+def test_a_grid_gets_no_lengths_that_it_did_not_ask_for(sampler, short_training):
+    fixed = dict.fromkeys(["noise", "finetune_noise", "dropout", "weight_decay", "mixup"], 0.1)
+    space = fixed | {"scaling": "standard", "n1": 15, "n2": 15, "lr": [0.01, 0.02]}
+    trials = search(space=space, sampler=sampler, ensemble=1).study_.trials
+    assert sorted(trial.params["lr"] for trial in trials) == [0.01, 0.02]
 
 
 @pytest.mark.parametrize("rows, longest", [(200, 2.5), (20_000, 2.5), (20_001, 1)])

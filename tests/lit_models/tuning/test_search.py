@@ -165,7 +165,7 @@ def test_a_diverging_position_fails_alone():
 
 
 def test_the_cost_penalty_charges_for_each_doubling():
-    space = {"scaling": "standard", "n1": [96, 192], "n2": None}
+    space = {"scaling": "standard", "n1": [96, 192], "n2": None, "training_length": 1}
     trials = search(space=space, cost_penalty=0.5).fit(X, Y).study_.trials
     charges = {t.params["n1"]: t.value - t.user_attrs["fitness"] for t in trials}
     assert charges[192] - charges[96] == pytest.approx(0.5, abs=0.01)
@@ -182,7 +182,7 @@ def test_a_coarse_search_narrows_the_fine_one(url):
 
 def test_a_large_table_drops_hopeless_particles_and_says_so():
     big = make_classification(10_100, 6, random_state=0)
-    model = search(cv=None, n_trials=6, n_particles=6).fit(*big)
+    model = search(cv=None, n_trials=6, n_particles=6, space={"training_length": 0.4}).fit(*big)
     states = [t.state for t in model.study_.trials]
     assert (states.count(TrialState.COMPLETE), states.count(TrialState.PRUNED)) == (3, 3)
     assert model.n_fits_ == 6 + 3
