@@ -28,7 +28,7 @@ _NO_SHARE = "The search gave the guessed classes no weight: those rows only set 
 # would fit their chance.
 _FEW_LABELS, _FEW_FOR_A_CLASS, _FEW_LABELS_TRIALS = 200, 15, 16
 # After the portfolio, more trials than these gain little. A large table's are the dearest.
-_TRIALS_ON_FOLDS, _TRIALS_ON_ONE_SPLIT = 24, 16
+_TRIALS_ON_FOLDS, _TRIALS_ON_ONE_SPLIT = 24, 20
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -36,19 +36,21 @@ RANGES = {  # drawn on a log scale
 }
 STRONG_DECAY = {"weight_decay": (1.0, 8.0)}
 LIGHT = {"finetune_noise": (0.008, 0.25), "dropout": (0.0001, 0.02), "mixup": (0.001, 0.2)}
-# For each length of training: its candidates of one scaling, and the ranges that differ.
-Kinds = dict[float, tuple[int, dict[str, tuple[float, float]]]]
-FOR_CLASSES: Kinds = {
-    USUAL: (9, {}),
-    BRIEF: (4, STRONG_DECAY),
-    LONG: (3, {"lr": (0.01, 0.03), "finetune_noise": (0.1, 0.7), "dropout": (0.02, 0.2)}),
-}
-FOR_QUANTITIES: Kinds = {
-    USUAL: (4, LIGHT | {"lr": (0.012, 0.04)}),
-    BRIEF: (3, LIGHT | {"finetune_noise": (0.03, 0.5), "weight_decay": (0.1, 3.0)}),
-    BRIEFEST: (3, LIGHT | STRONG_DECAY | {"finetune_noise": (0.05, 0.6)}),
-}
-SIZE, SIZE_IF_LARGE, ENSEMBLE = 12, 8, 8
+NEARLY_NONE = {"finetune_noise": (0.03, 0.25), "dropout": (0.01, 0.1), "weight_decay": (0.02, 0.1)}
+# A length of training, its candidates of one scaling, and the ranges that differ.
+Kinds = list[tuple[float, int, dict[str, tuple[float, float]]]]
+FOR_CLASSES: Kinds = [
+    (USUAL, 9, {}),
+    (BRIEF, 4, STRONG_DECAY),
+    (LONG, 3, {"lr": (0.01, 0.03), "finetune_noise": (0.1, 0.7), "dropout": (0.02, 0.2)}),
+    (LONG, 2, NEARLY_NONE | {"lr": (0.012, 0.025)}),
+]
+FOR_QUANTITIES: Kinds = [
+    (USUAL, 4, LIGHT | {"lr": (0.012, 0.04)}),
+    (BRIEF, 3, LIGHT | {"finetune_noise": (0.03, 0.5), "weight_decay": (0.1, 3.0)}),
+    (BRIEFEST, 3, LIGHT | STRONG_DECAY | {"finetune_noise": (0.05, 0.6)}),
+]
+SIZE, ENSEMBLE = 12, 8
 FLOOR = 0.02  # added to a Brier score, so that a table that is nearly solved does not decide alone
 
 
@@ -60,7 +62,7 @@ class Table(NamedTuple):
 
 def candidates(scalings: Sequence[str], kinds: Kinds, most: int | None) -> list[Start]:
     starts = []
-    for length, (count, own) in kinds.items():
+    for length, count, own in kinds:
         low, high = np.log(list((RANGES | own).values())).T
         for seed, scaling in enumerate(scalings):
             cube = qmc.LatinHypercube(len(RANGES), optimization="random-cd", rng=seed)
@@ -109,10 +111,10 @@ def learned(scored: Sequence[Table], starts: Sequence[Start], size: int) -> Iter
         yield starts[others[best]]
 
 
-def show(name: str, scored: Sequence[Table], starts: Sequence[Start], size: int) -> None:
+def show(name: str, scored: Sequence[Table], starts: Sequence[Start]) -> None:
     if scored:
         print(f"{name} = (  # from {len(scored)} tables")
-        for start in learned(scored, starts, size):
+        for start in learned(scored, starts, SIZE):
             print(f"    Start{tuple(start)},")
         print(")")
 
@@ -122,13 +124,13 @@ def main(args: argparse.Namespace) -> None:
         starts = candidates([*SCALINGS, "bins"], FOR_QUANTITIES, args.per_scaling)
         rows = tables.of_quantities(args.data_dir)
         scored = [cross_validated(X, y, Quantity, starts, args.jobs) for X, y in rows]
-        show("QUANTITIES", scored, starts, SIZE)
+        show("QUANTITIES", scored, starts)
         return
     starts = candidates(SCALINGS, FOR_CLASSES, args.per_scaling)
     rows = tables.of_classes(args.data_dir, args.sets)
     scored = [cross_validated(X, y, Classes, starts, args.jobs) for X, y in rows]
-    show("CLASSES_IF_SMALL", [t for t in scored if t.is_small], starts, SIZE)
-    show("CLASSES_IF_LARGE", [t for t in scored if not t.is_small], starts, SIZE_IF_LARGE)
+    show("CLASSES_IF_SMALL", [t for t in scored if t.is_small], starts)
+    show("CLASSES_IF_LARGE", [t for t in scored if not t.is_small], starts)
 
 
 if __name__ == "__main__":
@@ -138,6 +140,6 @@ if __name__ == "__main__":
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--quantities", action="store_true", help="in place of classes")
     which.add_argument("--sets", nargs="+", help="other tables of classes than the design tables")
-    add("--per-scaling", type=int, help="at most so many candidates of a scaling and a length")
+    add("--per-scaling", type=int, help="at most so many candidates of a scaling and a kind")
     add("--jobs", type=int, help="cores to use (default: all)")
     main(parser.parse_args())

@@ -33,6 +33,12 @@ def of_classes(data_dir: str | None, names: Sequence[str] | None) -> Tables:
     classes = np.sin(centres[:, :3]).sum(axis=1) + rng.standard_normal(len(centres)) > 0.5
     cluster = rng.integers(len(centres), size=LARGE_ROWS)
     yield centres[cluster] + 0.35 * rng.standard_normal((LARGE_ROWS, 6)), classes[cluster]
+    # A finer one: three or four rows of each cluster, some of them close together.
+    centres = rng.standard_normal((1_200, 5))
+    classes = np.sin(centres[:, :3]).sum(axis=1) + rng.standard_normal(len(centres)) > 0.7
+    cluster = rng.integers(len(centres), size=LARGE_ROWS)
+    spread = rng.choice([0.05, 0.15, 0.4], (LARGE_ROWS, 1))
+    yield centres[cluster] + spread * rng.standard_normal((LARGE_ROWS, 5)), classes[cluster]
     # Wrong labels, heavy tails and useless columns.
     shape = {"n_informative": 7, "n_redundant": 5, "n_clusters_per_class": 12, "flip_y": 0.05}
     X, y = datasets.make_classification(LARGE_ROWS, 24, **shape, random_state=SEED)
