@@ -68,7 +68,7 @@ def _highest_ordinary(values: np.ndarray, repeated_gap: float) -> float:
 
 def are_mostly_tied(values: np.ndarray) -> bool:
     """Whether the better half has two trials or more for each value, as counts of errors do."""
-    better = values[values <= np.median(values)]
+    better = np.sort(values)[: (len(values) + 1) // 2]
     return 2 * len(np.unique(better)) <= len(better)
 
 

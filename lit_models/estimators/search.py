@@ -29,7 +29,7 @@ from lit_models.tuning.ensemble import Ensemble, FinalTraining
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.fold_networks import FoldNetworks
 from lit_models.tuning.problem import LENGTH, Family, Fit, Params, Problem, Space, folds_digest
-from lit_models.tuning.samplers import copy_sampler, tries_every_point
+from lit_models.tuning.samplers import copy_sampler, has_no_room_for
 from lit_models.tuning.search import DROPPING_ROWS, PROMOTED_SHARE, SCREENING_EFFORT, history
 from lit_models.tuning.settings import shown
 from lit_models.tuning.study import stored_settings
@@ -153,7 +153,7 @@ class SearchEstimator(NetworkEstimator):
         family = self._family(problem)
         self._begun_with = stored or family.settings()
         space = spaces.override(family.space(problem), self.space or {}, self._extra_names())
-        if tries_every_point(self.sampler) and LENGTH not in (self.space or {}):
+        if has_no_room_for(self.sampler, LENGTH) and LENGTH not in (self.space or {}):
             space.pop(LENGTH, None)
         drop_early = settings.get("drop_early", len(rows.y) > DROPPING_ROWS)
         settings = self._budget(problem, family, space, drop_early) | settings
@@ -187,7 +187,7 @@ class SearchEstimator(NetworkEstimator):
         self.notes_ = [f"Trials are scored ({self.scoring_}) on {scored_on}."]
         self.notes_ += self._notes(problem, family) + more.notes(problem)
         if drop_early:
-            self.notes_.append("Only the better half of each generation is trained to the end.")
+            self.notes_.append("About the better half of each generation is trained to the end.")
         if self.verbose:
             print(*self.notes_, sep="\n", file=sys.stderr)
         self.__dict__.pop("model_", None)

@@ -166,7 +166,10 @@ def effort_of(fit: Fit) -> float:
 def hidden_sizes(params: Params) -> tuple[int, ...]:
     sizes: list[int] = []
     while f"n{len(sizes) + 1}" in params:
-        sizes.append(params[f"n{len(sizes) + 1}"])
+        name = f"n{len(sizes) + 1}"
+        if not isinstance(params[name], Real):
+            raise ValueError(f"{name} must be a number of units, got {params[name]!r}.")
+        sizes.append(params[name])
     if not sizes:
         raise ValueError("space cannot leave out n1: a network needs its first hidden layer.")
     return tuple(sizes)

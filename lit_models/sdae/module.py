@@ -54,7 +54,7 @@ class SDAE(LightningModule):
         reconstruction: "mse", or "bce" for inputs in [0, 1] and a sigmoid decoder.
         schedule: "constant", or "cosine" within each stage.
         init: "glorot"; or, for sigmoid layers with linear decoders and long pretraining, "tied",
-            or "orthogonal" if the layers are two.
+            or "orthogonal", which is "tied" unless the layers are two.
         class_weight: One weight for each class.
         pretrain_epochs: For each layer. By default the layers share 30% of `max_epochs`.
         softmax_epochs: By default 10% of `max_epochs`.

@@ -52,23 +52,18 @@ class FinalTraining:
         return self.size > 1 or self._needs_residuals
 
     def estimate(self, ranking: Sequence[Params], seconds: float = math.inf) -> float:
-        """The seconds that `train` would take if it were given `seconds`."""
-        candidates = self.candidates(ranking)
-        problem, family = self.workers.problem, self.workers.family
-        # The picks may repeat a candidate, and most likely the best.
-        mixed = [Fit(params, None) for params in (candidates * self.size)[: self.size]]
-        best_alone = mixed[:1] * self.size
-        finals = max(
-            mixed, best_alone, key=lambda fits: sum(family.operations(problem, f) for f in fits)
-        )
-        missing = self.on_folds.missing_fits(candidates) if self.needs_folds else []
-        needed = self.workers.estimate(missing + finals)
+        """The seconds to set aside for `train`, if it can be given no more than `seconds`."""
+        on_folds, mixed = self._expected_fits(ranking)
+        # The picks may repeat a candidate, and most likely the best, which may be the dearest.
+        finals = max(mixed, mixed[:1] * self.size, key=self.workers.estimate)
+        needed = self.workers.estimate(on_folds + finals)
         return needed if needed <= _HURRY * seconds else self.workers.estimate(finals)
 
     def train(self, ranking: Sequence[Params], seconds: float) -> Ensemble:
         """In a hurry, the networks are fewer, and no folds calibrate them."""
         deadline, task = time.monotonic() + seconds, self.workers.problem.task
-        hurried = self.estimate(ranking) > _HURRY * seconds or seconds < 1
+        on_folds, finals = self._expected_fits(ranking)
+        hurried = self.workers.estimate(on_folds + finals) > _HURRY * seconds or seconds < 1
         candidates = list(ranking[:1]) if hurried else self.candidates(ranking)
         validated = []
         if isinstance(task, Quantity) or not hurried:
@@ -105,6 +100,12 @@ class FinalTraining:
             if isinstance(task, Quantity):
                 task = self._with_interval(validated, distinct(sound), deadline)
         return Ensemble(networks, sound, task, self._cut_short)
+
+    def _expected_fits(self, ranking: Sequence[Params]) -> tuple[list[Fit], list[Fit]]:
+        """Those still missing on the folds, and final ones that take the candidates in turn."""
+        candidates = self.candidates(ranking)
+        missing = self.on_folds.missing_fits(candidates) if self.needs_folds else []
+        return missing, [Fit(params, None) for params in (candidates * self.size)[: self.size]]
 
     @property
     def _needs_residuals(self) -> bool:

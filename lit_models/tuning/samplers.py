@@ -66,9 +66,11 @@ def dictates_positions(sampler: object) -> bool:
     return isinstance(sampler, GridSampler | PartialFixedSampler)
 
 
-def tries_every_point(sampler: object) -> bool:
-    """Whether the user has counted the positions, so that no parameter may be added to them."""
-    return isinstance(sampler, GridSampler | BruteForceSampler)
+def has_no_room_for(sampler: object, name: str) -> bool:
+    """Whether the user has counted the positions without this parameter."""
+    if isinstance(sampler, GridSampler):
+        return name not in sampler._param_names
+    return isinstance(sampler, BruteForceSampler)
 
 
 def space_for(sampler: BaseSampler, space: Space) -> Space:

@@ -103,11 +103,18 @@ def starts(family: Family, problem: Problem, space: Space) -> list[Params]:
         positions += [usual | {"scaling": name} for name in scalings.choices if name not in tried]
     positions = in_turns(distinct(positions or [usual]), family, 1)
     for name, d in space.items():
-        if isinstance(d, CategoricalDistribution):  # a user's choices are each tried early too
-            untried = [c for c in d.choices if all(params[name] != c for params in positions)]
-            for params, choice in zip(positions[1:], untried, strict=False):
-                params[name] = choice
+        if isinstance(d, CategoricalDistribution):
+            _try_each_choice(positions, name, d.choices)
     return positions
+
+
+def _try_each_choice(positions: Sequence[Params], name: str, choices: Sequence[Any]) -> None:
+    """In place. A position that repeats an earlier one's choice takes one that none has."""
+    taken = [params[name] for params in positions]
+    untried = [choice for choice in choices if choice not in taken]
+    repeats = [params for i, params in enumerate(positions) if taken[i] in taken[:i]]
+    for params, choice in zip(repeats, untried, strict=False):
+        params[name] = choice
 
 
 def in_turns(positions: Sequence[Params], family: Family, at_a_time: int) -> list[Params]:

@@ -15,7 +15,7 @@ from psosampler import PSOSampler, optimize_batched
 from psosampler._history import History
 from psosampler._memory import remember
 from psosampler._space import Space
-from psosampler._values import normalise, penalised, with_visible_ties
+from psosampler._values import are_mostly_tied, normalise, penalised, with_visible_ties
 
 SPACE = {"x": FloatDistribution(0, 1)}
 
@@ -167,6 +167,10 @@ def test_ranks_are_modelled_only_where_the_better_trials_tie(values, are_ranked,
     study.ask(space)
     expected = np.arange(len(values)) if are_ranked else values
     np.testing.assert_allclose(np.diff(seen[-1]), np.diff(expected), atol=1e-4)
+
+
+def test_a_plateau_of_the_worst_trials_is_no_reason_for_ranks():
+    assert not are_mostly_tied(np.r_[np.linspace(0, 0.5, 9), np.ones(11)])
 
 
 def test_a_tiny_handicap_leaves_a_smooth_minimum_sharp():

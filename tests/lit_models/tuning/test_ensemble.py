@@ -98,6 +98,7 @@ def test_every_scaling_is_tried_before_any_twice_and_inside_the_ranges(scalings,
 def test_the_starts_take_the_nearest_of_a_users_choices_and_try_each():
     problem, family = problem_of(SIGN, SIGN), PortfolioSDAE()
     choices = {"training_length": [3, 0.5], "n1": [32, 128], "lr": [0.001, 0.002, 0.02]}
+    choices["weight_decay"] = [0.1, 2, 4, 10]
     space = spaces.override(family.space(problem), choices, [])
     starts = spaces.starts(family, problem, space)
     assert all({start[name] for start in starts} == set(choices[name]) for name in choices)
@@ -195,6 +196,21 @@ def test_a_grid_gets_no_lengths_that_it_did_not_ask_for(sampler, short_training)
     space = fixed | {"scaling": "standard", "n1": 15, "n2": 15, "lr": [0.01, 0.02]}
     trials = search(space=space, sampler=sampler, ensemble=1).study_.trials
     assert sorted(trial.params["lr"] for trial in trials) == [0.01, 0.02]
+
+
+def test_a_grid_may_name_the_lengths(short_training):
+    fixed = dict.fromkeys(
+        ["lr", "noise", "finetune_noise", "dropout", "weight_decay", "mixup"], 0.02
+    )
+    space = fixed | {"scaling": "standard", "n1": 15, "n2": 15}
+    grid = GridSampler({"training_length": [0.4, 1.0]})
+    trials = search(space=space, sampler=grid, ensemble=1).study_.trials
+    assert sorted(trial.params["training_length"] for trial in trials) == [0.4, 1.0]
+
+
+def test_a_width_that_is_no_number_is_named():
+    with pytest.raises(ValueError, match="n3 must be a number of units, got None"):
+        search(space={"n3": [16, None]})
 
 
 @pytest.mark.parametrize("rows, longest", [(200, 2.5), (20_000, 2.5), (20_001, 1)])

@@ -74,7 +74,7 @@ def test_one_hurried_fold_holds_back_its_own_trial_alone(monkeypatch):
 def test_a_hurried_screening_drops_nobody(monkeypatch):
     monkeypatch.setattr("lit_models.estimators.search.DROPPING_ROWS", 0)
     hurry(monkeypatch, 1, generations=1)
-    states = [t.state for t in search().study_.trials]
+    states = [t.state for t in search(space={"training_length": 1}).study_.trials]
     assert (states.count(COMPLETE), states.count(WAITING)) == (2, 2)
 
 
