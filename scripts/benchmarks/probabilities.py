@@ -50,7 +50,12 @@ def splits(data_dir: Path | None, seed: int) -> Iterator[tuple[str, list[Any]]]:
         y, _ = pd.factorize(X.pop("class"), sort=True)
         if np.bincount(y).min() <= RARE * np.bincount(y).max():
             X = pd.get_dummies(X, dtype=float)
-            yield path.stem, train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
+            X_train, X_test, *labels = train_test_split(
+                X, y, test_size=0.3, stratify=y, random_state=seed
+            )
+            # scikit-learn's boosting refuses a column that is empty in its training rows.
+            filled = X_train.notna().any()
+            yield path.stem, [X_train.loc[:, filled], X_test.loc[:, filled], *labels]
 
 
 def measure(model: Any, X_train: Any, X_test: Any, y_train: Any, y_test: Any) -> dict[str, float]:
