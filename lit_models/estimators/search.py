@@ -29,7 +29,7 @@ from lit_models.tuning.ensemble import Ensemble, FinalTraining
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.fold_networks import FoldNetworks
 from lit_models.tuning.problem import LENGTH, Family, Fit, Params, Problem, Space, folds_digest
-from lit_models.tuning.samplers import copy_sampler, has_no_room_for
+from lit_models.tuning.samplers import copy_sampler, dictated_values, tries_every_point
 from lit_models.tuning.search import DROPPING_ROWS, PROMOTED_SHARE, SCREENING_EFFORT, history
 from lit_models.tuning.settings import shown
 from lit_models.tuning.study import stored_settings
@@ -152,9 +152,7 @@ class SearchEstimator(NetworkEstimator):
             scored_on = "the folds that release 0.2.0 drew for this study"
         family = self._family(problem)
         self._begun_with = stored or family.settings()
-        space = spaces.override(family.space(problem), self.space or {}, self._extra_names())
-        if has_no_room_for(self.sampler, LENGTH) and LENGTH not in (self.space or {}):
-            space.pop(LENGTH, None)
+        space = self._space(family.space(problem), stored)
         drop_early = settings.get("drop_early", len(rows.y) > DROPPING_ROWS)
         settings = self._budget(problem, family, space, drop_early) | settings
         tuning = Tuning(
@@ -280,6 +278,20 @@ class SearchEstimator(NetworkEstimator):
         """With its networks and, for a quantity, its interval."""
         task = trained.task if isinstance(trained.task, Quantity) else outline.task
         return replace(outline, networks=trained.networks, task=task)
+
+    def _space(self, usual: Space, stored: dict[str, Any]) -> Space:
+        """The family's ranges, changed by `space` and by what the sampler was told to try."""
+        extra, dictated = self._extra_names(), dictated_values(self.sampler)
+        # A stored study cannot gain a parameter.
+        known = stored["space"] if stored else [*usual, *extra]
+        changes: dict[str, Any] = {
+            name: values
+            for name, values in dictated.items()
+            if name in known and not spaces.admits(usual.get(name), values)
+        }
+        if tries_every_point(self.sampler) and LENGTH in usual and LENGTH not in dictated:
+            changes[LENGTH] = None
+        return spaces.override(usual, changes | dict(self.space or {}), extra)
 
     def _stored_settings(self, direction: str) -> dict[str, Any]:
         """Those of the study to continue; empty if there is none."""

@@ -66,11 +66,21 @@ def dictates_positions(sampler: object) -> bool:
     return isinstance(sampler, GridSampler | PartialFixedSampler)
 
 
-def has_no_room_for(sampler: object, name: str) -> bool:
-    """Whether the user has counted the positions without this parameter."""
+def dictated_values(sampler: object) -> dict[str, list[Any]]:
+    """The values that the user has told the sampler to try, for each parameter that it names."""
+    if isinstance(sampler, PartialFixedSampler):
+        fixed = {name: [value] for name, value in sampler._fixed_params.items()}
+        return dictated_values(sampler._base_sampler) | fixed
     if isinstance(sampler, GridSampler):
-        return name not in sampler._param_names
-    return isinstance(sampler, BruteForceSampler)
+        return {name: list(values) for name, values in sampler._search_space.items()}
+    return {}
+
+
+def tries_every_point(sampler: object) -> bool:
+    """Whether the user has counted the positions, so that no parameter may be added to them."""
+    if isinstance(sampler, PartialFixedSampler):
+        return tries_every_point(sampler._base_sampler)
+    return isinstance(sampler, GridSampler | BruteForceSampler)
 
 
 def space_for(sampler: BaseSampler, space: Space) -> Space:

@@ -53,6 +53,13 @@ def override(space: Space, changes: Mapping[str, Any], extra: Collection[str]) -
     return space
 
 
+def admits(distribution: BaseDistribution | None, values: Sequence[Any]) -> bool:
+    """Whether Optuna lets a sampler dictate `values`. It does outside a range, but not a list."""
+    if isinstance(distribution, CategoricalDistribution):
+        return all(value in distribution.choices for value in values)
+    return distribution is not None
+
+
 def _distribution(change: Any, old: BaseDistribution | None) -> BaseDistribution:
     if isinstance(change, BaseDistribution):
         return change
