@@ -155,13 +155,14 @@ class SearchEstimator(NetworkEstimator):
         space = self._space(family.space(problem), stored)
         drop_early = settings.get("drop_early", len(rows.y) > DROPPING_ROWS)
         settings = self._budget(problem, family, space, drop_early) | settings
+        is_open_ended = not self.n_trials and (self.timeout or tries_every_point(self.sampler))
         tuning = Tuning(
             problem=problem,
             family=family,
             space=space,
             chosen=list(self.space or {}),
             fitness=fitness,
-            n_trials=math.inf if self.timeout and not self.n_trials else int(settings["n_trials"]),
+            n_trials=math.inf if is_open_ended else int(settings["n_trials"]),
             n_particles=int(settings["n_particles"]),
             sampler=self.sampler,
             warm=settings["warm"],
@@ -282,16 +283,20 @@ class SearchEstimator(NetworkEstimator):
     def _space(self, usual: Space, stored: dict[str, Any]) -> Space:
         """The family's ranges, changed by `space` and by what the sampler was told to try."""
         extra, dictated = self._extra_names(), dictated_values(self.sampler)
-        # A stored study cannot gain a parameter.
-        known = stored["space"] if stored else [*usual, *extra]
+        if stored:  # which cannot gain a parameter
+            dictated = {name: dictated[name] for name in stored["space"] if name in dictated}
         changes: dict[str, Any] = {
             name: values
             for name, values in dictated.items()
-            if name in known and not spaces.admits(usual.get(name), values)
+            if not spaces.admits(usual.get(name), values)
         }
         if tries_every_point(self.sampler) and LENGTH in usual and LENGTH not in dictated:
             changes[LENGTH] = None
-        return spaces.override(usual, changes | dict(self.space or {}), extra)
+        space = spaces.override(usual, changes | dict(self.space or {}), extra)
+        for name, values in dictated.items():
+            if not stored and not spaces.admits(space.get(name), values):
+                raise ValueError(f"The sampler is to try {name} = {values}, which space rules out.")
+        return space
 
     def _stored_settings(self, direction: str) -> dict[str, Any]:
         """Those of the study to continue; empty if there is none."""

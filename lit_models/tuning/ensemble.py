@@ -20,6 +20,7 @@ from lit_models.tuning.unlabelled import SHARE
 from lit_models.tuning.workers import Workers
 
 _HURRY = 1.25  # with more work than this for the time, the candidates are not compared
+_UNTIMED_SECONDS = 1.25  # assumed of the final training where the search has trained nothing
 _DIVERGED = "Every network diverged. Lower the range of the learning rate."
 _FEWEST_CANDIDATES = 8  # with more to pick from, an ensemble only fits the folds' chance
 _RUNNERS_UP = 3  # that are tried if all the picks diverge on the full table
@@ -63,7 +64,8 @@ class FinalTraining:
         """In a hurry, the networks are fewer, and no folds calibrate them."""
         deadline, task = time.monotonic() + seconds, self.workers.problem.task
         on_folds, finals = self._expected_fits(ranking)
-        hurried = self.workers.estimate(on_folds + finals) > _HURRY * seconds or seconds < 1
+        needed = self.workers.estimate(on_folds + finals) or _UNTIMED_SECONDS
+        hurried = needed > _HURRY * seconds
         candidates = list(ranking[:1]) if hurried else self.candidates(ranking)
         validated = []
         if isinstance(task, Quantity) or not hurried:

@@ -95,7 +95,7 @@ def space_for(sampler: BaseSampler, space: Space) -> Space:
 
 def has_run_out(sampler: BaseSampler, trials: Sequence[FrozenTrial]) -> bool:
     """Whether a sampler that goes through all positions has repeated one in the last trial."""
-    if not isinstance(sampler, GridSampler | BruteForceSampler):
+    if not tries_every_point(sampler):
         return False
     *earlier, last = trials
     if "fixed_params" in last.system_attrs:  # it was enqueued, not sampled

@@ -21,6 +21,8 @@ from lit_models.tuning.problem import (
     distinct,
     position_key,
 )
+from lit_models.tuning.samplers import dictates_positions
+from lit_models.tuning.spaces import count_positions
 from lit_models.tuning.study import Result, SharedStudy
 from lit_models.tuning.unlabelled import SHARE
 from lit_models.tuning.workers import Workers
@@ -72,6 +74,8 @@ class Search:
         starts = self.starts[: int(_GENERATIONS_OF_STARTS * self.size)]
         pace = _FIRST_PACE  # seconds for one trial of the last generation
         while True:
+            if n_trials == math.inf and self._has_tried_all():
+                return
             left = max(seconds_left(), 0.0)
             size = int(min(self.size, left / pace))
             if left < math.inf and self._is_stalled():
@@ -96,6 +100,13 @@ class Search:
         finished = {position_key(trial.params) for trial in trials if trial.state.is_finished()}
         fallbacks = [params for params in self._hurried if position_key(params) not in finished]
         return ranked(trials, self.fitness) + distinct(fallbacks)
+
+    def _has_tried_all(self) -> bool:
+        """A grid may hold values outside the space's ranges, and says itself when it is done."""
+        if dictates_positions(self.study.sampler):
+            return False
+        tried = {position_key(t.params) for t in self.study.trials if t.state.is_finished()}
+        return len(tried) >= count_positions(self.space)
 
     def _is_stalled(self) -> bool:
         """Whether trials were begun, but none was finished. Fewer at once may fit the time."""

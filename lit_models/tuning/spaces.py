@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from numbers import Integral, Real
 from typing import Any
 
@@ -54,10 +54,24 @@ def override(space: Space, changes: Mapping[str, Any], extra: Collection[str]) -
 
 
 def admits(distribution: BaseDistribution | None, values: Sequence[Any]) -> bool:
-    """Whether Optuna lets a sampler dictate `values`. It does outside a range, but not a list."""
+    """Whether Optuna uses `values` that a sampler dictates. It does outside a range, but not
+    outside a list, and it asks no sampler about a fixed value."""
     if isinstance(distribution, CategoricalDistribution):
         return all(value in distribution.choices for value in values)
+    if isinstance(distribution, IntDistribution | FloatDistribution) and distribution.single():
+        return all(value == distribution.low for value in values)
     return distribution is not None
+
+
+def count_positions(space: Space) -> float:
+    """Infinite if any range is continuous."""
+    count = 1.0
+    for d in space.values():
+        if isinstance(d, CategoricalDistribution):
+            count *= len(set(d.choices))
+        elif isinstance(d, IntDistribution | FloatDistribution) and not d.single():
+            count *= round((d.high - d.low) / d.step) + 1 if d.step else math.inf
+    return count
 
 
 def _distribution(change: Any, old: BaseDistribution | None) -> BaseDistribution:
@@ -67,6 +81,8 @@ def _distribution(change: Any, old: BaseDistribution | None) -> BaseDistribution
         change = change, change
     if isinstance(change, str):
         change = [change]
+    if isinstance(change, Set):
+        change = sorted(change)
     if isinstance(change, list) or not all(isinstance(end, Real) for end in change):
         return CategoricalDistribution([c.item() if hasattr(c, "item") else c for c in change])
     if len(change) != 2 or not all(map(math.isfinite, change)):

@@ -30,7 +30,9 @@ from psosampler import PSOSampler
 COARSE_PARTICLES = 15
 _COARSE_SHARE = 0.3  # of a timeout
 _FINAL_SHARE = 0.5  # of a timeout: the most that is set aside for the final networks
-_FINAL_MARGIN = 1.1  # on the estimate of their time
+# Their estimate is often a fifth too low, and the search's last generation overruns a little. Spare
+# time costs a few late trials, which gain far less than a hurried final training loses.
+_FINAL_MARGIN, _SPARE_SECONDS = 1.4, 0.5
 _CLASSIC_ITERATIONS = 20  # over which inertia falls, when only a timeout ends the search
 _RESCUE_SECONDS = 3.0  # for training the best position so far, after Ctrl-C
 
@@ -141,7 +143,7 @@ class Tuning:
             estimate = final_training.estimate(search.ranking(), most)
             if not estimate:  # nothing has been timed yet
                 return left - most
-            return left - min(most, _FINAL_MARGIN * estimate)
+            return left - min(most, _FINAL_MARGIN * estimate + _SPARE_SECONDS)
 
         bar = tqdm(
             desc="Coarse search" if coarse else "Search",

@@ -32,14 +32,18 @@ JOBS: dict[str, Job] = {}
 
 
 def run_pack(key: str, fits: Sequence[Fit], keep: bool, seconds: float) -> list[Outcome]:
-    """Train `fits` together, within `seconds`. `keep` asks for the networks too."""
+    """Train `fits` together, within `seconds` once scaled. `keep` asks for the networks too."""
     job = JOBS[key]
-    clock = Clock(seconds, None if job.stop is None else job.stop.is_set)
     # Both settings belong to the worker's thread. Denormal numbers slow some processors a
     # hundredfold.
     training.use_one_thread()
     torch.set_flush_denormal(True)
     try:
+        # A worker fits each scaling once, which can take longer than a brief training. On the
+        # clock, that would leave the pack that happens to come first all but untrained.
+        for fit in fits:
+            job.problem.scaled(fit.fold, job.family.scaling(fit.params))
+        clock = Clock(seconds, None if job.stop is None else job.stop.is_set)
         trained = _train(job, fits, clock)
         return [
             _outcome(job, fit, layers, keep, whole=not clock.hurried)

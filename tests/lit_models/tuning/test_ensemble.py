@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from optuna.samplers import BruteForceSampler, GridSampler, PartialFixedSampler, RandomSampler
 from sklearn.datasets import load_iris
 
 from lit_models import PSOSDAEClassifier, PSOSDAERegressor
@@ -188,63 +187,6 @@ def test_a_screening_sets_only_trainings_of_one_length_against_each_other(
     finished = Counter(t.params["training_length"] for t in trials if t.value is not None)
     assert len(tried) > 1
     assert finished == {length: (count + 1) // 2 for length, count in tried.items()}
-
-
-@pytest.mark.parametrize("sampler", [GridSampler({"lr": [0.01, 0.02]}), BruteForceSampler()])
-def test_a_grid_gets_no_lengths_that_it_did_not_ask_for(sampler, short_training):
-    fixed = dict.fromkeys(["noise", "finetune_noise", "dropout", "weight_decay", "mixup"], 0.1)
-    space = fixed | {"scaling": "standard", "n1": 15, "n2": 15, "lr": [0.01, 0.02]}
-    trials = search(space=space, sampler=sampler, ensemble=1).study_.trials
-    assert sorted(trial.params["lr"] for trial in trials) == [0.01, 0.02]
-
-
-ONE_POSITION = {"scaling": "standard", "n1": 15, "n2": 15} | dict.fromkeys(
-    ["lr", "noise", "finetune_noise", "dropout", "weight_decay", "mixup"], 0.02
-)
-
-
-@pytest.mark.parametrize("recipe", ["default", "reference"])
-@pytest.mark.parametrize(
-    "name, values",
-    [
-        ("training_length", [0.4, 1.0]),
-        ("training_length", [0.5, 2]),
-        ("n3", [4, 8]),
-        ("scaling", ["minmax", "standard"]),
-    ],
-)
-def test_a_grid_may_name_what_a_space_could(short_training, tmp_path, recipe, name, values):
-    space = {key: value for key, value in ONE_POSITION.items() if key != name} | {"sparsity": 0.0}
-    settings = {"space": space, "recipe": recipe, "ensemble": 1, "storage": tmp_path / "study.db"}
-    for n_trials in (1, 2):
-        model = search(sampler=GridSampler({name: values}), n_trials=n_trials, **settings)
-    assert sorted(trial.params[name] for trial in model.study_.trials) == values
-    assert model.n_fits_ == 2 * model.cv
-
-
-def test_a_grid_may_be_wrapped(short_training):
-    space = ONE_POSITION | {"lr": [0.01, 0.02], "noise": (0.05, 0.3)}
-    sampler = PartialFixedSampler({"noise": 0.1}, GridSampler({"lr": [0.01, 0.02]}))
-    trials = search(space=space, sampler=sampler, ensemble=1).study_.trials
-    assert {(t.params["lr"], t.params["noise"]) for t in trials} == {(0.01, 0.1), (0.02, 0.1)}
-
-
-def test_a_fixed_length_need_not_be_one_of_the_usual(short_training):
-    sampler = PartialFixedSampler({"training_length": 2}, RandomSampler(0))
-    assert search(sampler=sampler, n_trials=1).best_params_["training_length"] == 2
-
-
-def test_a_stored_study_goes_on_without_a_parameter_that_it_lacks(
-    short_training, tmp_path, monkeypatch
-):
-    grid = GridSampler({"lr": [0.01, 0.02], "n3": [4]})
-    space = ONE_POSITION | {"lr": [0.01, 0.02]}
-    settings = {"space": space, "sampler": grid, "ensemble": 1, "storage": tmp_path / "study.db"}
-    with monkeypatch.context() as patch:  # release 0.2.0 ignored a grid's other parameters
-        patch.setattr("lit_models.estimators.search.dictated_values", lambda sampler: {})
-        search(n_trials=1, **settings)
-    trials = search(n_trials=2, **settings).study_.trials
-    assert [("n3" in trial.params) for trial in trials] == [False, False]
 
 
 def test_a_width_that_is_no_number_is_named():

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import time
 
 import numpy as np
 import optuna
@@ -10,6 +11,9 @@ from optuna.trial import TrialState
 from sklearn.datasets import load_iris
 
 from lit_models import PSOSDAEClassifier
+from lit_models.data.scaling import Scaler
+from lit_models.sdae.family import SDAEFamily
+from lit_models.tuning.problem import LENGTH
 from lit_models.tuning.search import Search
 from lit_models.tuning.workers import Workers
 
@@ -110,3 +114,54 @@ def test_a_timeout_too_short_for_a_generation_gets_on_when_it_is_repeated(tmp_pa
 
 def test_a_long_timeout_changes_nothing():
     assert account(search(timeout=1e6)) == account(search())
+
+
+@pytest.fixture
+def simulated_time(monkeypatch):
+    """Time passes only when the test adds to it."""
+    now = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    return now
+
+
+@pytest.mark.parametrize("seconds_a_length", [0.02, 0.2])
+def test_a_search_that_uses_up_its_timeout_leaves_time_for_the_whole_ensemble(
+    seconds_a_length, simulated_time, monkeypatch
+):
+    train = Workers.run
+
+    def timed(self, fits, **options):
+        outcomes = train(self, fits, **options)
+        # The final networks are slower than their estimate, as packs of one are.
+        pace = seconds_a_length * (1.3 if fits[0].fold is None else 1)
+        taken = pace * sum(fit.params[LENGTH] for fit in fits)
+        simulated_time[0] += taken
+        self.seconds += taken
+        is_whole = taken <= options["seconds"]
+        return [outcome._replace(whole=is_whole) for outcome in outcomes]
+
+    monkeypatch.setattr(Workers, "run", timed)
+    timeout = 100 * seconds_a_length
+    model = search(n_trials=None, ensemble=4, timeout=timeout)
+    assert not model.hurried_
+    assert len(model.ensemble_params_) == 4
+    assert timeout / 2 < simulated_time[0] <= timeout
+
+
+def test_fitting_a_scaling_takes_nothing_from_a_networks_time(simulated_time, monkeypatch):
+    fit, train, shares_gone = Scaler.fit, SDAEFamily.train, []
+
+    def slow(*args):
+        simulated_time[0] += 10
+        return fit(*args)
+
+    def watched(self, problem, fits, device, clock):
+        layers = train(self, problem, fits, device, clock)
+        shares_gone.append(clock())
+        return layers
+
+    monkeypatch.setattr(Scaler, "fit", slow)
+    monkeypatch.setattr(SDAEFamily, "train", watched)
+    search(n_trials=4, timeout=1000)
+    assert simulated_time[0] > 0
+    assert set(shares_gone) == {0}
