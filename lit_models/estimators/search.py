@@ -28,8 +28,9 @@ from lit_models.tuning import spaces
 from lit_models.tuning.ensemble import Ensemble, FinalTraining
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.fold_networks import FoldNetworks
-from lit_models.tuning.problem import LENGTH, Family, Fit, Params, Problem, Space, folds_digest
-from lit_models.tuning.samplers import copy_sampler, dictated_values, tries_every_point
+from lit_models.tuning.grids import search_space, tries_every_point
+from lit_models.tuning.problem import Family, Fit, Params, Problem, Space, folds_digest
+from lit_models.tuning.samplers import copy_sampler
 from lit_models.tuning.search import DROPPING_ROWS, PROMOTED_SHARE, SCREENING_EFFORT, history
 from lit_models.tuning.settings import shown
 from lit_models.tuning.study import stored_settings
@@ -152,7 +153,9 @@ class SearchEstimator(NetworkEstimator):
             scored_on = "the folds that release 0.2.0 drew for this study"
         family = self._family(problem)
         self._begun_with = stored or family.settings()
-        space = self._space(family.space(problem), stored)
+        space = search_space(
+            self.sampler, family.space(problem), self.space or {}, self._extra_names()
+        )
         drop_early = settings.get("drop_early", len(rows.y) > DROPPING_ROWS)
         settings = self._budget(problem, family, space, drop_early) | settings
         is_open_ended = not self.n_trials and (self.timeout or tries_every_point(self.sampler))
@@ -279,24 +282,6 @@ class SearchEstimator(NetworkEstimator):
         """With its networks and, for a quantity, its interval."""
         task = trained.task if isinstance(trained.task, Quantity) else outline.task
         return replace(outline, networks=trained.networks, task=task)
-
-    def _space(self, usual: Space, stored: dict[str, Any]) -> Space:
-        """The family's ranges, changed by `space` and by what the sampler was told to try."""
-        extra, dictated = self._extra_names(), dictated_values(self.sampler)
-        if stored:  # which cannot gain a parameter
-            dictated = {name: dictated[name] for name in stored["space"] if name in dictated}
-        changes: dict[str, Any] = {
-            name: values
-            for name, values in dictated.items()
-            if not spaces.admits(usual.get(name), values)
-        }
-        if tries_every_point(self.sampler) and LENGTH in usual and LENGTH not in dictated:
-            changes[LENGTH] = None
-        space = spaces.override(usual, changes | dict(self.space or {}), extra)
-        for name, values in dictated.items():
-            if not stored and not spaces.admits(space.get(name), values):
-                raise ValueError(f"The sampler is to try {name} = {values}, which space rules out.")
-        return space
 
     def _stored_settings(self, direction: str) -> dict[str, Any]:
         """Those of the study to continue; empty if there is none."""

@@ -123,7 +123,7 @@ class PSOSDAEClassifier(NetworkClassifier, _TunedSDAE):
 
     Args:
         n_trials: The positions to try, those already in `storage` included.
-        timeout: Seconds for the whole `fit`. Without `n_trials`, the search uses them up.
+        timeout: Seconds for the whole `fit`. Without `n_trials`, the search takes most of them.
         scoring: "brier" (the default), "log_loss", "accuracy", "balanced_accuracy", "f1_macro",
             "roc_auc", "average_precision", or a scikit-learn scorer.
         cv: A number of folds, the share of the rows in one validation split, or a splitter.

@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from lit_models.tuning.ensemble import FinalTraining
 from lit_models.tuning.fitness import Fitness, accuracy_step, tie_handicap
+from lit_models.tuning.grids import tries_every_point
 from lit_models.tuning.problem import (
     LENGTH,
     Fit,
@@ -21,8 +22,6 @@ from lit_models.tuning.problem import (
     distinct,
     position_key,
 )
-from lit_models.tuning.samplers import dictates_positions
-from lit_models.tuning.spaces import count_positions
 from lit_models.tuning.study import Result, SharedStudy
 from lit_models.tuning.unlabelled import SHARE
 from lit_models.tuning.workers import Workers
@@ -32,6 +31,8 @@ SCREENING_EFFORT, PROMOTED_SHARE = 0.2, 0.5
 # In a smaller table, screening favours the networks that would go on to overfit.
 DROPPING_ROWS = 10_000
 _GENERATIONS_OF_STARTS = 1.5  # at most, so that a small swarm soon moves by itself
+# Without a number of trials, a search ends after so many that only repeat. They train nothing.
+_IDLE_GENERATIONS = 20
 _FIRST_PACE = 1e-3  # seconds for a trial until one has been timed: any time is worth a first try
 _POLL_SECONDS = 0.5  # while other workers hold the last trials
 _GENERATION, _FITS, _FITNESS, _TIE_BREAK = "generation", "n_fits", "fitness", "tie_break"
@@ -74,12 +75,12 @@ class Search:
         starts = self.starts[: int(_GENERATIONS_OF_STARTS * self.size)]
         pace = _FIRST_PACE  # seconds for one trial of the last generation
         while True:
-            if n_trials == math.inf and self._has_tried_all():
-                return
             left = max(seconds_left(), 0.0)
             size = int(min(self.size, left / pace))
             if left < math.inf and self._is_stalled():
                 size = min(size, self.workers.count)
+            if n_trials == math.inf and self._only_repeats():
+                size = 0
             began = time.monotonic()
             trials = self.study.ask(self.space, size, n_trials, starts)
             show(self.study.trials)
@@ -101,12 +102,11 @@ class Search:
         fallbacks = [params for params in self._hurried if position_key(params) not in finished]
         return ranked(trials, self.fitness) + distinct(fallbacks)
 
-    def _has_tried_all(self) -> bool:
-        """A grid may hold values outside the space's ranges, and says itself when it is done."""
-        if dictates_positions(self.study.sampler):
-            return False
-        tried = {position_key(t.params) for t in self.study.trials if t.state.is_finished()}
-        return len(tried) >= count_positions(self.space)
+    def _only_repeats(self) -> bool:
+        """Whether the sampler has long had no new position. A grid says itself when it is done."""
+        count = _IDLE_GENERATIONS * self.size
+        repeats = [trial.user_attrs.get(_FITS) == 0 for trial in self.study.trials[-count:]]
+        return sum(repeats) == count and not tries_every_point(self.study.sampler)
 
     def _is_stalled(self) -> bool:
         """Whether trials were begun, but none was finished. Fewer at once may fit the time."""

@@ -53,27 +53,6 @@ def override(space: Space, changes: Mapping[str, Any], extra: Collection[str]) -
     return space
 
 
-def admits(distribution: BaseDistribution | None, values: Sequence[Any]) -> bool:
-    """Whether Optuna uses `values` that a sampler dictates. It does outside a range, but not
-    outside a list, and it asks no sampler about a fixed value."""
-    if isinstance(distribution, CategoricalDistribution):
-        return all(value in distribution.choices for value in values)
-    if isinstance(distribution, IntDistribution | FloatDistribution) and distribution.single():
-        return all(value == distribution.low for value in values)
-    return distribution is not None
-
-
-def count_positions(space: Space) -> float:
-    """Infinite if any range is continuous."""
-    count = 1.0
-    for d in space.values():
-        if isinstance(d, CategoricalDistribution):
-            count *= len(set(d.choices))
-        elif isinstance(d, IntDistribution | FloatDistribution) and not d.single():
-            count *= round((d.high - d.low) / d.step) + 1 if d.step else math.inf
-    return count
-
-
 def _distribution(change: Any, old: BaseDistribution | None) -> BaseDistribution:
     if isinstance(change, BaseDistribution):
         return change

@@ -25,8 +25,9 @@ from sqlalchemy import Connection
 
 from lit_models.training.quiet import ignore_logs
 from lit_models.tuning.database import Database, NoStudy
+from lit_models.tuning.grids import has_run_out, space_for
 from lit_models.tuning.problem import Params, Space
-from lit_models.tuning.samplers import Reseeder, StoppableStudy, has_run_out, space_for
+from lit_models.tuning.samplers import Reseeder, StoppableStudy
 from lit_models.tuning.settings import differences
 from lit_models.tuning.trials import OWNER, read_trials
 from lit_models.utils.files import Damaged, checked, format_version

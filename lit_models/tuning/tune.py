@@ -19,8 +19,9 @@ from lit_models.tuning import spaces
 from lit_models.tuning.ensemble import Ensemble, FinalTraining
 from lit_models.tuning.fitness import Fitness
 from lit_models.tuning.fold_networks import FoldNetworks
+from lit_models.tuning.grids import dictated_values
 from lit_models.tuning.problem import Family, Params, Problem, Space
-from lit_models.tuning.samplers import copy_sampler, dictates_positions
+from lit_models.tuning.samplers import copy_sampler
 from lit_models.tuning.search import Search, count_fits, trained_batches
 from lit_models.tuning.study import SharedStudy
 from lit_models.tuning.unlabelled import SHARE
@@ -74,9 +75,11 @@ class Tuning:
     def run(self) -> None:
         self._began = time.monotonic()
         start = spaces.inside(self.family.start(self.problem), self.space)
+        dictated = dictated_values(self.sampler)
+        start |= {name: values[0] for name, values in dictated.items()}
         try:
             space, starts = self.space, []
-            if self.warm and not dictates_positions(self.sampler):
+            if self.warm and not dictated:  # or ours would be added to the user's positions
                 starts = spaces.starts(self.family, self.problem, self.space)
                 if start.get(SHARE):  # a swarm seldom lands on the very end of a range
                     starts.append(spaces.inside(start | {SHARE: 0.0}, self.space))
@@ -87,7 +90,9 @@ class Tuning:
                     self._search(no_ensemble, space, starts, coarse=True)
                 best_tenth = self.ranking[: max(3, len(self.ranking) // 10)]
                 space = spaces.narrowed(self.space, best_tenth)
-                starts = [spaces.inside(params, space) for params in self.ranking[:1]]
+                space |= {name: d for name, d in self.space.items() if name in dictated}
+                if not dictated:
+                    starts = [spaces.inside(params, space) for params in self.ranking[:1]]
             with self._workers(self.problem) as workers:
                 final_training = self._final_training(workers, self.ensemble)
                 self._search(final_training, space, starts, coarse=False)
@@ -171,7 +176,8 @@ class Tuning:
             self._began = time.monotonic()
 
     def _final_training(self, workers: Workers, size: int) -> FinalTraining:
-        return FinalTraining(FoldNetworks(workers), size, self.chosen, self.calibrate)
+        chosen = [*self.chosen, *dictated_values(self.sampler)]
+        return FinalTraining(FoldNetworks(workers), size, chosen, self.calibrate)
 
     def _sampler(self, total: float, size: int) -> BaseSampler:
         if isinstance(self.sampler, BaseSampler):

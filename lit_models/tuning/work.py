@@ -1,5 +1,6 @@
 """The unit of work, as a worker runs it: one pack in, predictions or networks out."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,10 @@ from lit_models.model import Dense, Network
 from lit_models.model.network import forward
 from lit_models.training.clock import CalledOff, Clock
 from lit_models.tuning.problem import Family, Fit, Problem
+
+# Of a pack's time, the least that is left for training. A worker fits each scaling once, which can
+# take longer than a brief training, and the pack that happens to come first must not go untrained.
+_TRAINING_SHARE = 0.8
 
 
 class Outcome(NamedTuple):
@@ -32,18 +37,18 @@ JOBS: dict[str, Job] = {}
 
 
 def run_pack(key: str, fits: Sequence[Fit], keep: bool, seconds: float) -> list[Outcome]:
-    """Train `fits` together, within `seconds` once scaled. `keep` asks for the networks too."""
+    """Train `fits` together, in about `seconds`. `keep` asks for the networks too."""
     job = JOBS[key]
     # Both settings belong to the worker's thread. Denormal numbers slow some processors a
     # hundredfold.
     training.use_one_thread()
     torch.set_flush_denormal(True)
     try:
-        # A worker fits each scaling once, which can take longer than a brief training. On the
-        # clock, that would leave the pack that happens to come first all but untrained.
+        began = time.monotonic()
         for fit in fits:
             job.problem.scaled(fit.fold, job.family.scaling(fit.params))
-        clock = Clock(seconds, None if job.stop is None else job.stop.is_set)
+        left = max(seconds - (time.monotonic() - began), _TRAINING_SHARE * seconds)
+        clock = Clock(left, None if job.stop is None else job.stop.is_set)
         trained = _train(job, fits, clock)
         return [
             _outcome(job, fit, layers, keep, whole=not clock.hurried)

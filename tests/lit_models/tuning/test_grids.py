@@ -39,7 +39,7 @@ def test_every_point_is_tried_once_whatever_the_default_budget(kind):
         ({"n1": [15, 31]}, {}, r"n1 = \[15, 31\], which space rules out"),
         ({"n1": [15, 31]}, {"n1": [15, 47]}, "n1 = .* rules out"),
         ({"mixup": [0.1]}, {"mixup": None}, "mixup = .* rules out"),
-        ({"rate": [0.1]}, {}, "no parameter 'rate'"),
+        ({"rate": [0.1]}, {}, "sampler names 'rate'"),
     ],
 )
 def test_a_grid_that_cannot_be_honoured_is_refused(grid, space, message):
@@ -47,11 +47,13 @@ def test_a_grid_that_cannot_be_honoured_is_refused(grid, space, message):
         search(space=ONE_POSITION | space, sampler=GridSampler(grid))
 
 
-def test_a_timeout_is_not_spent_on_repeats_of_a_few_positions():
+@pytest.mark.parametrize("kind", ["guided", "classic", "fixed"])
+def test_a_timeout_is_not_spent_on_repeats_of_a_few_positions(kind):
+    sampler = PartialFixedSampler({"n2": 7}, RandomSampler(0)) if kind == "fixed" else kind
     space = ONE_POSITION | {"n1": {15, 31}, "n2": (7, 8), "training_length": 1}
-    trials = search(space=space, timeout=1e6).study_.trials
-    tried = {(trial.params["n1"], trial.params["n2"]) for trial in trials}
-    assert tried == {(15, 7), (15, 8), (31, 7), (31, 8)}
+    trials = search(space=space, sampler=sampler, timeout=1e6).study_.trials
+    assert {trial.params["n1"] for trial in trials} == {15, 31}
+    assert len(trials) < 200
 
 
 @pytest.mark.parametrize("recipe", ["default", "reference"])
@@ -85,12 +87,35 @@ def test_a_fixed_length_need_not_be_one_of_the_usual():
     assert search(sampler=sampler, n_trials=1).best_params_["training_length"] == 2
 
 
-def test_a_stored_study_goes_on_without_a_parameter_that_it_lacks(tmp_path, monkeypatch):
-    grid = GridSampler({"lr": [0.01, 0.02], "n3": [4]})
-    space = ONE_POSITION | {"lr": [0.01, 0.02]}
-    settings = {"space": space, "sampler": grid, "storage": tmp_path / "study.db"}
-    with monkeypatch.context() as patch:  # release 0.2.0 ignored a grid's other parameters
-        patch.setattr("lit_models.estimators.search.dictated_values", lambda sampler: {})
-        search(n_trials=1, **settings)
-    trials = search(n_trials=2, **settings).study_.trials
-    assert [("n3" in trial.params) for trial in trials] == [False, False]
+def test_brute_force_may_be_wrapped():
+    space = ONE_POSITION | {"n1": [4, 8, 12, 16, 20], "mixup": [0.0, 0.1, 0.2]}
+    sampler = PartialFixedSampler({"mixup": 0.1}, BruteForceSampler(seed=0))
+    trials = search(space=space, sampler=sampler).study_.trials
+    tried = sorted((trial.params["n1"], trial.params["mixup"]) for trial in trials)
+    assert tried == [(n1, 0.1) for n1 in space["n1"]]
+
+
+@pytest.mark.parametrize("options", [{}, {"coarse_trials": 2}, {"timeout": 1e-6}], ids=str)
+def test_every_delivered_network_has_the_fixed_values(options):
+    fixed = {"n1": 20, "dropout": 0.2, "weight_decay": 0.5}
+    sampler = PartialFixedSampler(fixed, RandomSampler(0))
+    model = search(sampler=sampler, n_trials=3, ensemble=2, **options)
+    for params in (model.best_params_, *model.ensemble_params_):
+        assert {name: params[name] for name in fixed} == fixed
+
+
+def test_a_coarse_search_does_not_narrow_a_grid():
+    space = {name: value for name, value in ONE_POSITION.items() if name != "n1"}
+    model = search(space=space, sampler=GridSampler({"n1": [63, 111]}), coarse_trials=1)
+    assert sorted(trial.params["n1"] for trial in model.study_.trials) == [63, 111]
+
+
+def test_a_stored_study_goes_on_with_a_longer_grid_but_not_with_another_parameter(tmp_path):
+    stored = {"space": ONE_POSITION | {"lr": (0.001, 0.1)}, "storage": tmp_path / "study.db"}
+    rates = [0.01, 0.02, 0.03, 0.04, 0.005, 0.015]
+    search(sampler=GridSampler({"lr": rates[:4]}), **stored)
+    trials = search(sampler=GridSampler({"lr": rates}), **stored).study_.trials
+    assert {trial.params["lr"] for trial in trials} == set(rates)
+    assert len(search(sampler=GridSampler({"lr": rates}), **stored).study_.trials) == len(trials)
+    with pytest.raises(ValueError, match="cannot be continued"):
+        search(sampler=GridSampler({"lr": rates, "n3": [4]}), **stored)

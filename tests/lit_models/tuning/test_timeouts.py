@@ -148,20 +148,27 @@ def test_a_search_that_uses_up_its_timeout_leaves_time_for_the_whole_ensemble(
     assert timeout / 2 < simulated_time[0] <= timeout
 
 
-def test_fitting_a_scaling_takes_nothing_from_a_networks_time(simulated_time, monkeypatch):
-    fit, train, shares_gone = Scaler.fit, SDAEFamily.train, []
+@pytest.mark.parametrize("scaling_seconds, left", [(1, 9), (30, 8)])
+def test_fitting_a_scaling_leaves_a_network_most_of_its_time(
+    scaling_seconds, left, simulated_time, monkeypatch
+):
+    fit, train, run, shares_gone = Scaler.fit, SDAEFamily.train, Workers.run, []
 
     def slow(*args):
-        simulated_time[0] += 10
+        simulated_time[0] += scaling_seconds
         return fit(*args)
 
-    def watched(self, problem, fits, device, clock):
+    def for_a_second(self, problem, fits, device, clock):
         layers = train(self, problem, fits, device, clock)
+        simulated_time[0] += 1
         shares_gone.append(clock())
         return layers
 
+    def in_ten_seconds(self, fits, **options):
+        return run(self, fits, **options | {"seconds": 10})
+
     monkeypatch.setattr(Scaler, "fit", slow)
-    monkeypatch.setattr(SDAEFamily, "train", watched)
-    search(n_trials=4, timeout=1000)
-    assert simulated_time[0] > 0
-    assert set(shares_gone) == {0}
+    monkeypatch.setattr(SDAEFamily, "train", for_a_second)
+    monkeypatch.setattr(Workers, "run", in_ten_seconds)
+    search(n_trials=1, cv=1)
+    assert shares_gone == pytest.approx([1 / left] * 2)  # the trial, and the final network
