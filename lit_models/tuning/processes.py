@@ -26,6 +26,7 @@ import psutil
 from joblib.externals.loky.backend import get_context
 from threadpoolctl import threadpool_limits
 
+from lit_models.utils import interrupts
 from lit_models.utils.threads import OWN_THREAD
 
 _MOST_CORES = 32  # by default; a generation has too few packs for more
@@ -90,7 +91,7 @@ def begun_beside(work: Callable[[], T]) -> Iterator[Callable[[], T]]:
     process = multiprocessing.get_context("fork").Process(target=serve, args=(os.getpid(),))
     with receiver, ExitStack() as ending:
         # Python warns of other threads. Those are idle thread pools, which the fork never uses.
-        with sender, warnings.catch_warnings(), suppress(OSError):
+        with interrupts.deferred(), sender, warnings.catch_warnings(), suppress(OSError):
             warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
             process.start()
             ending.callback(process.join)

@@ -29,6 +29,7 @@ from lit_models.tuning import processes
 from lit_models.tuning.loads import busiest_load
 from lit_models.tuning.problem import Family, Fit, Problem
 from lit_models.tuning.work import JOBS, Job, Outcome, run_pack
+from lit_models.utils import interrupts
 from lit_models.utils.threads import OWN_THREAD
 
 _TICK_SECONDS = 0.05
@@ -164,7 +165,7 @@ def _on_forks(key: str, job: Job, count: int) -> Iterator[_Pool]:
     JOBS[key] = job._replace(stop=stop)
     with _closing(_Pool(processes.fork(count), count, stop)) as pool:
         # Python warns of other threads. Those are idle thread pools, which workers never use.
-        with ignore_warnings(message=".*fork"):
+        with interrupts.deferred(), ignore_warnings(message=".*fork"):
             check = pool.executor.submit(_autograd_works)  # forks, before a database is opened
         if check.result():
             yield pool

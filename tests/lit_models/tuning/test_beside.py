@@ -1,6 +1,7 @@
 """Work that is begun in a fork gives the same result or error, and leaves no process."""
 
 import os
+import subprocess
 import sys
 import time
 
@@ -59,3 +60,26 @@ def test_the_work_is_done_here_if_no_fork_can_start(monkeypatch):
 
     monkeypatch.setattr(os, "fork", fail)
     assert in_forks([os.getpid, os.getpid], 2) == [os.getpid()] * 2
+
+
+INTERRUPTED_FORK = """
+import os, signal
+from sklearn.datasets import load_iris
+from lit_models import PSOSDAEClassifier
+from lit_models.tuning.processes import in_forks
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))
+search = PSOSDAEClassifier(n_trials=1, n_jobs=2)
+for work in (lambda: in_forks([int, int], 2), lambda: search.fit(*load_iris(return_X_y=True))):
+    try:
+        work()
+    except KeyboardInterrupt:
+        print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+"""
+
+
+def test_ctrl_c_during_a_fork_is_not_lost():
+    # In a process of its own, since a fork's hook cannot be taken back.
+    ended = subprocess.run([sys.executable, "-c", INTERRUPTED_FORK], capture_output=True, text=True)
+    assert (ended.stdout.split(), ended.stderr) == (["True", "True"], "")
