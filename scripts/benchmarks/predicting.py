@@ -1,9 +1,4 @@
-"""The CPU time and peak memory of `psotune predict`, beside another checkout's.
-
-python -m scripts.benchmarks.predicting [--other CHECKOUT] [--rows N ...] [--models NAME ...]
-
-The other checkout, such as release 0.2.0, gets the same networks without their novelty.
-"""
+"""The CPU time and peak memory of `psotune predict`, with a model's novelty and without it."""
 
 import argparse
 import os
@@ -17,11 +12,9 @@ import numpy as np
 import pandas as pd
 
 import lit_models
-from lit_models.utils.files import read_json, write_json
 from scripts.benchmarks.measure import synthetic
 from scripts.benchmarks.reading import BLOCK, CLASSES, write
 
-ROOT = Path(__file__).resolve().parents[2]
 FEATURES, TRAINING_ROWS = 20, 2000
 MODELS = ("SDAEClassifier", "PSOSDAEClassifier", "MLELMClassifier", "SDAERegressor", "SDAEDetector")
 # Linux hands a parent's peak memory down to its child, so a small process stands between.
@@ -38,18 +31,14 @@ def train(name: str, X: pd.DataFrame, y: np.ndarray, folder: Path) -> None:
     getattr(lit_models, name)(random_state=0).fit(X, labels).save(folder / "ours")
     model = lit_models.load(folder / "ours")
     if model.networks:
-        replace(model, known=None, usual=None).save(folder / "other")
-        description = folder / "other" / "model.json"
-        write_json(description, read_json(description) | {"format_version": 3})
+        replace(model, known=None, usual=None).save(folder / "bare")
 
 
-def measure(tree: Path, model: Path, file: Path, *options: str) -> list[float]:
+def measure(model: Path, file: Path, *options: str) -> list[float]:
     """CPU seconds and MB, start-up included."""
     command = [sys.executable, "-m", "lit_models.cli", "predict", model, file, *options]
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(tree)}
-    output = subprocess.check_output(
-        [sys.executable, "-c", MEASURE, *command], cwd=tree, env=environment
-    )
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    output = subprocess.check_output([sys.executable, "-c", MEASURE, *command], env=environment)
     return [float(number) for number in output.split()]
 
 
@@ -57,7 +46,7 @@ def main(args: argparse.Namespace, scratch: Path) -> None:
     values, y = synthetic(TRAINING_ROWS + BLOCK, FEATURES)
     X = pd.DataFrame(values.round(5)).add_prefix("f")
     options = [] if args.explain is None else ["--explain", str(args.explain)]
-    print("| Model | Rows | Time | Memory | The other's | Its memory | Ratio |")
+    print("| Model | Rows | Time | Memory | With no novelty | Its memory | Ratio |")
     print("|---" * 7 + "|")
     for name in args.models:
         folder = (args.keep or scratch).resolve() / name
@@ -65,9 +54,9 @@ def main(args: argparse.Namespace, scratch: Path) -> None:
             train(name, X[:TRAINING_ROWS], y[:TRAINING_ROWS], folder)
         for rows in args.rows:
             file = write(scratch / "new.csv", X[TRAINING_ROWS:].head(rows), rows)
-            commands = [(ROOT, folder / "ours", file, *options)]
-            if args.other and (folder / "other").exists():
-                commands.append((args.other.resolve(), folder / "other", file))
+            commands = [(folder / "ours", file, *options)]
+            if (folder / "bare").exists():
+                commands.append((folder / "bare", file))
             turns = [[measure(*command) for command in commands] for _ in range(args.repeats)]
             best = np.min(turns, axis=0)
             cells = [f"{seconds:.1f} s | {memory:.0f} MB" for seconds, memory in best]
@@ -77,10 +66,9 @@ def main(args: argparse.Namespace, scratch: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--other", type=Path, help="the other checkout")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--rows", nargs="+", type=int, default=[1_000_000])
-    parser.add_argument("--explain", type=int, help="ask this tree for so many reasons")
+    parser.add_argument("--explain", type=int, help="ask for so many reasons")
     parser.add_argument("--repeats", type=int, default=2, help="the quickest counts")
     parser.add_argument("--keep", type=Path, help="a folder in which the models last")
     with tempfile.TemporaryDirectory() as temporary:
