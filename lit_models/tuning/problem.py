@@ -1,6 +1,7 @@
 """What a search works on: the training rows with their folds, and a family of models."""
 
 import hashlib
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -48,6 +49,7 @@ class Scaled(NamedTuple):
     rows: np.ndarray  # those of the problem that `x` holds
     held: np.ndarray
     unlabelled: np.ndarray  # the rows of the fold's `Guesses`
+    seconds_for_all: float  # about what this scaling would take on all the rows
 
 
 @dataclass(eq=False)
@@ -110,22 +112,22 @@ class Problem:
 
     def scaled(self, fold: int | None, scaling: str) -> Scaled:
         if (fold, scaling) not in self._scaled:
+            began = time.monotonic()
             train, held = self._split(fold)
             train = self.in_order(train)
             rows, y = self.matrix[train], self.y[train]
             unlabelled = self.guesses(fold).matrix
             # "steps" places its ramps by the labels.
             seen = np.vstack([rows, unlabelled]) if len(unlabelled) and scaling != "steps" else rows
+            gathered = time.monotonic()
             scaler = Scaler.fit(seen, self.measurements, scaling, self.pca, y, self.n_classes)
+            fitting = time.monotonic() - gathered  # on a sample, so it hardly grows with the rows
             weights = None if self.weights is None else self.weights[train]
+            x, held_x, unlabelled_x = map(scaler.transform, (rows, self.matrix[held], unlabelled))
+            growth = len(self.matrix) / (len(train) + len(held))
+            seconds = fitting + growth * (time.monotonic() - began - fitting)
             self._scaled[fold, scaling] = Scaled(
-                scaler,
-                scaler.transform(rows),
-                y,
-                weights,
-                train,
-                scaler.transform(self.matrix[held]),
-                scaler.transform(unlabelled),
+                scaler, x, y, weights, train, held_x, unlabelled_x, seconds
             )
         return self._scaled[fold, scaling]
 

@@ -1,6 +1,5 @@
 """The unit of work, as a worker runs it: one pack in, predictions or networks out."""
 
-import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,15 +12,12 @@ from lit_models.model.network import forward
 from lit_models.training.clock import CalledOff, Clock
 from lit_models.tuning.problem import Family, Fit, Problem
 
-# Of a pack's time, the least that is left for training. A worker fits each scaling once, which can
-# take longer than a brief training, and the pack that happens to come first must not go untrained.
-_TRAINING_SHARE = 0.8
-
 
 class Outcome(NamedTuple):
     predictions: np.ndarray  # for the fold's held-out rows; NaN if the network diverged
     network: Network | None
     whole: bool = True  # False if the clock made the training shorter than planned
+    scaling_seconds: float = 0.0  # about what its scaling would take on all the rows
 
 
 class Job(NamedTuple):
@@ -37,18 +33,18 @@ JOBS: dict[str, Job] = {}
 
 
 def run_pack(key: str, fits: Sequence[Fit], keep: bool, seconds: float) -> list[Outcome]:
-    """Train `fits` together, in about `seconds`. `keep` asks for the networks too."""
+    """Train `fits` together, within `seconds` once scaled. `keep` asks for the networks too."""
     job = JOBS[key]
     # Both settings belong to the worker's thread. Denormal numbers slow some processors a
     # hundredfold.
     training.use_one_thread()
     torch.set_flush_denormal(True)
     try:
-        began = time.monotonic()
+        # A worker fits each scaling once, which can take longer than a brief training. On the
+        # clock, that would leave the pack that happens to come first all but untrained.
         for fit in fits:
             job.problem.scaled(fit.fold, job.family.scaling(fit.params))
-        left = max(seconds - (time.monotonic() - began), _TRAINING_SHARE * seconds)
-        clock = Clock(left, None if job.stop is None else job.stop.is_set)
+        clock = Clock(seconds, None if job.stop is None else job.stop.is_set)
         trained = _train(job, fits, clock)
         return [
             _outcome(job, fit, layers, keep, whole=not clock.hurried)
@@ -79,6 +75,6 @@ def _outcome(job: Job, fit: Fit, layers: list[Dense], keep: bool, whole: bool) -
         predictions = job.problem.task.output(forward(layers, rows.held)).astype(np.float32)
     arrays = [array for layer in layers for array in (layer.weight, layer.bias)]
     if not all(np.isfinite(array).all() for array in arrays):
-        return Outcome(np.full_like(predictions, np.nan), None, whole)
+        return Outcome(np.full_like(predictions, np.nan), None, whole, rows.seconds_for_all)
     network = Network(rows.scaler, layers) if keep else None
-    return Outcome(predictions, network, whole)
+    return Outcome(predictions, network, whole, rows.seconds_for_all)

@@ -15,7 +15,7 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,6 +33,9 @@ from lit_models.utils import interrupts
 from lit_models.utils.threads import OWN_THREAD
 
 _TICK_SECONDS = 0.05
+_TRAINING_SHARE = (
+    0.25  # of the time allowed, however long scaling takes: better late than untrained
+)
 _CALL_OFF_SECONDS = 5  # the wait for running packs to notice that they are called off
 _KILLED = "A worker process was killed, perhaps for lack of memory."
 
@@ -54,11 +57,18 @@ class Workers:
     stop: Any
     operations: float = 0.0  # done so far, in `seconds`
     seconds: float = 0.0
+    scalings: dict[str, float] = field(default_factory=dict)  # each one's seconds on all the rows
 
     def estimate(self, fits: Sequence[Fit]) -> float:
         """The seconds that `fits` would take; 0 before anything has been timed."""
         operations = sum(self.family.operations(self.problem, fit) for fit in fits)
-        return operations * self.seconds / max(self.operations, 1.0)
+        return operations * self.seconds / max(self.operations, 1.0) + self._scaling_seconds(fits)
+
+    def _scaling_seconds(self, fits: Sequence[Fit]) -> float:
+        """The most that a worker may spend on scaling all the rows. It has the folds' already."""
+        finals = [self.family.scaling(fit.params) for fit in fits if fit.fold is None]
+        dearest = sorted((self.scalings.get(name, 0.0) for name in set(finals)), reverse=True)
+        return sum(dearest[: math.ceil(len(finals) / self.count)])
 
     def run(
         self,
@@ -79,6 +89,7 @@ class Workers:
         packs = [pack for pack in packs if not wanted.isdisjoint(pack)]
         costs = [sum(self.family.operations(self.problem, fits[i]) for i in p) for p in packs]
         busiest = busiest_load(costs, self.count)
+        seconds = max(seconds - self._scaling_seconds(fits), _TRAINING_SHARE * seconds)
         began = time.monotonic()
         futures = {}
         try:
@@ -98,6 +109,8 @@ class Workers:
         outcomes: dict[int, Outcome] = {}
         for future, pack in futures.items():
             outcomes.update(zip(pack, future.result(), strict=True))
+        for i, outcome in outcomes.items():
+            self.scalings[self.family.scaling(fits[i].params)] = outcome.scaling_seconds
         return [outcomes[i] for i in sorted(wanted)]
 
     def _call_off(self, futures: list[Future[Any]]) -> None:

@@ -148,8 +148,8 @@ def test_a_search_that_uses_up_its_timeout_leaves_time_for_the_whole_ensemble(
     assert timeout / 2 < simulated_time[0] <= timeout
 
 
-@pytest.mark.parametrize("scaling_seconds, left", [(1, 9), (30, 8)])
-def test_fitting_a_scaling_leaves_a_network_most_of_its_time(
+@pytest.mark.parametrize("scaling_seconds, left", [(1, 9), (30, 2.5)])
+def test_the_final_training_allows_for_the_time_that_a_trials_scaling_took(
     scaling_seconds, left, simulated_time, monkeypatch
 ):
     fit, train, run, shares_gone = Scaler.fit, SDAEFamily.train, Workers.run, []
@@ -171,4 +171,4 @@ def test_fitting_a_scaling_leaves_a_network_most_of_its_time(
     monkeypatch.setattr(SDAEFamily, "train", for_a_second)
     monkeypatch.setattr(Workers, "run", in_ten_seconds)
     search(n_trials=1, cv=1)
-    assert shares_gone == pytest.approx([1 / left] * 2)  # the trial, and the final network
+    assert shares_gone == pytest.approx([1 / 10, 1 / left])  # the trial, and the final network
