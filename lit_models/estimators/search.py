@@ -154,7 +154,11 @@ class SearchEstimator(NetworkEstimator):
         family = self._family(problem)
         self._begun_with = stored or family.settings()
         space = search_space(
-            self.sampler, family.space(problem), self.space or {}, self._extra_names()
+            self.sampler,
+            family.space(problem),
+            self.space or {},
+            self._extra_names(),
+            stored.get("space", {}),
         )
         drop_early = settings.get("drop_early", len(rows.y) > DROPPING_ROWS)
         settings = self._budget(problem, family, space, drop_early) | settings

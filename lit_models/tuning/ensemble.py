@@ -74,9 +74,7 @@ class FinalTraining:
         if isinstance(task, Quantity):
             task = self._with_interval(validated, ranking[1:], deadline)
         if hurried:
-            each = self.workers.estimate([Fit(ranking[0], None)]) or math.inf
-            lanes, left = self.workers.count, deadline - time.monotonic()
-            picks = list(ranking[: min(self.size, max(1, int(left / each / lanes)) * lanes)])
+            picks = self._affordable(ranking, deadline - time.monotonic())
         if len(picks) > 1:
             picks = [self._less_regularised(params) for params in picks]
         for positions in (picks, *([params] for params in ranking[1 : 1 + _RUNNERS_UP])):
@@ -102,6 +100,18 @@ class FinalTraining:
             if isinstance(task, Quantity):
                 task = self._with_interval(validated, distinct(sound), deadline)
         return Ensemble(networks, sound, task, self._cut_short)
+
+    def _affordable(self, ranking: Sequence[Params], seconds: float) -> list[Params]:
+        """As many of the best as there is time for, and at least one for each worker."""
+        lanes = self.workers.count
+        best = list(ranking[: self.size])
+        count = lanes
+        while count < len(best):
+            needed = self.workers.estimate([Fit(params, None) for params in best[: count + lanes]])
+            if not 0 < needed <= seconds:  # 0 if nothing has been timed
+                break
+            count += lanes
+        return best[:count]
 
     def _expected_fits(self, ranking: Sequence[Params]) -> tuple[list[Fit], list[Fit]]:
         """Those still missing on the folds, and final ones that take the candidates in turn."""

@@ -8,6 +8,7 @@ from optuna.distributions import (
     CategoricalDistribution,
     FloatDistribution,
     IntDistribution,
+    distribution_to_json,
 )
 from optuna.samplers import BruteForceSampler, GridSampler, PartialFixedSampler
 from optuna.trial import FrozenTrial
@@ -32,9 +33,16 @@ def tries_every_point(sampler: object) -> bool:
 
 
 def search_space(
-    sampler: object, usual: Space, changes: Mapping[str, Any], extra: Collection[str]
+    sampler: object,
+    usual: Space,
+    changes: Mapping[str, Any],
+    extra: Collection[str],
+    stored: Mapping[str, str],
 ) -> Space:
-    """`usual` with the user's `changes`, and with room for all that the sampler is to try."""
+    """`usual` with the user's `changes`, and with room for all that the sampler is to try.
+
+    `stored` is the space of the study to continue, as JSON.
+    """
     dictated = dictated_values(sampler)
     needed: dict[str, Any] = {}
     for name, values in dictated.items():
@@ -49,8 +57,10 @@ def search_space(
         if not _admits(space.get(name), values):
             raise ValueError(f"The sampler is to try {name} = {values}, which space rules out.")
     if isinstance(_unwrapped(sampler), BruteForceSampler):
-        # It would go on asking for the values that a wrapper has fixed away.
-        return override(space, dictated, extra)
+        # It would go on asking for the values that a wrapper has fixed away. But a stored study
+        # keeps its range.
+        kept = [name for name in dictated if stored.get(name) == distribution_to_json(space[name])]
+        return override(space, {n: v for n, v in dictated.items() if n not in kept}, extra)
     return space
 
 

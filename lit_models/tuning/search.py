@@ -74,12 +74,13 @@ class Search:
         """Go on until the study has `n_trials` trials, or the time or the positions run out."""
         starts = self.starts[: int(_GENERATIONS_OF_STARTS * self.size)]
         pace = _FIRST_PACE  # seconds for one trial of the last generation
+        earlier = len(self.study.trials)  # perhaps of a sampler that was told other values
         while True:
             left = max(seconds_left(), 0.0)
             size = int(min(self.size, left / pace))
             if left < math.inf and self._is_stalled():
                 size = min(size, self.workers.count)
-            if n_trials == math.inf and self._only_repeats():
+            if n_trials == math.inf and self._only_repeats(earlier):
                 size = 0
             began = time.monotonic()
             trials = self.study.ask(self.space, size, n_trials, starts)
@@ -93,7 +94,7 @@ class Search:
             if self.final_training.needs_folds:
                 candidates = self.final_training.candidates(self.ranking())
                 self.final_training.on_folds.keep_only(candidates)
-            pace = (time.monotonic() - began) / len(trials)
+            pace = (time.monotonic() - began) / len(trials) or _FIRST_PACE  # a coarse clock
 
     def ranking(self) -> list[Params]:
         """The positions of whole trials, best first. Hurried ones follow, for want of better."""
@@ -102,10 +103,10 @@ class Search:
         fallbacks = [params for params in self._hurried if position_key(params) not in finished]
         return ranked(trials, self.fitness) + distinct(fallbacks)
 
-    def _only_repeats(self) -> bool:
+    def _only_repeats(self, first: int) -> bool:
         """Whether the sampler has long had no new position. A grid says itself when it is done."""
         count = _IDLE_GENERATIONS * self.size
-        repeats = [trial.user_attrs.get(_FITS) == 0 for trial in self.study.trials[-count:]]
+        repeats = [trial.user_attrs.get(_FITS) == 0 for trial in self.study.trials[first:][-count:]]
         return sum(repeats) == count and not tries_every_point(self.study.sampler)
 
     def _is_stalled(self) -> bool:

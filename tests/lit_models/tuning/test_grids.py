@@ -119,3 +119,25 @@ def test_a_stored_study_goes_on_with_a_longer_grid_but_not_with_another_paramete
     assert len(search(sampler=GridSampler({"lr": rates}), **stored).study_.trials) == len(trials)
     with pytest.raises(ValueError, match="cannot be continued"):
         search(sampler=GridSampler({"lr": rates, "n3": [4]}), **stored)
+
+
+def test_a_study_that_ended_on_repeats_goes_on_with_another_fixed_value(tmp_path):
+    space = ONE_POSITION | {"n2": (7, 8), "training_length": 1}
+    for n2 in (7, 8):
+        sampler = PartialFixedSampler({"n2": n2}, RandomSampler(0))
+        model = search(space=space, sampler=sampler, timeout=1e6, storage=tmp_path / "study.db")
+        assert model.study_.trials[-1].params["n2"] == n2
+
+
+@pytest.mark.parametrize("is_of_0_2_0", [False, True])
+def test_a_wrapped_brute_force_resumes(is_of_0_2_0, tmp_path, monkeypatch):
+    space = ONE_POSITION | {"n1": [4, 8, 12], "mixup": [0.0, 0.1], "training_length": 1}
+    sampler = PartialFixedSampler({"mixup": 0.1}, BruteForceSampler(seed=0))
+    stored = {"space": space, "sampler": sampler, "storage": tmp_path / "study.db"}
+    with monkeypatch.context() as patch:
+        if is_of_0_2_0:  # which stored both choices
+            patch.setattr("lit_models.tuning.grids.dictated_values", lambda sampler: {})
+        first = search(n_trials=1, **stored).study_.trials
+    trials = search(n_trials=3, **stored).study_.trials
+    assert trials[0].value == first[0].value
+    assert {trial.params["mixup"] for trial in trials} == {0.1}

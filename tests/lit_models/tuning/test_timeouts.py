@@ -13,6 +13,7 @@ from sklearn.datasets import load_iris
 from lit_models import PSOSDAEClassifier
 from lit_models.data.scaling import Scaler
 from lit_models.sdae.family import SDAEFamily
+from lit_models.tuning.ensemble import FinalTraining
 from lit_models.tuning.problem import LENGTH
 from lit_models.tuning.search import Search
 from lit_models.tuning.workers import Workers
@@ -172,3 +173,12 @@ def test_the_final_training_allows_for_the_time_that_a_trials_scaling_took(
     monkeypatch.setattr(Workers, "run", in_ten_seconds)
     search(n_trials=1, cv=1)
     assert shares_gone == pytest.approx([1 / 10, 1 / left])  # the trial, and the final network
+
+
+def test_a_hurried_ensemble_pays_for_its_scaling_once(simulated_time, monkeypatch):
+    train = FinalTraining.train
+    monkeypatch.setattr(Workers, "estimate", lambda self, fits: 3 + len(fits))
+    monkeypatch.setattr(FinalTraining, "train", lambda self, ranking, _: train(self, ranking, 8))
+    model = search(ensemble=8, n_trials=8, n_particles=8)
+    assert model.hurried_
+    assert len(model.ensemble_params_) == 5
