@@ -136,8 +136,10 @@ def draw(results: pd.DataFrame, models: list[str], path: Path) -> None:
         lower = point["accuracy"] - points["accuracy"]
         near = np.abs(np.log(points["CPU s"] / point["CPU s"])) < 1
         is_crowded = (near & (lower > 0) & (lower < np.ptp(lower.to_numpy()) / 15)).any()
+        # The budgets lie level with the default, whose name stands above them.
+        is_above = not is_budget(model) and (is_ours(model) or is_crowded)
         beside = {
-            "xytext": (0, 7 if is_ours(model) or is_crowded else -14),
+            "xytext": (0, 7 if is_above else -14),
             "textcoords": "offset points",
         }
         axes.annotate(title(model), tuple(point), ha="center", color=colour, size=9, **beside)
