@@ -33,9 +33,8 @@ from lit_models.utils import interrupts
 from lit_models.utils.threads import OWN_THREAD
 
 _TICK_SECONDS = 0.05
-_TRAINING_SHARE = (
-    0.25  # of the time allowed, however long scaling takes: better late than untrained
-)
+# Of the time allowed, what training keeps however long scaling takes: better late than untrained.
+_TRAINING_SHARE = 0.25
 _CALL_OFF_SECONDS = 5  # the wait for running packs to notice that they are called off
 _KILLED = "A worker process was killed, perhaps for lack of memory."
 
